@@ -1,0 +1,32 @@
+"""The entry point: finds subcommands in `commands/` and imports only the one asked for."""
+
+import difflib
+import importlib
+import pkgutil
+
+import click
+
+from kernelgate_cli import commands
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        names = (module.name for module in pkgutil.iter_modules(commands.__path__))
+        return sorted(name.replace("_", "-") for name in names if not name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        known = self.list_commands(ctx)
+        if cmd_name not in known:
+            nearest = difflib.get_close_matches(cmd_name, known, n=1)
+            if nearest and not ctx.resilient_parsing:
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean {nearest[0]!r}?")
+            return None
+        module = importlib.import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kernelgate", message="kernelgate %(version)s")
+def main() -> None:
+    """Judge vendors' kernels, and gate pull requests on the result."""

@@ -1,0 +1,1 @@
+"""The op-conformance suite. It needs no service, database or broker."""

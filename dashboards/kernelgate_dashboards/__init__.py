@@ -1,0 +1,1 @@
+"""The pages. Private: the public surface is their addresses."""

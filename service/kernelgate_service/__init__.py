@@ -1,0 +1,1 @@
+"""The gate. Private: the public surface is its routes, configuration and commands."""

@@ -1,0 +1,1 @@
+"""Runs jobs on a vendor's machine. Private: the public surface is the `kernelgate` command."""
