@@ -1,0 +1,167 @@
+"""The routes and JSON messages between a worker and the service.
+
+Every request carries `Authorization: Bearer WORKER_TOKEN`, and those under `attempts/` carry the
+lease header too. Every request may be repeated safely.
+
+    POST presence                 Presence -> Orders
+    POST claim                    Claim -> Assignment, or 204
+    POST attempts/ID/heartbeat    -> HeartbeatReply
+    POST attempts/ID/source       SourceRequest -> a thin git pack that completes the commit
+    GET  attempts/ID/inputs/SHA   -> the bytes of one of `Assignment.inputs`
+    PUT  attempts/ID/log?offset=N bytes -> LogReply
+    PUT  attempts/ID/files?...    Upload as the query, bytes as the body -> 204
+    POST attempts/ID/finish       Finish -> 204
+
+401: an unknown or revoked token. 403: another pool's work. 409: the lease is lost, so stop and
+drop the work. 413: past a limit; `detail` says which. 5xx: try again.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+PREFIX = "/worker/v1"
+LEASE_HEADER = "X-Kernelgate-Lease"
+MAX_LOG_CHUNK_BYTES = 4 * 2**20
+MAX_CLAIM_WAIT_SECONDS = 30
+
+Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
+Text = Annotated[str, Field(max_length=2000)]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
+Versions = Annotated[dict[Name, Text], Field(max_length=50)]
+
+ReportKind = Literal["junit", "conformance", "benchmark", "coverage"]
+FileKind = Literal["artifact"] | ReportKind
+# `infrastructure` is what the worker itself saw go wrong: a bad card, a full disk, its own stop.
+Outcome = Literal["passed", "failed", "timed_out", "cancelled", "infrastructure"]
+
+
+class Device(BaseModel):
+    """One card, or one CPU slot. It runs one job at a time."""
+
+    id: Name
+    model: Text = ""
+    healthy: bool = True
+    problem: Text = ""
+
+
+class Presence(BaseModel):
+    """Sent at start, every `Orders.presence_seconds`, and when a card's health changes."""
+
+    worker: Name
+    pools: list[Name] = Field(default=[], max_length=100)  # Empty: all of the token's.
+    devices: list[Device] = Field(max_length=256)
+    versions: Versions = {}
+    sandboxed: bool = False
+    leaving: bool = False
+
+
+class BrokerAccess(BaseModel):
+    """Where a pool's doorbell rings: `filesystem:///FOLDER`, `redis://…` or `rediss://…`."""
+
+    url: str
+
+
+class Orders(BaseModel):
+    pools: list[str]
+    brokers: dict[str, BrokerAccess]  # By pool. A pool without one waits on the claim route.
+    presence_seconds: float
+    draining: bool
+
+
+class Claim(BaseModel):
+    worker: Name
+    device: Name
+    # Chosen by the worker and unguessable. Repeating a claim whose answer was lost, with the same
+    # lease, returns the same assignment.
+    lease: str = Field(pattern=r"^[0-9A-Za-z_-]{32,100}$")
+    wait_seconds: float = Field(default=0, ge=0, le=MAX_CLAIM_WAIT_SECONDS)
+
+
+class Conform(BaseModel):
+    backend: str
+    python: str | None = None
+    ops: list[str] = []
+    dtypes: list[str] = []
+    kinds: list[str] = []
+    variant: str | None = None
+    depth: str | None = None
+    seed: int | None = None
+    shard: str | None = None
+    expectations: str | None = None  # A path in the repository.
+
+
+class Cache(BaseModel):
+    key: str
+    paths: list[str]
+    key_files: list[str] = []  # Their contents join the key.
+
+
+class Report(BaseModel):
+    kind: ReportKind
+    pattern: str
+
+
+class Upload(BaseModel):
+    """A file in a job's workspace. A symlink has `link` and no bytes."""
+
+    kind: FileKind
+    path: str = Field(min_length=1, max_length=1000)
+    sha256: Sha256
+    executable: bool = False
+    link: str | None = Field(default=None, max_length=1000)
+
+
+class Limits(BaseModel):
+    log_bytes: int
+    artifact_bytes: int  # All of an attempt's artifacts together.
+    report_bytes: int  # All of its reports together.
+    files: int
+
+
+class Assignment(BaseModel):
+    attempt_id: int
+    job: str
+    pool: str
+    repository: str
+    clone_url: str  # Without credentials; only for resolving relative submodule addresses.
+    commit: Commit
+    setup: str | None = None  # Runs first, in the same shell as `run` or `conform`.
+    run: str | None = None
+    conform: Conform | None = None
+    # The trusted text of `conform.expectations`. The checkout's own file may only tighten it.
+    expectations: str | None = None
+    env: dict[str, str] = {}
+    secrets: list[str] = []  # Names to look up on the worker. Empty for untrusted code.
+    timeout_seconds: float
+    heartbeat_seconds: float
+    inputs: list[Upload] = []
+    artifacts: list[str] = []
+    reports: list[Report] = []
+    caches: list[Cache] = []
+    cache_scopes: list[str] = []  # Restore from the first that has the key; save to the first only.
+    only_tests: list[str] | None = None
+    excluded_tests: list[str] = []
+    limits: Limits
+
+
+class HeartbeatReply(BaseModel):
+    cancel: bool
+
+
+class SourceRequest(BaseModel):
+    have: list[Commit] = Field(default=[], max_length=200)
+
+
+class LogReply(BaseModel):
+    size: int  # Send from here next.
+    full: bool  # The limit is reached; send no more.
+
+
+class Finish(BaseModel):
+    outcome: Outcome
+    exit_code: int | None = None
+    message: Text = ""
+    versions: Versions = {}
+    missing_reports: list[Text] = Field(default=[], max_length=100)
