@@ -1,0 +1,39 @@
+"""The HTTP application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
+
+from kernelgate_service.context import Service
+from kernelgate_service.discovery import modules_named
+
+
+def create_app(service: Service) -> FastAPI:
+    # FastAPI's own documentation pages load from a CDN, so only the schema is served.
+    app = FastAPI(
+        title="kernelgate",
+        version=version("kernelgate"),
+        openapi_url="/api/v1/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.service = service
+    app.add_exception_handler(OperationalError, _database_is_down)
+
+    @app.get("/healthz")
+    def health() -> dict[str, str]:
+        with service.database.read() as session:
+            session.execute(select(1))
+        return {"status": "ok"}
+
+    for module in modules_named("routes"):
+        app.include_router(module.router)
+    return app
+
+
+async def _database_is_down(_request: Request, _error: Exception) -> JSONResponse:
+    detail = "The database is not answering; try again shortly."
+    return JSONResponse({"detail": detail}, 503, {"Retry-After": "2"})

@@ -1,0 +1,136 @@
+"""Transactions and locks, with one meaning on SQLite and on PostgreSQL."""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+from sqlalchemy import Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy.orm import Session
+
+from kernelgate_service.database.signals import Signals, announced
+
+_CHANNEL = "kernelgate"
+_WRITER_WAIT_SECONDS = 60
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        address = make_url(url)
+        self.signals = Signals()
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        if self.is_sqlite:
+            self.engine = _sqlite_engine(url)
+        else:
+            self.engine = create_engine(
+                address.set(drivername="postgresql+psycopg"),
+                pool_pre_ping=True,
+                pool_size=10,
+                max_overflow=30,
+                connect_args={"connect_timeout": 5},
+            )
+        self._writing_engine = self.engine.execution_options(writing=True)
+        self._sqlite_writer = threading.Lock()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        with Session(self.engine, expire_on_commit=False) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction. Keep it short and never nest it: SQLite has a single writer."""
+        with (
+            self._turn_to_write(),
+            Session(self._writing_engine, expire_on_commit=False) as session,
+        ):
+            yield session
+            if not self.is_sqlite:
+                for topic in announced(session):
+                    session.execute(select(func.pg_notify(_CHANNEL, topic)))
+            session.commit()
+            topics = announced(session)
+        for topic in topics:
+            self.signals.publish(topic)
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        # SQLite makes a second writer sleep and retry; a lock hands over at once.
+        if not self.is_sqlite:
+            yield
+            return
+        if not self._sqlite_writer.acquire(timeout=_WRITER_WAIT_SECONDS):
+            raise TimeoutError("another write has held the database for a minute")
+        try:
+            yield
+        finally:
+            self._sqlite_writer.release()
+
+    @contextmanager
+    def exclusive(self, name: str, *, wait: bool = False) -> Iterator[bool]:
+        """A lock across all service processes, freed if its holder dies. Yields "was it got?"."""
+        key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
+        hold = self._file_lock if self.is_sqlite else self._advisory_lock
+        with hold(key, wait) as held:
+            yield held
+
+    @contextmanager
+    def _file_lock(self, key: int, wait: bool) -> Iterator[bool]:
+        lock = filelock.FileLock(Path(str(self.engine.url.database)).parent / "locks" / f"{key:x}")
+        try:
+            lock.acquire(blocking=wait)
+        except filelock.Timeout:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _advisory_lock(self, key: int, wait: bool) -> Iterator[bool]:
+        with self.engine.begin() as connection:
+            if wait:
+                connection.execute(select(func.pg_advisory_xact_lock(key)))
+            yield wait or bool(connection.scalar(select(func.pg_try_advisory_xact_lock(key))))
+
+    def relay_signals(self, stop: threading.Event) -> None:
+        """Publishes here what other processes announce, until stopped. PostgreSQL only."""
+        import psycopg
+
+        url = self.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        while not stop.is_set():
+            try:
+                with psycopg.connect(url, autocommit=True, connect_timeout=5) as connection:
+                    connection.execute(f"LISTEN {_CHANNEL}")
+                    while not stop.is_set():
+                        for notice in connection.notifies(timeout=0.5):
+                            self.signals.publish(notice.payload)
+            except psycopg.OperationalError:
+                stop.wait(1)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _sqlite_engine(url: str) -> Engine:
+    engine = create_engine(
+        url, pool_size=10, max_overflow=-1, connect_args={"timeout": _WRITER_WAIT_SECONDS}
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.isolation_level = None
+        for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A transaction that reads first and writes later would fail instead of waiting its turn.
+        writing = connection.get_execution_options().get("writing")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+    return engine

@@ -1,0 +1,1 @@
+"""Pools, their tokens and doorbells, and the workers that serve them."""

@@ -1,0 +1,57 @@
+"""Which workers are alive, and with which cards."""
+
+from collections import defaultdict
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kernelgate_service import clock
+from kernelgate_service.audit.log import record
+from kernelgate_service.database.signals import WORK_QUEUED, announce
+from kernelgate_service.fleet.settings import FleetSettings
+from kernelgate_service.fleet.tables import Token, Worker
+from kernelgate_workers.protocol.messages import Presence
+
+
+def device_key(worker: str, card: str) -> str:
+    return f"{worker}/{card}"
+
+
+def find_worker(session: Session, token: Token, name: str) -> Worker | None:
+    return session.scalar(select(Worker).where(Worker.token_id == token.id, Worker.name == name))
+
+
+def note_presence(
+    session: Session, token: Token, presence: Presence, settings: FleetSettings
+) -> Worker:
+    now = clock.now()
+    worker = find_worker(session, token, presence.worker)
+    if worker is None:
+        worker = Worker(token_id=token.id, name=presence.worker, draining=False)
+        session.add(worker)
+    worker.pools = presence.pools or token.pools
+    worker.devices = [device.model_dump() for device in presence.devices]
+    worker.versions = presence.versions
+    worker.sandboxed = presence.sandboxed
+    worker.seen_at = now
+    worker.live_until = now + timedelta(seconds=0 if presence.leaving else settings.lease_seconds)
+    return worker
+
+
+def set_draining(session: Session, worker: Worker, draining: bool, by: str) -> None:
+    """A draining worker finishes its jobs and gets no more."""
+    worker.draining = draining
+    record(session, by, "drain" if draining else "resume", f"worker {worker.name}")
+    announce(session, WORK_QUEUED)
+
+
+def usable_devices(session: Session) -> defaultdict[str, set[str]]:
+    """By pool, the healthy cards of live workers that are not draining, busy or not."""
+    usable: defaultdict[str, set[str]] = defaultdict(set)
+    live = select(Worker).where(Worker.live_until > clock.now(), Worker.draining.is_(False))
+    for worker in session.scalars(live):
+        cards = {device_key(worker.name, d["id"]) for d in worker.devices if d["healthy"]}
+        for pool in worker.pools:
+            usable[pool] |= cards
+    return usable

@@ -1,0 +1,182 @@
+"""The service's bare copy of a repository: where runs are pinned and workers get their source."""
+
+import hashlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+_TIMEOUT_SECONDS = 1800
+# Fixed, so that merging the same two commits always gives the same commit.
+_MERGER = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (
+        ("NAME", "kernelgate"),
+        ("EMAIL", "kernelgate@localhost"),
+        ("DATE", "2000-01-01T00:00:00Z"),
+    )
+}
+
+
+class GitError(Exception):
+    pass
+
+
+class MergeConflict(Exception):
+    def __init__(self, paths: list[str]) -> None:
+        super().__init__(f"Merge conflict in {', '.join(paths) or 'unrelated histories'}")
+        self.paths = paths
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """What a run's jobs check out. It stays in the mirror whatever happens to its branch."""
+
+    commit: str
+    tree: str
+
+
+class Mirror:
+    def __init__(self, root: Path, repository: str) -> None:
+        self.path = root / f"{hashlib.sha256(repository.lower().encode()).hexdigest()[:20]}.git"
+
+    def fetch(
+        self, url: str, refspecs: Sequence[str], config: Mapping[str, str] | None = None
+    ) -> None:
+        """`config` reaches git through the environment, so it may hold a credential."""
+        env = {"GIT_CONFIG_COUNT": str(len(config or {}))}
+        for index, (key, value) in enumerate((config or {}).items()):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        with filelock.FileLock(self.path.with_suffix(".lock")):
+            if not (self.path / "objects").exists():
+                self.git("init", "--quiet", "--bare", "--template=")
+            self.git("fetch", "--quiet", "--force", "--no-tags", "--", url, *refspecs, env=env)
+
+    def resolve(self, revision: str) -> str | None:
+        """The commit that `revision` names, if the mirror has it."""
+        asked = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return self._run(asked).stdout.decode().strip() or None
+
+    def pin(self, head: str, base: str | None = None) -> Pinned:
+        """`head` merged into `base`, or `head` alone. Raises MergeConflict."""
+        commit = head
+        if base is not None and not self.is_ancestor(base, head):
+            parents = ("-p", base, "-p", head, "-m", f"Merge {head} into {base}")
+            tree = self._merged_tree(head, base)
+            commit = self.git("commit-tree", "--no-gpg-sign", tree, *parents, env=_MERGER)
+        self.git("update-ref", f"refs/pinned/{commit}", commit)
+        return Pinned(commit, self.git("rev-parse", f"{commit}^{{tree}}"))
+
+    def unpin(self, commit: str) -> None:
+        self._run(("update-ref", "-d", f"refs/pinned/{commit}"))
+
+    def _merged_tree(self, head: str, base: str) -> str:
+        merge = self._run(
+            ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head)
+        )
+        tree, *conflicts = _fields(merge.stdout) or [""]
+        if merge.returncode == 0:
+            return tree
+        if tree or b"unrelated histories" in merge.stderr:
+            raise MergeConflict(conflicts)
+        if merge.returncode in (128, 129) and self.resolve(head) and self.resolve(base):
+            return self._merged_in_checkout(head, base)
+        raise GitError(_complaint(merge))
+
+    def _merged_in_checkout(self, head: str, base: str) -> str:
+        """For git before 2.38, which cannot merge in a bare repository."""
+        with tempfile.TemporaryDirectory() as folder:
+            here = {"GIT_DIR": f"{folder}/.git", "GIT_WORK_TREE": folder, **_MERGER}
+            self.git("clone", "--quiet", "--shared", "--no-checkout", str(self.path), folder)
+            self.git("-C", folder, "checkout", "--quiet", "--detach", base, env=here)
+            if self._run(("-C", folder, "merge", "--no-ff", "--no-edit", head), here).returncode:
+                unmerged = ("-C", folder, "diff", "--name-only", "-z", "--diff-filter=U")
+                raise MergeConflict(_fields(self._run(unmerged, here).stdout))
+            self.git("fetch", "--quiet", folder, "HEAD")
+            return self.git("rev-parse", "HEAD^{tree}", env=here)
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self._run(("merge-base", "--is-ancestor", older, newer)).returncode == 0
+
+    def read_file(self, commit: str, path: str, limit: int = 8 * 2**20) -> bytes | None:
+        """None where there is no such file. Raises GitError for one past `limit` bytes."""
+        name = f"{commit}:{os.path.normpath(path)}"
+        size = self._run(("cat-file", "-s", name))
+        if size.returncode:
+            if not self.resolve(commit):
+                raise GitError(f"commit {commit} is not in the mirror")
+            return None
+        if int(size.stdout) > limit:
+            raise GitError(f"{path} has {int(size.stdout):,} bytes; the limit is {limit:,}")
+        blob = self._run(("cat-file", "blob", name))
+        return None if blob.returncode else blob.stdout
+
+    def list_files(self, commit: str, folder: str) -> list[str]:
+        return self.git("ls-tree", "-r", "-z", "--name-only", commit, "--", folder).split("\0")[:-1]
+
+    def changed_files(self, base: str, head: str) -> list[str]:
+        """Since they diverged. A renamed file counts under both its names."""
+        names = self.git("diff", "--name-only", "--no-renames", "-z", f"{base}...{head}", "--")
+        return names.split("\0")[:-1]
+
+    def pack(self, commit: str, have: Sequence[str]) -> Iterator[bytes]:
+        """A thin pack of what `commit` needs beyond `have`."""
+        asked = "".join(f"{sha}\n" for sha in have).encode()
+        found = self._run(("cat-file", "--batch-check"), stdin=asked).stdout if have else b""
+        known = [line.split()[0] for line in found.decode().splitlines() if " commit " in line]
+        command = ["git", "pack-objects", "--quiet", "--revs", "--thin", "--stdout"]
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self._environment()
+        ) as packer:
+            assert packer.stdin
+            assert packer.stdout
+            packer.stdin.write("\n".join([commit, *(f"^{sha}" for sha in known), ""]).encode())
+            packer.stdin.close()
+            while chunk := packer.stdout.read(2**20):
+                yield chunk
+        if packer.returncode:
+            raise GitError(f"could not pack {commit}")
+
+    def git(self, *arguments: str, env: Mapping[str, str] | None = None) -> str:
+        done = self._run(arguments, env)
+        if done.returncode:
+            raise GitError(_complaint(done))
+        return done.stdout.decode(errors="replace").removesuffix("\n")
+
+    def _run(
+        self, arguments: Sequence[str], env: Mapping[str, str] | None = None, stdin: bytes = b""
+    ) -> subprocess.CompletedProcess[bytes]:
+        try:
+            return subprocess.run(
+                ["git", *arguments],
+                input=stdin,
+                capture_output=True,
+                env={**self._environment(), **(env or {})},
+                timeout=_TIMEOUT_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git {arguments[0]} took over {_TIMEOUT_SECONDS} s") from None
+
+    def _environment(self) -> dict[str, str]:
+        return {
+            **os.environ,
+            "GIT_DIR": str(self.path),
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+            "GIT_HTTP_LOW_SPEED_TIME": "60",
+            "LC_ALL": "C",
+        }
+
+
+def _fields(output: bytes) -> list[str]:
+    return [field for field in output.decode(errors="replace").split("\0") if field]
+
+
+def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return done.stderr.decode(errors="replace").strip()[:1000] or f"git exited {done.returncode}"

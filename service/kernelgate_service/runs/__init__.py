@@ -1,0 +1,1 @@
+"""A run, its jobs and their attempts, and how they move from state to state."""

@@ -1,0 +1,233 @@
+"""Every change to a run. Call these in a write session, on a run from `lock_run` or `start_run`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kernelgate_service import clock
+from kernelgate_service.database.signals import RUN_CHANGED, announce
+from kernelgate_service.runs import attempts, rules
+from kernelgate_service.runs.attempts import WHOLE_JOB, AttemptPlan
+from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.states import PRIORITY, UNFINISHED, Cause, Event, State, Verdict
+from kernelgate_service.runs.tables import Attempt, Job, Run
+
+
+@dataclass(frozen=True)
+class Skip:
+    by: str
+    label: str
+
+
+def lock_run(session: Session, run_id: int) -> Run:
+    """Waits for other writers of this run, and forgets what was read before the lock."""
+    session.flush()
+    session.expire_all()
+    return session.scalars(
+        select(Run).where(Run.id == run_id).with_for_update(key_share=True)
+    ).one()
+
+
+def start_run(
+    session: Session,
+    run: Run,
+    planned: Sequence[PlannedJob],
+    *,
+    skips: Mapping[str, Skip] | None = None,
+    plans: Mapping[str, AttemptPlan] | None = None,
+    reused: Mapping[str, int] | None = None,
+) -> Run:
+    """Stores `run` and queues what can start.
+
+    By job name, `plans` narrows a first attempt, and `reused` names an earlier run's passed attempt
+    that stands in for the job.
+    """
+    if run.priority is None:
+        run.priority = PRIORITY[run.event]
+    for plan in planned:
+        job = Job(
+            **plan.model_dump(
+                include={"name", "pool", "needs", "required", "skippable", "private"}
+            ),
+            spec=plan.model_dump(mode="json", exclude_defaults=True),
+            attempts=[],
+        )
+        _move(job, State.WAITING)
+        if plan.filtered:
+            _move(job, State.SKIPPED, plan.filtered, Cause.FILTERED)
+        elif reused and plan.name in reused:
+            _move(job, State.PASSED, "Reused from an earlier run of the same code.")
+            job.output_attempt_id = reused[plan.name]
+        if plans and plan.name in plans:
+            job.next_plan = dict(vars(plans[plan.name]))
+        run.jobs.append(job)
+    session.add(run)
+    session.flush()
+    set_skips(session, run, skips or {})
+    return run
+
+
+def conclusion(run: Run) -> rules.Conclusion:
+    met = (condition["met"] for condition in run.conditions)
+    return rules.conclusion(
+        run.jobs, problem=bool(run.problem), held=bool(run.hold), conditions=met
+    )
+
+
+def release(session: Session, run: Run) -> None:
+    run.hold = None
+    advance(session, run)
+
+
+def set_conditions(session: Session, run: Run, conditions: list[dict[str, Any]]) -> None:
+    if conditions != run.conditions:
+        run.conditions = conditions
+        advance(session, run)
+
+
+def set_skips(session: Session, run: Run, skips: Mapping[str, Skip]) -> dict[str, str]:
+    """Makes `skips`, by job name, the run's skips. Returns those refused, with the reason."""
+    filtered = {job.name for job in run.jobs if job.cause == Cause.FILTERED}
+    refused = rules.refused_skips(run.jobs, skips.keys() - filtered, filtered)
+    for job in run.jobs:
+        skip = None if job.name in refused or job.name in filtered else skips.get(job.name)
+        if skip:
+            why = f"Skipped by {skip.by} with {skip.label}."
+            attempts.cancel_open(job, why)
+            _move(job, State.SKIPPED, why, Cause.LABEL)
+            job.skipped_by = skip.by
+        elif job.cause == Cause.LABEL:
+            _move(job, State.WAITING)
+            run.cancellation = None
+    advance(session, run)
+    return refused
+
+
+def cancel(session: Session, run: Run, why: str) -> list[Job]:
+    """Cancels what has not finished, with the control runs that serve it, and returns those jobs."""
+    stopped = [job for job in run.jobs if job.state in UNFINISHED]
+    for job in stopped:
+        attempts.cancel_open(job, why)
+        _move(job, State.CANCELLED, why)
+    if run.state in UNFINISHED:
+        run.cancellation = why
+        advance(session, run)
+    serving = select(Run.id).where(Run.parent_id == run.id, Run.state.in_(UNFINISHED))
+    for control_id in session.scalars(serving).all():
+        cancel(session, lock_run(session, control_id), why)
+    return stopped
+
+
+def rerun(
+    session: Session,
+    run: Run,
+    jobs: Iterable[Job],
+    by: str,
+    plans: Mapping[str, AttemptPlan] | None = None,
+) -> list[Job]:
+    """Runs finished jobs again on the same inputs, with any failed job that they need.
+
+    Skipped and unfinished jobs are left alone. Returns the jobs that will run. A job's entry in
+    `plans` is dropped if something it needs is rebuilt, since its earlier results no longer count.
+    """
+    by_name = {job.name: job for job in run.jobs}
+    again = [job for job in jobs if job.state not in (*UNFINISHED, State.SKIPPED)]
+    for job in again:  # Grows as failed needs are added.
+        again.extend(
+            need
+            for name in job.needs
+            if rules.went_wrong(need := by_name[name]) and need not in again
+        )
+    if not again:
+        return []
+    for job in again:
+        _move(job, State.WAITING)
+    for job in again:
+        rebuilt = any(by_name[name].state in UNFINISHED for name in job.needs)
+        plan = WHOLE_JOB if rebuilt else (plans or {}).get(job.name, WHOLE_JOB)
+        job.next_plan = {**vars(plan), "requested_by": by}
+    run.cancellation = None
+    advance(session, run)
+    return again
+
+
+def begin(session: Session, attempt: Attempt) -> None:
+    """A worker has claimed it."""
+    attempt.state = State.RUNNING
+    attempt.started_at = clock.now()
+    job = attempt.job
+    _move(job, State.RUNNING, "" if job.cause == Cause.NO_WORKER else job.detail)
+    advance(session, job.run)
+
+
+def settle(
+    session: Session,
+    job: Job,
+    state: State,
+    *,
+    verdict: Verdict | None = None,
+    excused: bool = False,
+    detail: str = "",
+    cause: Cause | None = None,
+) -> None:
+    """Gives a job whose attempt has ended its final state."""
+    _move(job, state, detail, cause)
+    job.verdict, job.excused = verdict, excused
+    advance(session, job.run)
+
+
+def queue_attempt(session: Session, job: Job, plan: AttemptPlan, detail: str = "") -> Attempt:
+    """Retries or confirms a job whose attempt has ended."""
+    attempt = attempts.enqueue(session, job, plan)
+    _move(job, State.QUEUED, detail)
+    advance(session, job.run)
+    return attempt
+
+
+def await_evidence(session: Session, job: Job, detail: str) -> None:
+    """Keeps a job pending until `settle` or `queue_attempt`."""
+    _move(job, State.WAITING, detail, Cause.EVIDENCE)
+    advance(session, job.run)
+
+
+def advance(session: Session, run: Run) -> None:
+    """Queues what is ready, blocks what cannot run, and marks the run to be reported."""
+    by_name = {job.name: job for job in run.jobs}
+    moved = not run.hold
+    while moved:
+        moves = [_advance_job(session, job, [by_name[n] for n in job.needs]) for job in run.jobs]
+        moved = any(moves)
+    run.state = rules.run_state(
+        run.jobs, problem=bool(run.problem), held=bool(run.hold), cancelled=bool(run.cancellation)
+    )
+    run.updated_at = clock.now()
+    run.finished_at = None if run.state in UNFINISHED else run.finished_at or run.updated_at
+    run.unreported = run.event not in (Event.CONTROL, Event.MANUAL)
+    session.flush()
+    announce(session, RUN_CHANGED)
+
+
+def _advance_job(session: Session, job: Job, needs: list[Job]) -> bool:
+    blockers = [need.name for need in needs if rules.went_wrong(need)]
+    if job.cause == Cause.BLOCKED and not blockers:
+        _move(job, State.WAITING)
+        return True
+    if job.state != State.WAITING or job.cause == Cause.EVIDENCE:
+        return False
+    if blockers:
+        _move(job, State.CANCELLED, f"Blocked: {', '.join(blockers)} did not pass.", Cause.BLOCKED)
+        return True
+    if any(need.state in UNFINISHED for need in needs):
+        return False
+    attempts.enqueue(session, job, AttemptPlan(**(job.next_plan or {})))
+    job.next_plan = None
+    _move(job, State.QUEUED)
+    return True
+
+
+def _move(job: Job, state: State, detail: str = "", cause: Cause | None = None) -> None:
+    job.state, job.detail, job.cause = state, detail, cause
+    job.verdict, job.excused, job.skipped_by = None, False, None

@@ -1,0 +1,145 @@
+"""Runs, jobs and attempts. Change them through `lifecycle`."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from kernelgate_service import clock
+from kernelgate_service.database.base import Base
+from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.states import State
+
+# Ids appear in links and file names, so one that was pruned is never given out again.
+_FRESH_IDS = {"sqlite_autoincrement": True}
+
+
+class Run(Base):
+    __tablename__ = "runs"
+    __table_args__ = (
+        Index(None, "repository", "pr_number", "id"),
+        Index(None, "repository", "branch", "event", "id"),
+        Index(None, "repository", "tree"),
+        _FRESH_IDS,
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str | None] = mapped_column(unique=True)  # Set it where a trigger may come twice.
+    repository: Mapped[str]
+    event: Mapped[str]
+    pr_number: Mapped[int | None]
+    branch: Mapped[str] = mapped_column(default="")  # For a pull request, its base.
+    head_branch: Mapped[str] = mapped_column(default="")
+    title: Mapped[str] = mapped_column(default="")
+    author: Mapped[str] = mapped_column(default="")
+    parent_id: Mapped[int | None] = mapped_column(index=True)  # The run that a control run serves.
+
+    # The pinned inputs. `commit` is what jobs check out: the head merged into the base.
+    sha: Mapped[str] = mapped_column(index=True)
+    base_sha: Mapped[str | None]
+    commit: Mapped[str | None]
+    tree: Mapped[str | None]
+    config_sha: Mapped[str | None]  # Where the pipeline and expectations are read.
+    trusted: Mapped[bool] = mapped_column(default=False)  # Only trusted code gets secrets.
+    priority: Mapped[int]
+
+    state: Mapped[str] = mapped_column(default=State.WAITING, index=True)
+    hold: Mapped[str | None]  # Why nothing may start yet.
+    problem: Mapped[str | None]  # Why nothing can run: a conflict, a broken pipeline.
+    cancellation: Mapped[str | None]  # Who or what cancelled it.
+    # What else the summary check needs: {"name", "met": true, false or null (pending), "text"}.
+    conditions: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
+    unreported: Mapped[bool] = mapped_column(default=False, index=True)
+
+    created_at: Mapped[datetime] = mapped_column(default=lambda: clock.now(), index=True)
+    updated_at: Mapped[datetime] = mapped_column(default=lambda: clock.now())
+    finished_at: Mapped[datetime | None]
+
+    jobs: Mapped[list["Job"]] = relationship(
+        back_populates="run", order_by="Job.id", cascade="all, delete-orphan", passive_deletes=True
+    )
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (UniqueConstraint("run_id", "name"), _FRESH_IDS)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))
+    name: Mapped[str]
+    pool: Mapped[str]
+    needs: Mapped[list[str]]
+    required: Mapped[bool]
+    skippable: Mapped[bool]
+    private: Mapped[bool]
+    spec: Mapped[dict[str, Any]]
+
+    state: Mapped[str] = mapped_column(default=State.WAITING)
+    cause: Mapped[str | None] = mapped_column(index=True)
+    attempt: Mapped[int] = mapped_column(default=1)
+    verdict: Mapped[str | None]
+    excused: Mapped[bool] = mapped_column(default=False)  # It failed, and does not block.
+    detail: Mapped[str] = mapped_column(default="")  # A sentence on why it is in this state.
+    skipped_by: Mapped[str | None]
+    next_plan: Mapped[dict[str, Any] | None]  # The `AttemptPlan` to queue once its needs are met.
+    # Whose artifacts its dependants get. It may be another run's, where a build is reused.
+    output_attempt_id: Mapped[int | None]
+
+    run: Mapped[Run] = relationship(back_populates="jobs")
+    attempts: Mapped[list["Attempt"]] = relationship(
+        back_populates="job",
+        order_by="Attempt.id",
+        cascade="all, delete-orphan",
+        passive_deletes=True,
+    )
+
+    @cached_property
+    def plan(self) -> PlannedJob:
+        return PlannedJob.model_validate(self.spec)
+
+
+class Attempt(Base):
+    """One try at a job, and its place in the queue. Once ended it never changes."""
+
+    __tablename__ = "attempts"
+    __table_args__ = (
+        UniqueConstraint("job_id", "number", "round"),
+        Index(None, "state", "pool", "priority", "turn"),
+        Index(None, "pool", "finished_at"),
+        _FRESH_IDS,
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    run_id: Mapped[int] = mapped_column(index=True)
+    number: Mapped[int]
+    round: Mapped[int] = mapped_column(default=0)  # Above 0: it confirms the attempt's failure.
+    requested_by: Mapped[str | None]
+
+    pool: Mapped[str]
+    priority: Mapped[int]
+    turn: Mapped[datetime]
+    only_tests: Mapped[list[str] | None]
+    avoid_device: Mapped[str | None]
+    require_device: Mapped[str | None]
+
+    state: Mapped[str] = mapped_column(default=State.QUEUED)
+    lease_hash: Mapped[str | None] = mapped_column(unique=True)
+    lease_expires_at: Mapped[datetime | None]
+    worker: Mapped[str | None]
+    device: Mapped[str | None]  # "WORKER/CARD"
+    device_model: Mapped[str] = mapped_column(default="")
+    versions: Mapped[dict[str, str]] = mapped_column(default=dict)
+
+    outcome: Mapped[str | None]  # The protocol's `Outcome`.
+    exit_code: Mapped[int | None]
+    message: Mapped[str] = mapped_column(default="")
+    missing_reports: Mapped[list[str]] = mapped_column(default=list)
+
+    queued_at: Mapped[datetime]
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+    job: Mapped[Job] = relationship(back_populates="attempts")

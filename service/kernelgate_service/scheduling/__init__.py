@@ -1,0 +1,1 @@
+"""Which worker gets which attempt, and what happens when it goes quiet."""

@@ -1,0 +1,52 @@
+"""Attempts' logs: one plain file each, which only grows."""
+
+import os
+from pathlib import Path
+
+
+class Logs:
+    def __init__(self, root: Path, limit: int) -> None:
+        self._root = root
+        self.limit = limit
+
+    def path(self, attempt_id: int) -> Path:
+        return self._root / str(attempt_id // 1000) / f"{attempt_id}.log"
+
+    def size(self, attempt_id: int) -> int:
+        try:
+            return self.path(attempt_id).stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    def write(self, attempt_id: int, offset: int, chunk: bytes) -> int:
+        """Keeps the part of `chunk` that is new and fits, and returns the log's size.
+
+        A repeated chunk adds nothing, and one that would leave a gap is dropped.
+        """
+        size = self.size(attempt_id)
+        if offset > size or size > self.limit:
+            return size
+        kept = chunk[size - offset : self.limit - offset]
+        if offset + len(chunk) > self.limit:
+            notice = (
+                f"\nkernelgate: the log passed its limit of {self.limit:,} bytes and ends here.\n"
+            )
+            kept += notice.encode()
+        path = self.path(attempt_id)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Written at its place and not appended, so two copies of one request do no harm.
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as log:
+            log.seek(size)
+            log.write(kept)
+        return size + len(kept)
+
+    def read(self, attempt_id: int, offset: int, length: int) -> bytes:
+        try:
+            with self.path(attempt_id).open("rb") as log:
+                log.seek(offset)
+                return log.read(length)
+        except FileNotFoundError:
+            return b""
+
+    def delete(self, attempt_id: int) -> None:
+        self.path(attempt_id).unlink(missing_ok=True)

@@ -1,0 +1,9 @@
+"""`[verdicts]`."""
+
+from pydantic import Field
+
+from kernelgate_service.section import Section
+
+
+class VerdictSettings(Section):
+    infrastructure_retries: int = Field(default=3, ge=0)
