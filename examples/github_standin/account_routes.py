@@ -7,7 +7,7 @@ from github_standin.auth import Caller
 from github_standin.records import user_json
 from github_standin.routing import Answer, Refusal, Request, Routes
 
-routes = Routes()
+routes: Routes = Routes()
 _TOKEN_SECONDS = 3600
 
 

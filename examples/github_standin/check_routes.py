@@ -6,7 +6,7 @@ from github_standin.records import Check
 from github_standin.repository import Repository
 from github_standin.routing import Answer, Refusal, Request, Routes, text
 
-routes = Routes()
+routes: Routes = Routes()
 _CONCLUSIONS = "action_required cancelled failure neutral skipped success timed_out"
 _MAX_OUTPUT_BYTES = 65535
 _MAX_STATUSES = 1000

@@ -5,7 +5,7 @@ from github_standin.records import Comment, Issue
 from github_standin.repository import Repository
 from github_standin.routing import Answer, Refusal, Request, Routes, text
 
-routes = Routes()
+routes: Routes = Routes()
 _MAX_BODY = 65536
 _REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
 

@@ -18,7 +18,7 @@ from github_standin.routing import Answer, Refusal, Request
 if TYPE_CHECKING:
     from github_standin.hub import GitHub
 
-_ROUTES = [*account_routes.routes, *check_routes.routes, *issue_routes.routes]
+_ROUTES = account_routes.routes + check_routes.routes + issue_routes.routes
 _APP_PATHS = re.compile(r"/app(/.*)?|/repos/[^/]+/[^/]+/installation")
 
 

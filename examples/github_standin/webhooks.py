@@ -47,7 +47,8 @@ class Webhooks:
     @contextmanager
     def held(self) -> Iterator[list[Delivery]]:
         """Collect deliveries instead of sending them. Those not passed to `deliver` are lost."""
-        self._held = held = []
+        held: list[Delivery] = []
+        self._held = held
         try:
             yield held
         finally:
