@@ -1,4 +1,4 @@
-"""Background work. A chore does all that the database says is due, so a missed turn loses nothing."""
+"""Background work. A chore does all that is due, so a missed turn loses nothing."""
 
 import logging
 import threading

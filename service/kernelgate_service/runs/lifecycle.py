@@ -107,7 +107,7 @@ def set_skips(session: Session, run: Run, skips: Mapping[str, Skip]) -> dict[str
 
 
 def cancel(session: Session, run: Run, why: str) -> list[Job]:
-    """Cancels what has not finished, with the control runs that serve it, and returns those jobs."""
+    """Cancels and returns the unfinished jobs. Control runs that serve this run end too."""
     stopped = [job for job in run.jobs if job.state in UNFINISHED]
     for job in stopped:
         attempts.cancel_open(job, why)

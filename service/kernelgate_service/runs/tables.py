@@ -139,6 +139,7 @@ class Attempt(Base):
     missing_reports: Mapped[list[str]] = mapped_column(default=list)
 
     queued_at: Mapped[datetime]
+    unserved_since: Mapped[datetime | None]  # Queued, with no live worker that could take it.
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 

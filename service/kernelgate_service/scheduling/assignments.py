@@ -1,0 +1,150 @@
+"""Everything that a worker needs to run an attempt."""
+
+import codecs
+from urllib.parse import urlsplit
+
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from kernelgate_service.context import Service
+from kernelgate_service.repositories.mirror import GitError
+from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.states import Event
+from kernelgate_service.runs.tables import Attempt, Job, Run
+from kernelgate_service.storage.tables import StoredFile
+from kernelgate_service.verdicts import judging
+from kernelgate_workers.protocol.messages import Assignment, Limits, Report, Upload
+
+
+class UnreadableInput(Exception):
+    pass
+
+
+def assignment(service: Service, session: Session, attempt: Attempt) -> Assignment:
+    job = attempt.job
+    run, plan, limits = job.run, job.plan, service.settings.limits
+    listed = service.settings.repository(run.repository)
+    # A nearer need's file replaces a farther one's at the same path.
+    inputs = {
+        file.path: Upload.model_validate(file, from_attributes=True)
+        for source in reversed(_input_sources(job))
+        for file in session.scalars(_artifacts_of([source]))
+    }
+    return Assignment(
+        attempt_id=attempt.id,
+        job=job.name,
+        pool=job.pool,
+        repository=run.repository,
+        clone_url=_without_credentials(listed.clone_url) if listed else "",
+        commit=run.commit or run.sha,
+        setup=plan.setup,
+        run=plan.run,
+        conform=plan.conform,
+        expectations=_trusted_expectations(service, run, plan),
+        env={**plan.env, **_describing_variables(attempt)},
+        secrets=plan.secrets if run.trusted else [],
+        timeout_seconds=plan.timeout_minutes * 60,
+        heartbeat_seconds=service.settings.fleet.heartbeat_seconds,
+        inputs=list(inputs.values()),
+        artifacts=plan.artifacts,
+        reports=_reports(plan),
+        caches=plan.caches,
+        cache_scopes=cache_scopes(run),
+        only_tests=attempt.only_tests,
+        excluded_tests=judging.excluded_tests(session, attempt),
+        limits=Limits(
+            log_bytes=limits.log_size,
+            artifact_bytes=limits.artifacts_size,
+            report_bytes=limits.reports_size,
+            files=limits.files,
+        ),
+    )
+
+
+def input_file(session: Session, attempt: Attempt, sha256: str) -> StoredFile | None:
+    """Any attempt of a need will do, since the need may have been re-run since the claim."""
+    sources = _input_sources(attempt.job)
+    jobs = select(Attempt.job_id).where(Attempt.id.in_(sources))
+    every_attempt = session.scalars(select(Attempt.id).where(Attempt.job_id.in_(jobs))).all()
+    return session.scalar(_artifacts_of([*every_attempt]).where(StoredFile.sha256 == sha256).limit(1))
+
+
+def _artifacts_of(attempt_ids: list[int]) -> Select[tuple[StoredFile]]:
+    return select(StoredFile).where(
+        StoredFile.attempt_id.in_(attempt_ids), StoredFile.kind == "artifact"
+    )
+
+
+def _input_sources(job: Job) -> list[int]:
+    """The attempts whose artifacts it gets: its needs' and theirs, nearest first."""
+    by_name = {other.name: other for other in job.run.jobs}
+    names = list(job.needs)
+    for name in names:
+        names.extend(need for need in by_name[name].needs if need not in names)
+    return [
+        need.output_attempt_id
+        for need in map(by_name.__getitem__, names)
+        # A private job's files reach only the same vendor's private jobs.
+        if need.output_attempt_id and (not need.private or (job.private and job.pool == need.pool))
+    ]
+
+
+def cache_scopes(run: Run) -> list[str]:
+    """Only code that is on a branch writes that branch's cache; the rest may only read it."""
+    branch = f"branch:{run.branch}"
+    if run.event in (Event.PUSH, Event.SCHEDULE):
+        return [branch]
+    if run.event == Event.PULL_REQUEST:
+        return [f"pull:{run.pr_number}", branch]
+    return [f"commit:{run.commit}" if run.event != Event.MANUAL else "manual", branch]
+
+
+def _trusted_expectations(service: Service, run: Run, plan: PlannedJob) -> str | None:
+    if not (plan.conform and plan.conform.expectations):
+        return None
+    commit = run.config_sha or run.base_sha or run.sha
+    try:
+        raw = service.mirror(run.repository).read_file(commit, plan.conform.expectations)
+    except GitError as error:
+        raise UnreadableInput(f"{plan.conform.expectations}: {error}") from error
+    if raw is None:
+        return None
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return raw.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+
+
+def _describing_variables(attempt: Attempt) -> dict[str, str]:
+    run = attempt.job.run
+    facts = {
+        "REPOSITORY": run.repository,
+        "EVENT": run.event,
+        "RUN_ID": run.id,
+        "JOB": attempt.job.name,
+        "POOL": attempt.pool,
+        "ATTEMPT": attempt.number,
+        "ROUND": attempt.round,
+        "SHA": run.sha,
+        "BASE_SHA": run.base_sha,
+        "BRANCH": run.branch,
+        "HEAD_BRANCH": run.head_branch,
+        "PR": run.pr_number,
+        "TITLE": run.title,
+        "AUTHOR": run.author,
+    }
+    return {f"KERNELGATE_{key}": "" if v is None else str(v) for key, v in facts.items()}
+
+
+def _reports(plan: PlannedJob) -> list[Report]:
+    reports = [Report(kind="junit", pattern=pattern) for pattern in plan.junit]
+    if plan.benchmark:
+        reports.append(Report(kind="benchmark", pattern=plan.benchmark))
+    if plan.coverage:
+        reports.append(Report(kind="coverage", pattern=plan.coverage.report))
+    return reports
+
+
+def _without_credentials(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https"):
+        return url
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()

@@ -1,0 +1,66 @@
+"""Handing the next attempt to a worker. Priority and fairness are decided here, at claim time."""
+
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy.orm import Session
+
+from kernelgate_service import clock
+from kernelgate_service.context import Service
+from kernelgate_service.fleet import pools, workers
+from kernelgate_service.fleet.tables import Token, Worker
+from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.states import State
+from kernelgate_service.runs.tables import Attempt
+from kernelgate_service.scheduling.refusals import Refusal
+from kernelgate_workers.protocol.messages import Claim
+
+
+def claim_next(service: Service, token: Token, claim: Claim) -> int | None:
+    """The id of the attempt now leased to the claimant, if there was one to take."""
+    lease_hash = pools.digest(f"{token.id}:{claim.lease}")
+    while True:
+        # Most claims find nothing, so the search takes no write lock.
+        with service.database.read() as session:
+            held = session.scalar(select(Attempt).where(Attempt.lease_hash == lease_hash))
+            if held:
+                return held.id if held.state == State.RUNNING else None
+            worker = workers.find_worker(session, token, claim.worker)
+            if worker is None:
+                raise Refusal(409, f"Worker {claim.worker} has not sent its presence yet.")
+            card = next((d for d in worker.devices if d["id"] == claim.device), None)
+            if worker.draining or card is None or not card["healthy"]:
+                return None
+            device = workers.device_key(worker.name, claim.device)
+            attempt = _first_in_line(session, worker, device)
+            if attempt is None:
+                return None
+        with service.database.write() as session:
+            lifecycle.lock_run(session, attempt.run_id)
+            attempt = session.get_one(Attempt, attempt.id)
+            if attempt.state != State.QUEUED:
+                continue
+            lease = timedelta(seconds=service.settings.fleet.lease_seconds)
+            attempt.lease_hash, attempt.lease_expires_at = lease_hash, clock.now() + lease
+            attempt.worker, attempt.device = worker.name, device
+            attempt.device_model, attempt.versions = card["model"], worker.versions
+            lifecycle.begin(session, attempt)
+            return attempt.id
+
+
+def _first_in_line(session: Session, worker: Worker, device: str) -> Attempt | None:
+    def first(*conditions: ColumnElement[bool]) -> Attempt | None:
+        return session.scalar(
+            select(Attempt)
+            .where(Attempt.state == State.QUEUED, Attempt.pool.in_(worker.pools), *conditions)
+            .where(or_(Attempt.require_device.is_(None), Attempt.require_device == device))
+            .order_by(Attempt.priority.desc(), Attempt.turn, Attempt.id)
+            .limit(1)
+        )
+
+    attempt = first()
+    if attempt is None or attempt.avoid_device != device:
+        return attempt
+    usable = workers.usable_devices(session)
+    alone_in = [pool for pool in worker.pools if not usable[pool] - {device}]
+    return first(or_(Attempt.avoid_device.is_distinct_from(device), Attempt.pool.in_(alone_in)))

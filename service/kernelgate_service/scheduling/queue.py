@@ -1,0 +1,94 @@
+"""How long the wait is, and what happens to work that nobody can take."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import and_, func, or_, select
+from sqlalchemy.orm import Session
+
+from kernelgate_service import clock
+from kernelgate_service.context import Service
+from kernelgate_service.fleet.workers import usable_devices
+from kernelgate_service.runs import attempts, lifecycle
+from kernelgate_service.runs.states import Cause, State, Verdict
+from kernelgate_service.runs.tables import Attempt, Job
+from kernelgate_workers.protocol.messages import Finish
+
+_RECENT_ATTEMPTS = 50
+
+
+@dataclass(frozen=True)
+class Wait:
+    ahead: int
+    seconds: float | None  # None where the pool has no card, or no history to go by.
+
+
+def estimated_wait(session: Session, pool: str, attempt: Attempt | None = None) -> Wait:
+    """For a queued attempt, or else for one that joins the back of the pool's queue now."""
+    in_pool = select(func.count()).select_from(Attempt).where(Attempt.pool == pool)
+    queued = in_pool.where(Attempt.state == State.QUEUED)
+    if attempt:
+        earlier = and_(Attempt.priority == attempt.priority, Attempt.turn < attempt.turn)
+        queued = queued.where(or_(Attempt.priority > attempt.priority, earlier))
+    ahead = session.scalar(queued) or 0
+    running = session.scalar(in_pool.where(Attempt.state == State.RUNNING)) or 0
+    cards = len(usable_devices(session)[pool])
+    if ahead + running < cards:
+        return Wait(ahead, 0)
+    recent = session.execute(
+        select(Attempt.started_at, Attempt.finished_at)
+        .where(Attempt.pool == pool, Attempt.finished_at.is_not(None))
+        .where(Attempt.outcome.in_(("passed", "failed", "timed_out")))
+        .order_by(Attempt.finished_at.desc())
+        .limit(_RECENT_ATTEMPTS)
+    )
+    lengths = [(end - start).total_seconds() for start, end in recent if start and end]
+    if not cards or not lengths:
+        return Wait(ahead, None)
+    # The cards free up one after another, and this attempt takes the next after those ahead.
+    return Wait(ahead, (ahead + running - cards + 1) * sum(lengths) / len(lengths) / cards)
+
+
+def queued_counts(session: Session) -> dict[str, int]:
+    by_pool = select(Attempt.pool, func.count()).where(Attempt.state == State.QUEUED)
+    return {pool: count for pool, count in session.execute(by_pool.group_by(Attempt.pool))}
+
+
+def watch_unserved(service: Service) -> None:
+    """Marks queued jobs that no live worker can take, and ends those that stay so for too long."""
+    now = clock.now()
+    patience = timedelta(minutes=service.settings.fleet.no_worker_minutes)
+    with service.database.read() as session:
+        usable = usable_devices(session)
+        queued = session.execute(
+            select(Attempt.id, Attempt.run_id, Attempt.pool, Attempt.require_device)
+            .add_columns(Attempt.unserved_since)
+            .where(Attempt.state == State.QUEUED)
+        ).all()
+    for attempt_id, run_id, pool, device, since in queued:
+        served = device in usable[pool] if device else bool(usable[pool])
+        if served == (since is None) and (served or now - since < patience):
+            continue
+        with service.database.write() as session:
+            lifecycle.lock_run(session, run_id)
+            attempt = session.get_one(Attempt, attempt_id)
+            if attempt.state == State.QUEUED:
+                _note_service(session, attempt, served, patience)
+
+
+def _note_service(session: Session, attempt: Attempt, served: bool, patience: timedelta) -> None:
+    job: Job = attempt.job
+    wanted = f"Card {attempt.require_device} of pool" if attempt.require_device else "Pool"
+    lack = f"{wanted} {attempt.pool} has no live worker"
+    if served:
+        attempt.unserved_since, job.cause, job.detail = None, None, ""
+    elif attempt.unserved_since is None:
+        attempt.unserved_since, job.cause, job.detail = clock.now(), Cause.NO_WORKER, f"{lack}."
+    else:
+        why = f"{lack}, and none came in {patience.total_seconds() / 60:g} minutes."
+        attempts.close(attempt, Finish(outcome="infrastructure", message=why))
+        verdict = Verdict.INFRASTRUCTURE
+        lifecycle.settle(
+            session, job, State.ERRORED, verdict=verdict, detail=why, cause=Cause.NO_WORKER
+        )
+    lifecycle.advance(session, job.run)

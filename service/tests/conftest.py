@@ -1,0 +1,98 @@
+"""A service on each database. Override `settings` in a test module to configure it."""
+
+import os
+import shutil
+
+import pytest
+from fastapi.testclient import TestClient
+
+from kernelgate_service.app import create_app
+from kernelgate_service.context import Service
+from kernelgate_service.database import schema
+from kernelgate_service.database.engine import Database
+from kernelgate_service.settings import Settings
+from service.tests import servers
+from service.tests.support import Clock, Repo
+
+DATABASES = ["sqlite", *["postgres"] * bool(os.environ.get("KERNELGATE_TEST_POSTGRES"))]
+
+
+def _with_tables(url):
+    database = Database(url)
+    schema.metadata().create_all(database.engine)
+    database.close()
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not servers.find_program("initdb"):
+        pytest.skip("PostgreSQL is not installed")
+    with servers.Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server():
+    if not servers.find_program("redis-server"):
+        pytest.skip("Redis is not installed")
+    with servers.Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    return _with_tables(postgres.new_database())
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "kernelgate.db"
+    _with_tables(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture(params=DATABASES)
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        (tmp_path / "home").mkdir(exist_ok=True)
+        copy = shutil.copy(request.getfixturevalue("sqlite_template"), tmp_path / "home")
+        yield f"sqlite:///{copy}"
+        return
+    server = request.getfixturevalue("postgres")
+    url = server.new_database(request.getfixturevalue("postgres_template"))
+    yield url
+    server.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@pytest.fixture
+def settings():
+    """`kernelgate.toml`, as a dict."""
+    return {"local": {"pools": ["cpu", "xpu"]}}
+
+
+@pytest.fixture
+def service(tmp_path, database_url, settings):
+    configured = Settings.model_validate({**settings, "database": {"url": database_url}})
+    service = Service(tmp_path / "home", configured, "http://testserver")
+    yield service
+    service.database.close()
+
+
+@pytest.fixture
+def client(service):
+    """No chore runs by itself: call `support.do_chores`."""
+    with TestClient(create_app(service)) as client:
+        yield client
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "repo")
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    moving = Clock()
+    monkeypatch.setattr("kernelgate_service.clock.now", moving.now)
+    return moving

@@ -1,0 +1,119 @@
+"""Private PostgreSQL and Redis servers on loopback, for tests and benchmarks."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psycopg
+import redis
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def find_program(name):
+    folders = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))]
+    return shutil.which(name, path=os.pathsep.join(folders))
+
+
+def wait_for(check, what, seconds=90, ignoring=()):
+    """Returns the first true result of `check`."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            if result := check():
+                return result
+        except ignoring:
+            pass
+        time.sleep(0.1)
+    raise TimeoutError(f"gave up waiting for {what}")
+
+
+class _Server:
+    """A context manager. `stop` and `start` restart it on the same port."""
+
+    stop_signal = signal.SIGTERM
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="kernelgate-test-"))
+        self.port = free_port()
+        self.prepare()
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def prepare(self):
+        pass
+
+    def spawn(self, command, **options):
+        with (self.folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(
+                list(map(str, command)), cwd=self.folder, stdout=log, stderr=log, **options
+            )
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait(60)
+
+
+class Postgres(_Server):
+    stop_signal = signal.SIGINT  # Does not wait for clients to leave.
+
+    def __init__(self, durable=False):
+        self.durable = durable
+        # PostgreSQL refuses to run as root.
+        self.user = "nobody" if os.geteuid() == 0 else None
+
+    def prepare(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        options = ["-D", "data", "-U", "kernelgate", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        self.spawn([find_program("initdb"), *options], user=self.user)
+        assert self.process.wait() == 0, (self.folder / "log").read_text()
+
+    def start(self):
+        options = ["-D", "data", "-p", self.port, "-h", "127.0.0.1", "-k", self.folder, "-N", 300]
+        self.spawn([find_program("postgres"), *options, *["-F"] * (not self.durable)], user=self.user)
+        wait_for(lambda: self.execute("SELECT 1"), "PostgreSQL", ignoring=psycopg.OperationalError)
+
+    def url(self, database="postgres"):
+        return f"postgresql://kernelgate@127.0.0.1:{self.port}/{database}"
+
+    def execute(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(statement)
+        return True
+
+    def new_database(self, template="template1"):
+        name = f"test_{secrets.token_hex(6)}"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return self.url(name)
+
+
+class Redis(_Server):
+    """Keeps nothing on disk, so a restart wipes its keys and users."""
+
+    def __init__(self):
+        self.password = secrets.token_hex(8)
+
+    @property
+    def url(self):
+        return f"redis://:{self.password}@127.0.0.1:{self.port}/0"
+
+    def start(self):
+        options = ["--port", self.port, "--bind", "127.0.0.1", "--requirepass", self.password]
+        self.spawn([find_program("redis-server"), *options, "--save", ""])
+        with redis.Redis.from_url(self.url) as client:
+            wait_for(client.ping, "Redis", ignoring=redis.ConnectionError)
