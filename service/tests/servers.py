@@ -79,13 +79,26 @@ class Postgres(_Server):
     def prepare(self):
         if self.user:
             shutil.chown(self.folder, self.user)
-        options = ["-D", "data", "-U", "kernelgate", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        options = [
+            "-D",
+            "data",
+            "-U",
+            "kernelgate",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "-N",
+        ]
         self.spawn([find_program("initdb"), *options], user=self.user)
         assert self.process.wait() == 0, (self.folder / "log").read_text()
 
     def start(self):
         options = ["-D", "data", "-p", self.port, "-h", "127.0.0.1", "-k", self.folder, "-N", 300]
-        self.spawn([find_program("postgres"), *options, *["-F"] * (not self.durable)], user=self.user)
+        self.spawn(
+            [find_program("postgres"), *options, *["-F"] * (not self.durable)], user=self.user
+        )
         wait_for(lambda: self.execute("SELECT 1"), "PostgreSQL", ignoring=psycopg.OperationalError)
 
     def url(self, database="postgres"):

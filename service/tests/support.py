@@ -96,7 +96,9 @@ class ScriptedWorker:
         return self.client.request(method, f"{PREFIX}/{path}", headers=headers, **options)
 
     def present(self, broken=(), **fields):
-        devices = [{"id": card, "model": "CPU", "healthy": card not in broken} for card in self.cards]
+        devices = [
+            {"id": card, "model": "CPU", "healthy": card not in broken} for card in self.cards
+        ]
         body = {"worker": self.name, "devices": devices, **fields}
         return self.request("POST", "presence", json=body).raise_for_status().json()
 
@@ -132,7 +134,12 @@ class Claimed:
         return self.request("PUT", "log", params={"offset": offset}, content=chunk)
 
     def upload(self, kind, path, content, **fields):
-        query = {"kind": kind, "path": path, "sha256": hashlib.sha256(content).hexdigest(), **fields}
+        query = {
+            "kind": kind,
+            "path": path,
+            "sha256": hashlib.sha256(content).hexdigest(),
+            **fields,
+        }
         return self.request("PUT", "files", params=query, content=content)
 
     def finish(self, outcome="passed", **fields):

@@ -66,7 +66,9 @@ def input_file(session: Session, attempt: Attempt, sha256: str) -> StoredFile | 
     sources = _input_sources(attempt.job)
     jobs = select(Attempt.job_id).where(Attempt.id.in_(sources))
     every_attempt = session.scalars(select(Attempt.id).where(Attempt.job_id.in_(jobs))).all()
-    return session.scalar(_artifacts_of([*every_attempt]).where(StoredFile.sha256 == sha256).limit(1))
+    return session.scalar(
+        _artifacts_of([*every_attempt]).where(StoredFile.sha256 == sha256).limit(1)
+    )
 
 
 def _artifacts_of(attempt_ids: list[int]) -> Select[tuple[StoredFile]]:

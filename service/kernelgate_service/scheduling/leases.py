@@ -35,7 +35,9 @@ def extend(service: Service, attempt: Attempt) -> bool:
     """False once the attempt is no longer wanted."""
     until = clock.now() + timedelta(seconds=service.settings.fleet.lease_seconds)
     with service.database.write() as session:
-        still_running = update(Attempt).where(Attempt.id == attempt.id, Attempt.state == State.RUNNING)
+        still_running = update(Attempt).where(
+            Attempt.id == attempt.id, Attempt.state == State.RUNNING
+        )
         extended = still_running.values(lease_expires_at=until).returning(Attempt.id)
         return session.scalar(extended) is not None
 

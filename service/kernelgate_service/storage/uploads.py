@@ -70,9 +70,13 @@ def _room_left(service: Service, attempt_id: int, upload: Upload) -> tuple[int, 
     )
     with service.database.read() as session:
         count, used = session.execute(others).one()
-    sort, most = ("artifacts", limits.artifacts_size) if is_artifact else ("reports", limits.reports_size)
+    sort, most = (
+        ("artifacts", limits.artifacts_size) if is_artifact else ("reports", limits.reports_size)
+    )
     if count >= limits.files:
-        raise HTTPException(413, f"{upload.path} was not kept: the limit is {limits.files:,} {sort}.")
+        raise HTTPException(
+            413, f"{upload.path} was not kept: the limit is {limits.files:,} {sort}."
+        )
     return most - int(used), f"a job's {sort} may take {most:,} bytes in all."
 
 
