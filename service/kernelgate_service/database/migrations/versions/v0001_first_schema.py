@@ -19,6 +19,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_log")),
     )
     op.create_table(
+        "credentials",
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("login", sa.Text(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("secret_hash", name=op.f("pk_credentials")),
+    )
+    op.create_index(op.f("ix_credentials_expires_at"), "credentials", ["expires_at"], unique=False)
+    op.create_table(
         "pools",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("broker_password", sa.Text(), nullable=False),

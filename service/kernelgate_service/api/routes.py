@@ -1,0 +1,75 @@
+"""`/api/v1`: what the dashboard shows, as JSON."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import StreamingResponse
+
+from kernelgate_service.access.lookup import Id, detailed_attempt
+from kernelgate_service.access.viewer import Viewer
+from kernelgate_service.api import artifacts, runs
+from kernelgate_service.api.paging import Cursor, Limit, Page
+from kernelgate_service.context import ServiceDep
+
+router = APIRouter(prefix="/api/v1")
+
+_LOG_CHUNK_BYTES = 2**20
+Offset = Annotated[int, Query(ge=0, le=2**40)]
+
+
+@router.get("/runs")
+def list_runs(
+    service: ServiceDep, viewer: Viewer, wanted: Annotated[runs.RunFilter, Depends()]
+) -> Page[runs.RunSummary]:
+    with service.database.read() as session:
+        return runs.list_runs(session, viewer, wanted)
+
+
+@router.get("/runs/{run_id}")
+def get_run(service: ServiceDep, viewer: Viewer, run_id: Id) -> runs.RunView:
+    with service.database.read() as session:
+        return runs.get_run(session, viewer, run_id)
+
+
+@router.get("/jobs/{job_id}")
+def get_job(service: ServiceDep, viewer: Viewer, job_id: Id) -> runs.JobDetails:
+    with service.database.read() as session:
+        return runs.get_job(session, viewer, job_id)
+
+
+@router.get("/attempts/{attempt_id}/log")
+def read_log(service: ServiceDep, viewer: Viewer, attempt_id: Id, offset: Offset = 0) -> Response:
+    """Up to 1 MiB from `offset`; empty at the end."""
+    with service.database.read() as session:
+        detailed_attempt(session, viewer, attempt_id)
+    chunk = service.logs.read(attempt_id, offset, _LOG_CHUNK_BYTES)
+    headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "private, no-cache"}
+    return Response(chunk, headers=headers, media_type="text/plain")
+
+
+@router.get("/attempts/{attempt_id}/artifacts")
+def list_artifacts(
+    service: ServiceDep, viewer: Viewer, attempt_id: Id, cursor: Cursor = None, limit: Limit = 100
+) -> Page[artifacts.FileView]:
+    with service.database.read() as session:
+        return artifacts.list_files(session, viewer, attempt_id, cursor, limit)
+
+
+@router.get("/attempts/{attempt_id}/artifacts/{path:path}")
+def download_artifact(
+    service: ServiceDep, viewer: Viewer, attempt_id: Id, path: str
+) -> StreamingResponse:
+    with service.database.read() as session:
+        file = artifacts.find_file(session, viewer, attempt_id, path)
+    return artifacts.download(service, file)
+
+
+@router.get("/latest/{path:path}")
+def download_latest_green(
+    service: ServiceDep, viewer: Viewer, path: str, repository: str, branch: str, job: str
+) -> StreamingResponse:
+    """An artifact of the branch's newest green run."""
+    with service.database.read() as session:
+        attempt_id = artifacts.latest_green(session, viewer, repository, branch, job)
+        file = artifacts.find_file(session, viewer, attempt_id, path)
+    return artifacts.download(service, file)

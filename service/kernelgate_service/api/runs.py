@@ -1,0 +1,196 @@
+"""Runs, jobs and attempts as a viewer may see them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import Select, func, or_, select
+from sqlalchemy.orm import Session, selectinload
+
+from kernelgate_service.access.lookup import readable_job, readable_run
+from kernelgate_service.access.rights import Rights
+from kernelgate_service.api.paging import Cursor, Limit, Number, Page, Text, keyed
+from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.states import Cause, Event
+from kernelgate_service.runs.tables import Attempt, Job, Run
+
+# The service writes these jobs' explanations by itself, from nothing that the job printed.
+_PUBLIC_CAUSES = (Cause.FILTERED, Cause.LABEL, Cause.BLOCKED, Cause.NO_WORKER)
+
+
+class Row(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class AttemptView(Row):
+    id: int
+    number: int
+    round: int
+    state: str
+    requested_by: str | None
+    queued_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class AttemptDetails(AttemptView):
+    worker: str | None
+    device: str | None
+    device_model: str
+    versions: dict[str, str]
+    exit_code: int | None
+    message: str
+
+
+class JobState(Row):
+    id: int
+    name: str
+    pool: str
+    state: str
+    attempt: int
+    verdict: str | None
+    excused: bool
+    required: bool
+    private: bool
+
+
+class JobView(JobState):
+    needs: list[str]
+    cause: str | None
+    detail: str
+    skipped_by: str | None
+    attempts: list[AttemptView]
+
+
+class RunHeading(Row):
+    id: int
+    repository: str
+    event: str
+    pr_number: int | None
+    branch: str
+    head_branch: str
+    title: str
+    author: str
+    sha: str
+    state: str
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class RunSummary(RunHeading):
+    problem: str | None
+    jobs: list[JobState]
+
+
+class RunView(RunHeading):
+    base_sha: str | None
+    commit: str | None
+    parent_id: int | None
+    hold: str | None
+    problem: str | None
+    cancellation: str | None
+    conditions: list[dict[str, Any]]
+    conclusion: str = ""  # The summary check: pending, success or failure.
+    newer_run: int | None = None  # The pull request's latest run, if this is not it.
+    jobs: list[JobView]
+
+
+class JobDetails(BaseModel):
+    run: RunHeading
+    job: JobView
+    restricted: bool  # A private job of another vendor: what follows is left empty.
+    command: str | None = None
+    attempts: list[AttemptDetails] = []
+    output_attempt_id: int | None = None
+
+
+@dataclass
+class RunFilter:
+    repository: Text = None
+    pr: Number = None
+    branch: Text = None
+    event: Text = None
+    state: Text = None
+    author: Text = None
+    pool: Text = None
+    q: Text = None
+    cursor: Cursor = None
+    limit: Limit = 30
+
+
+def list_runs(session: Session, viewer: Rights, wanted: RunFilter) -> Page[RunSummary]:
+    """Newest first. Control runs are listed only when asked for by `event`."""
+    query = _matching(viewer, wanted).order_by(Run.id.desc()).limit(wanted.limit + 1)
+    found = session.scalars(query.options(selectinload(Run.jobs).defer(Job.spec))).all()
+    runs, following = keyed(found, wanted.limit, lambda run: run.id)
+    return Page(items=[RunSummary.model_validate(run) for run in runs], next=following)
+
+
+def _matching(viewer: Rights, wanted: RunFilter) -> Select[Run]:
+    query = select(Run).where(viewer.visible_runs)
+    query = query.where(Run.event == wanted.event if wanted.event else Run.event != Event.CONTROL)
+    repository = wanted.repository and (
+        viewer.repository_named(wanted.repository) or wanted.repository
+    )
+    for column, value in (
+        (Run.repository, repository),
+        (Run.pr_number, wanted.pr),
+        (Run.branch, wanted.branch),
+        (Run.state, wanted.state),
+        (Run.author, wanted.author),
+    ):
+        if value not in (None, ""):
+            query = query.where(column == value)
+    if wanted.pool:
+        query = query.where(Run.jobs.any(Job.pool == wanted.pool))
+    if wanted.cursor is not None:
+        query = query.where(Run.id < wanted.cursor)
+    if text := (wanted.q or "").strip():
+        columns = (Run.title, Run.author, Run.head_branch, Run.branch)
+        matches = [column.icontains(text, autoescape=True) for column in columns]
+        matches.append(Run.sha.startswith(text.lower(), autoescape=True))
+        if (number := text.removeprefix("#")).isdecimal() and len(number) < 18:
+            matches.append(Run.pr_number == int(number))
+        query = query.where(or_(*matches))
+    return query
+
+
+def get_run(session: Session, viewer: Rights, run_id: int) -> RunView:
+    run = readable_run(session, viewer, run_id)
+    attempts = selectinload(Job.attempts).defer(Attempt.only_tests)
+    jobs = session.scalars(select(Job).filter_by(run_id=run.id).options(attempts)).all()
+    view = RunView.model_validate(run)
+    view.jobs = [_job_view(viewer, job) for job in sorted(jobs, key=lambda job: job.id)]
+    view.conclusion = lifecycle.conclusion(run)
+    if run.event == Event.PULL_REQUEST:
+        view.newer_run = session.scalar(
+            select(func.max(Run.id)).where(
+                Run.repository == run.repository,
+                Run.pr_number == run.pr_number,
+                Run.event == Event.PULL_REQUEST,
+                Run.id > run.id,
+            )
+        )
+    return view
+
+
+def get_job(session: Session, viewer: Rights, job_id: int) -> JobDetails:
+    job = readable_job(session, viewer, job_id)
+    details = JobDetails(
+        run=RunHeading.model_validate(job.run),
+        job=_job_view(viewer, job),
+        restricted=not viewer.can_see_details(job),
+    )
+    if not details.restricted:
+        details.command = job.plan.run
+        details.attempts = [AttemptDetails.model_validate(attempt) for attempt in job.attempts]
+        details.output_attempt_id = job.output_attempt_id
+    return details
+
+
+def _job_view(viewer: Rights, job: Job) -> JobView:
+    view = JobView.model_validate(job)
+    if not viewer.can_see_details(job) and job.cause not in _PUBLIC_CAUSES:
+        view.detail = ""
+    return view
