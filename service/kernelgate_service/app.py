@@ -6,7 +6,9 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
+from starlette.requests import ClientDisconnect
 
+from kernelgate_service.body_limit import BodyLimit
 from kernelgate_service.context import Service
 from kernelgate_service.discovery import modules_named
 
@@ -21,7 +23,9 @@ def create_app(service: Service) -> FastAPI:
         redoc_url=None,
     )
     app.state.service = service
+    app.add_middleware(BodyLimit)
     app.add_exception_handler(OperationalError, _database_is_down)
+    app.add_exception_handler(ClientDisconnect, _client_left)
 
     @app.get("/healthz")
     def health() -> dict[str, str]:
@@ -37,3 +41,7 @@ def create_app(service: Service) -> FastAPI:
 async def _database_is_down(_request: Request, _error: Exception) -> JSONResponse:
     detail = "The database is not answering; try again shortly."
     return JSONResponse({"detail": detail}, 503, {"Retry-After": "2"})
+
+
+async def _client_left(_request: Request, _error: Exception) -> JSONResponse:
+    return JSONResponse({"detail": "The request was cut short."}, 400)

@@ -35,9 +35,7 @@ def add_pool(session: Session, name: str) -> bool:
     return True
 
 
-def create_token(
-    session: Session, name: str, pools: Sequence[str], *, secret: str | None = None
-) -> tuple[Token, str]:
+def create_token(session: Session, name: str, pools: Sequence[str]) -> tuple[Token, str]:
     """Returns the secret too. Only its hash is stored."""
     existing = session.scalars(select(Pool.name)).all()
     for pool in pools:
@@ -45,9 +43,7 @@ def create_token(
             nearest = difflib.get_close_matches(pool, existing, n=1)
             hint = f"did you mean {nearest[0]!r}?" if nearest else "`kernelgate pool add` makes one"
             raise SetupError(f"there is no pool {pool!r}; {hint}")
-    secret = secret or f"kgw_{secrets.token_urlsafe(32)}"
-    if session.scalar(select(Token.id).where(Token.secret_hash == digest(secret))):
-        raise SetupError("that token was used before; choose a new one")
+    secret = f"kgw_{secrets.token_urlsafe(32)}"
     token = Token(
         name=name, secret_hash=digest(secret), pools=sorted(set(pools)), created_at=clock.now()
     )

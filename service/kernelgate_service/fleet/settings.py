@@ -8,7 +8,8 @@ from kernelgate_service.section import Section
 
 # A pool's name becomes part of folder names, Redis keys and Redis key patterns.
 POOL_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
-_REDIS_URL = r"^rediss?://"
+# Database 0, since choosing another takes a command that a pool's user does not have.
+_REDIS_URL = r"^rediss?://[^/?]+(/0?)?(\?.*)?$"
 
 
 class LocalSettings(Section):

@@ -55,3 +55,7 @@ def usable_devices(session: Session) -> defaultdict[str, set[str]]:
         for pool in worker.pools:
             usable[pool] |= cards
     return usable
+
+
+def workers_of(session: Session, pool: str) -> list[Worker]:
+    return [worker for worker in session.scalars(select(Worker)) if pool in worker.pools]

@@ -128,19 +128,17 @@ def rerun(
     by: str,
     plans: Mapping[str, AttemptPlan] | None = None,
 ) -> list[Job]:
-    """Runs finished jobs again on the same inputs, with any failed job that they need.
+    """Runs finished jobs again on the same inputs, with any need that failed or expired.
 
     Skipped and unfinished jobs are left alone. Returns the jobs that will run. A job's entry in
     `plans` is dropped if something it needs is rebuilt, since its earlier results no longer count.
     """
     by_name = {job.name: job for job in run.jobs}
     again = [job for job in jobs if job.state not in (*UNFINISHED, State.SKIPPED)]
-    for job in again:  # Grows as failed needs are added.
-        again.extend(
-            need
-            for name in job.needs
-            if rules.went_wrong(need := by_name[name]) and need not in again
-        )
+    for job in again:  # Grows as needs are added.
+        for need in job.all_needs():
+            if need not in again and (rules.went_wrong(need) or need.cause == Cause.EXPIRED):
+                again.append(need)
     if not again:
         return []
     for job in again:

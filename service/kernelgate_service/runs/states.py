@@ -26,6 +26,7 @@ class Cause(StrEnum):
     BLOCKED = "blocked"  # cancelled: a job that it needs did not pass
     TIMED_OUT = "timed_out"  # failed
     EVIDENCE = "evidence"  # waiting for a control run
+    EXPIRED = "expired"  # passed, and its artifacts have been pruned
     NO_WORKER = "no_worker"  # queued, or errored
 
 

@@ -99,6 +99,14 @@ class Job(Base):
     def plan(self) -> PlannedJob:
         return PlannedJob.model_validate(self.spec)
 
+    def all_needs(self) -> list["Job"]:
+        """Its needs and theirs, nearest first."""
+        by_name = {job.name: job for job in self.run.jobs}
+        names = list(self.needs)
+        for name in names:
+            names.extend(need for need in by_name[name].needs if need not in names)
+        return [by_name[name] for name in names]
+
 
 class Attempt(Base):
     """One try at a job, and its place in the queue. Once ended it never changes."""

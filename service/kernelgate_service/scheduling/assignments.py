@@ -71,21 +71,17 @@ def input_file(session: Session, attempt: Attempt, sha256: str) -> StoredFile | 
     )
 
 
-def _artifacts_of(attempt_ids: list[int]) -> Select[tuple[StoredFile]]:
+def _artifacts_of(attempt_ids: list[int]) -> Select[StoredFile]:
     return select(StoredFile).where(
         StoredFile.attempt_id.in_(attempt_ids), StoredFile.kind == "artifact"
     )
 
 
 def _input_sources(job: Job) -> list[int]:
-    """The attempts whose artifacts it gets: its needs' and theirs, nearest first."""
-    by_name = {other.name: other for other in job.run.jobs}
-    names = list(job.needs)
-    for name in names:
-        names.extend(need for need in by_name[name].needs if need not in names)
+    """The attempts whose artifacts it gets, nearest first."""
     return [
         need.output_attempt_id
-        for need in map(by_name.__getitem__, names)
+        for need in job.all_needs()
         # A private job's files reach only the same vendor's private jobs.
         if need.output_attempt_id and (not need.private or (job.private and job.pool == need.pool))
     ]

@@ -51,7 +51,7 @@ def estimated_wait(session: Session, pool: str, attempt: Attempt | None = None) 
 
 def queued_counts(session: Session) -> dict[str, int]:
     by_pool = select(Attempt.pool, func.count()).where(Attempt.state == State.QUEUED)
-    return {pool: count for pool, count in session.execute(by_pool.group_by(Attempt.pool))}
+    return dict(session.execute(by_pool.group_by(Attempt.pool)).all())
 
 
 def watch_unserved(service: Service) -> None:

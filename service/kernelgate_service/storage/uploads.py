@@ -40,12 +40,11 @@ async def receive(
                     await run_in_threadpool(file.write, chunk)
             if digest.hexdigest() != upload.sha256:
                 raise HTTPException(400, f"{upload.path} does not match its checksum.")
-            await run_in_threadpool(service.blobs.put, upload.sha256, path)
+            await run_in_threadpool(_keep, service, attempt_id, upload, path)
     except OSError as error:
         if error.errno != errno.ENOSPC:
             raise
         raise HTTPException(507, "The service's disk is full.") from error
-    await run_in_threadpool(_record, service, attempt_id, upload, size)
 
 
 def _check_paths(upload: Upload) -> None:
@@ -78,6 +77,18 @@ def _room_left(service: Service, attempt_id: int, upload: Upload) -> tuple[int, 
             413, f"{upload.path} was not kept: the limit is {limits.files:,} {sort}."
         )
     return most - int(used), f"a job's {sort} may take {most:,} bytes in all."
+
+
+def blob_lock(sha256: str) -> str:
+    """Held while a blob is stored or deleted, so pruning cannot take one that was just reused."""
+    return f"blob {sha256[:2]}"
+
+
+def _keep(service: Service, attempt_id: int, upload: Upload, path: Path) -> None:
+    size = path.stat().st_size
+    with service.database.exclusive(blob_lock(upload.sha256), wait=True):
+        service.blobs.put(upload.sha256, path)
+        _record(service, attempt_id, upload, size)
 
 
 def _record(service: Service, attempt_id: int, upload: Upload, size: int) -> None:

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+from kernelgate_cli.home import home_option, log_format_option, plain_errors
+
+_PULSE_SECONDS = 5
+
+
+@click.command()
+@home_option
+@click.option(
+    "--pulse-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help=f"Touched every {_PULSE_SECONDS} s while the database answers, for a health check.",
+)
+@log_format_option
+def command(home: Path, pulse_file: Path | None, log_format: str) -> None:
+    """Do the background work. A second one is a standby."""
+    from sqlalchemy import select
+
+    from kernelgate_service import chores
+    from kernelgate_service.context import Service
+    from kernelgate_service.hosting import logs, server
+    from kernelgate_service.hosting.opening import opened
+
+    def pulse(service: Service) -> None:
+        if pulse_file:
+            with service.database.read() as session:
+                session.execute(select(1))
+            pulse_file.touch()
+
+    logs.configure(log_format)
+    stop = server.stop_signal()
+    due = [chore for chore in chores.all_chores() if not chore.beside_routes]
+    due.append(chores.Chore("pulse", _PULSE_SECONDS, pulse, beside_routes=True))
+    with plain_errors(), opened(home, migrate=False) as service, chores.running(service, due):
+        stop.wait()

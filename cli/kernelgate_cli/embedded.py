@@ -1,0 +1,44 @@
+"""The whole product in one process tree: service, dashboard, scheduler and local workers."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from fastapi import FastAPI
+
+import kernelgate_dashboards
+from kernelgate_cli.home import URL_FILE
+from kernelgate_service import chores
+from kernelgate_service.access.viewer import admin_token
+from kernelgate_service.app import create_app
+from kernelgate_service.context import Service
+from kernelgate_service.errors import SetupError
+from kernelgate_service.hosting import local_workers, server
+from kernelgate_service.hosting.opening import opened
+from kernelgate_service.settings import Settings
+
+
+def whole_app(service: Service) -> FastAPI:
+    service.shared(admin_token)  # Writes its file now, where the operator will look for it.
+    app = create_app(service)
+    kernelgate_dashboards.mount(app, service)
+    return app
+
+
+@contextmanager
+def running(
+    home: Path, host: str, port: int, workers: int, settings: Settings | None = None
+) -> Iterator[tuple[Service, str]]:
+    """Yields the service and its address. Workers stop first, so they can hand their jobs back."""
+    with ExitStack() as stack:
+        listener = stack.enter_context(server.bind(host, port))
+        url = server.local_url(listener)
+        service = stack.enter_context(opened(home, migrate=True, bound_url=url, settings=settings))
+        if not stack.enter_context(service.database.exclusive(f"up {service.home}")):
+            raise SetupError(f"`kernelgate up` is already running in {home}")
+        stack.enter_context(server.serving(whole_app(service), listener))
+        stack.enter_context(chores.running(service, chores.all_chores()))
+        stack.enter_context(local_workers.running(service, url, workers))
+        (service.home / URL_FILE).write_text(f"{url}\n")
+        stack.callback((service.home / URL_FILE).unlink, missing_ok=True)
+        yield service, url

@@ -1,0 +1,31 @@
+"""Printing rows as a table, or as JSON."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+import click
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def show(rows: Sequence[Mapping[str, object]], as_json: bool, when_empty: str) -> None:
+    if as_json:
+        click.echo(json.dumps(rows, indent=2, default=datetime.isoformat))
+        return
+    if not rows:
+        click.echo(when_empty)
+        return
+    table = [[key.upper() for key in rows[0]], *([*map(_cell, row.values())] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for line in table:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.strftime("%Y-%m-%d %H:%M")
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value))
+    text = "-" if value is None else str(value)
+    return "".join(letter if letter.isprintable() else " " for letter in text)

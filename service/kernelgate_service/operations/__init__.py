@@ -1,0 +1,1 @@
+"""Metrics, pruning, backup and restore."""
