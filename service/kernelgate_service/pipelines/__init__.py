@@ -1,0 +1,1 @@
+"""`.kernelgate.yml`: reading it, and deciding which jobs a trigger gets."""

@@ -1,0 +1,186 @@
+"""The keys of a pipeline file. The published JSON Schema is generated from these models."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from kernelgate_service.pipelines.conventions import Conventions
+from kernelgate_service.pipelines.errors import nearest
+from kernelgate_service.pipelines.values import (
+    Block,
+    Environment,
+    Many,
+    Name,
+    PathPattern,
+    RelativePath,
+    Scalar,
+    Variable,
+    Words,
+)
+
+FILE_NAME = ".kernelgate.yml"
+TriggerEvent = Literal["pull_request", "merge_group", "push", "schedule", "manual"]
+
+
+class ConformBlock(Block):
+    """Runs the conformance suite, with the options of `kernelgate conform`."""
+
+    backend: str = Field(pattern=r"^.+:.+$|\$\{\{")
+    """FRAMEWORK:DEVICE, such as paddle:xpu."""
+    python: str | None = None
+    ops: Many[str] = Field(default=[])
+    dtypes: Many[str] = Field(default=[])
+    kinds: Many[str] = Field(default=[])
+    variant: Scalar | None = None
+    depth: str | None = None
+    seed: int | None = Field(default=None, ge=0)
+    expectations: RelativePath | None = None
+    """Known failures. A pull request is judged by its base branch's copy."""
+
+    @field_validator("ops", "dtypes", "kinds")
+    @classmethod
+    def _split_at_commas(cls, names: list[str]) -> list[str]:
+        return [part.strip() for name in names for part in name.split(",") if part.strip()]
+
+
+class CacheBlock(Block):
+    key: Words
+    paths: Many[str]
+    key_files: Many[RelativePath] = Field(default=[])
+    """Files whose contents join the key."""
+
+
+class CoverageBlock(Block):
+    report: RelativePath
+    """An lcov or Cobertura file."""
+    minimum: float = Field(default=80, ge=0, le=100)
+    """Percent of the changed lines."""
+
+
+class JobBlock(Block):
+    pool: Words
+    """The pool of workers that runs it."""
+    run: Many[Words] | None = None
+    """A shell command, or a list of them, run in the checkout."""
+    conform: ConformBlock | None = None
+    setup: Many[Words] | None = None
+    """Runs first, in the same shell."""
+    needs: Many[str] = Field(default=[])
+    """Jobs that must pass first. Their artifacts appear at the same paths."""
+    group: Name | None = None
+    """A further name that commands and skip labels may use."""
+    required: bool = True
+    """False makes it advisory: it is reported, and never blocks a merge."""
+    skippable: bool = True
+    private: bool = False
+    """Its logs and results are shown only to people with write access."""
+    timeout_minutes: float = Field(default=60, gt=0, le=7 * 24 * 60)
+    env: Environment = Field(default={})
+    secrets: Many[Variable] = Field(default=[])
+    """Names of the worker's secrets. Untrusted code gets none."""
+    caches: Many[CacheBlock] = Field(default=[])
+
+    artifacts: Many[RelativePath] = Field(default=[])
+    junit: Many[RelativePath] = Field(default=[])
+    benchmark: RelativePath | None = None
+    """The file that `kernelgate bench` writes."""
+    coverage: CoverageBlock | None = None
+    select: dict[PathPattern, Many[str]] = Field(default={})
+    """For a conformance job: the ops that each changed file affects."""
+
+    matrix: dict[Variable, Annotated[Many[Words], Field(min_length=1)]] = Field(default={})
+    """One job for each combination. Text anywhere in the job may use ${{ matrix.NAME }}."""
+    exclude: Many[dict[str, Scalar]] = Field(default=[])
+    """Combinations of the matrix to leave out."""
+    shards: int = Field(default=1, ge=1, le=64)
+
+    events: Many[TriggerEvent] | None = None
+    branches: Many[Scalar] | None = None
+    """For a pull request, its base branch."""
+    paths: Many[PathPattern] | None = None
+    """On a pull request, it runs only if one of these changed."""
+    paths_ignore: Many[PathPattern] = Field(default=[])
+    on_request: bool = False
+    """On a pull request, it runs only if a marker adds it."""
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if not self.run and not self.conform:
+            raise ValueError("give it 'run' or 'conform'")
+        if self.run and self.conform:
+            raise ValueError("it has both 'run' and 'conform'; put the commands under 'setup'")
+        if self.select and not self.conform:
+            raise ValueError("'select' chooses ops, so it needs 'conform'")
+        return self
+
+
+class Schedule(Block):
+    cron: str
+    """Minute, hour, day of the month, month, day of the week."""
+    timezone: str = "UTC"
+    branch: Scalar | None = None
+    """Left out, the default branch."""
+    jobs: Many[str] | None = None
+    """Left out, every job that runs on `schedule`."""
+
+    @field_validator("cron")
+    @classmethod
+    def _five_fields(cls, cron: str) -> str:
+        if len(cron.split()) != 5:
+            raise ValueError(f"'{cron}' needs five fields, as in '0 2 * * *'")
+        try:
+            CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC))
+        except CronSimError as error:
+            raise ValueError(f"'{cron}': {str(error).lower()}") from None
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        try:
+            ZoneInfo(zone)
+        except (KeyError, ValueError, OSError):
+            match = nearest(zone, available_timezones()) or "Asia/Shanghai"
+            raise ValueError(f"unknown time zone '{zone}'; write it like '{match}'") from None
+        return zone
+
+
+class VendorFile(Block):
+    """A file that the main one includes."""
+
+    model_config = ConfigDict(json_schema_extra={"patternProperties": {"^x-": {}}})
+
+    jobs: dict[Name, JobBlock] = Field(default={})
+    env: Environment = Field(default={})
+    """For every job of this file."""
+    schedules: dict[Name, Schedule] = Field(default={})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_anchor_holders(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if not key.startswith("x-")}
+
+
+class Include(Block):
+    file: RelativePath
+    pools: Many[str] | None = None
+    """The only pools that the file's jobs may use."""
+
+
+class MainFile(VendorFile):
+    """kernelgate's pipeline: the jobs that a repository runs, and its conventions."""
+
+    include: Many[Include] = Field(default=[], max_length=50)
+    push_branches: Many[Scalar] = Field(default=["main", "master", "develop", "release/*"])
+    """Pushes to these, and to the default branch, start a run."""
+    conventions: Conventions = Conventions()
+
+
+def json_schema() -> dict[str, Any]:
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, **MainFile.model_json_schema(), "title": FILE_NAME}

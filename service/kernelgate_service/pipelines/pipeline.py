@@ -1,0 +1,48 @@
+"""A pipeline that has been read, expanded and checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from kernelgate_service.pipelines.conventions import Conventions
+from kernelgate_service.pipelines.language import JobBlock, Schedule
+from kernelgate_service.runs.planned import PlannedJob
+
+
+@dataclass(frozen=True)
+class PipelineJob:
+    planned: PlannedJob
+    block: JobBlock  # As written, with matrix values filled in. It holds the filters.
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    jobs: tuple[PipelineJob, ...]  # Each after the jobs that it needs.
+    schedules: Mapping[str, Schedule]
+    push_branches: tuple[str, ...]
+    conventions: Conventions
+    files: tuple[str, ...]
+
+    @property
+    def planned(self) -> list[PlannedJob]:
+        return [job.planned for job in self.jobs]
+
+    @property
+    def gating_files(self) -> set[str]:
+        """The files that a pull request may not change for itself without approval."""
+        conforms = (job.conform for job in self.planned if job.conform)
+        return {*self.files, *(c.expectations for c in conforms if c.expectations)}
+
+    def tightened_by(self, other: "Pipeline") -> "Pipeline":
+        """With every job that `other` makes required or unskippable made so here."""
+        theirs = {job.name: job for job in other.planned}
+
+        def tightened(job: PipelineJob) -> PipelineJob:
+            ours = job.planned
+            same = theirs.get(ours.name, ours)
+            update = {
+                "required": ours.required or same.required,
+                "skippable": ours.skippable and same.skippable,
+            }
+            return replace(job, planned=ours.model_copy(update=update))
+
+        return replace(self, jobs=tuple(map(tightened, self.jobs)))

@@ -1,0 +1,103 @@
+"""Which jobs a trigger gets."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from kernelgate_service.pipelines.conventions import Conventions, Marker
+from kernelgate_service.pipelines.patterns import branch_matches, folded, named, path_matcher
+from kernelgate_service.pipelines.pipeline import Pipeline, PipelineJob
+from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.states import Event
+
+
+@dataclass(frozen=True)
+class Trigger:
+    event: str  # An `Event`. A control run ignores every filter.
+    branch: str | None = None  # For a pull request, its base. None ignores branch filters.
+    changed_files: Sequence[str] | None = None  # None ignores path filters.
+    markers: Collection[str] = ()  # From `markers_in`.
+    only: Collection[str] | None = None  # Jobs, groups or pools; their needs come with them.
+    forced: Collection[str] = ()  # Jobs that run whatever their filters say.
+
+
+def plan(pipeline: Pipeline, trigger: Trigger) -> list[PlannedJob]:
+    """Every job, each after its needs. Those that do not run have the reason in `filtered`."""
+    barred: dict[str, str | None] = {}
+    for job in pipeline.jobs:
+        lacking = next((need for need in job.planned.needs if barred[need]), None)
+        inherited = lacking and f"It needs {lacking}, which does not run here."
+        barred[job.planned.name] = _barred(job, trigger) or inherited
+    unwanted = _unwanted(pipeline, trigger)
+    running = {name for name, why in barred.items() if not why and name not in unwanted}
+    running.update(trigger.forced)
+    for planned in reversed(pipeline.planned):
+        if planned.name in running:
+            running.update(planned.needs)
+    return [
+        job.model_copy(update={"filtered": barred[job.name] or unwanted[job.name]})
+        if job.name not in running
+        else job
+        for job in pipeline.planned
+    ]
+
+
+def markers_in(conventions: Conventions, texts: Iterable[str], changed: Sequence[str]) -> list[str]:
+    """The markers that count, given a pull request's title, last message and changed files."""
+    said = folded("\n".join(texts))
+    return [
+        text
+        for text, marker in conventions.markers.items()
+        if folded(text) in said
+        and (marker.paths is None or all(map(path_matcher(marker.paths), changed)))
+    ]
+
+
+def _barred(job: PipelineJob, trigger: Trigger) -> str | None:
+    """Why it may not run here even if another job needs it."""
+    events, branches = job.block.events, job.block.branches
+    if trigger.event == Event.CONTROL:
+        return None
+    # What gates a pull request also gates its place in the merge queue.
+    kinds = {trigger.event} | (
+        {Event.PULL_REQUEST} if trigger.event == Event.MERGE_GROUP else set()
+    )
+    if events is not None and kinds.isdisjoint(events):
+        return f"It runs only on: {', '.join(events) or 'nothing'}."
+    if trigger.branch and branches is not None and not branch_matches(trigger.branch, branches):
+        return f"It runs only for: {', '.join(branches) or 'no branch'}."
+    return None
+
+
+def _unwanted(pipeline: Pipeline, trigger: Trigger) -> dict[str, str]:
+    """Why each job that is not asked for does not run, unless another job needs it."""
+
+    def picked(names: Iterable[str]) -> set[str]:
+        return {job for name in names for job in named(name, pipeline.planned)}
+
+    every = pipeline.conventions.markers
+    markers: dict[str, Marker] = {text: every[text] for text in trigger.markers if text in every}
+    narrowing = [text for text, marker in markers.items() if marker.only is not None]
+    chosen = picked(name for m in markers.values() for name in (*m.add, *(m.only or ())))
+    asked = None if trigger.only is None else picked(trigger.only)
+    reasons = {}
+    for job in pipeline.jobs:
+        name = job.planned.name
+        if asked is not None and name not in asked:
+            reasons[name] = "It was not asked for."
+        elif name in chosen:
+            continue
+        elif narrowing and job.planned.skippable:
+            reasons[name] = f"The marker {narrowing[0]} leaves it out."
+        elif job.block.on_request and trigger.event in (Event.PULL_REQUEST, Event.MERGE_GROUP):
+            reasons[name] = "It runs only when a marker asks for it."
+        elif not _touched(job, trigger.changed_files, pipeline.gating_files):
+            reasons[name] = "None of its paths changed."
+    return reasons
+
+
+def _touched(job: PipelineJob, changed: Sequence[str] | None, gating: Collection[str]) -> bool:
+    paths, ignored = job.block.paths, job.block.paths_ignore
+    if changed is None or (paths is None and not ignored):
+        return True
+    wanted, unwanted = path_matcher(["*"] if paths is None else paths), path_matcher(ignored)
+    return any(path in gating or (wanted(path) and not unwanted(path)) for path in changed)
