@@ -7,8 +7,8 @@ from fastapi.responses import StreamingResponse
 
 from kernelgate_service.access.lookup import Id, detailed_attempt
 from kernelgate_service.access.viewer import Viewer
-from kernelgate_service.api import artifacts, runs
-from kernelgate_service.api.paging import Cursor, Limit, Page
+from kernelgate_service.api import actions, artifacts, branches, fleet, logs, overview, runs
+from kernelgate_service.api.paging import Cursor, Limit, Page, Text
 from kernelgate_service.context import ServiceDep
 
 router = APIRouter(prefix="/api/v1")
@@ -47,6 +47,21 @@ def read_log(service: ServiceDep, viewer: Viewer, attempt_id: Id, offset: Offset
     return Response(chunk, headers=headers, media_type="text/plain")
 
 
+@router.get("/attempts/{attempt_id}/log.txt")
+def download_log(service: ServiceDep, viewer: Viewer, attempt_id: Id) -> StreamingResponse:
+    return logs.download(service, viewer, attempt_id)
+
+
+@router.get("/attempts/{attempt_id}/lines")
+def read_lines(
+    service: ServiceDep,
+    viewer: Viewer,
+    attempt_id: Id,
+    wanted: Annotated[logs.LogRequest, Depends()],
+) -> logs.LogWindow:
+    return logs.read_window(service, viewer, attempt_id, wanted)
+
+
 @router.get("/attempts/{attempt_id}/artifacts")
 def list_artifacts(
     service: ServiceDep, viewer: Viewer, attempt_id: Id, cursor: Cursor = None, limit: Limit = 100
@@ -73,3 +88,48 @@ def download_latest_green(
         attempt_id = artifacts.latest_green(session, viewer, repository, branch, job)
         file = artifacts.find_file(session, viewer, attempt_id, path)
     return artifacts.download(service, file)
+
+
+@router.get("/overview")
+def get_overview(service: ServiceDep, viewer: Viewer, cursor: Cursor = None) -> overview.Overview:
+    with service.database.read() as session:
+        return overview.get_overview(session, service.settings, viewer, cursor)
+
+
+@router.get("/branches")
+def get_branch(
+    service: ServiceDep,
+    viewer: Viewer,
+    repository: str,
+    branch: Text = None,
+    cursor: Cursor = None,
+    limit: Limit = 30,
+) -> branches.BranchView:
+    with service.database.read() as session:
+        return branches.get_branch(session, viewer, repository, branch, cursor, limit)
+
+
+@router.get("/fleet")
+def get_fleet(
+    service: ServiceDep, viewer: Viewer, pool: Text = None, cursor: Cursor = None, limit: Limit = 50
+) -> fleet.FleetView:
+    with service.database.read() as session:
+        return fleet.get_fleet(session, service.settings, viewer, pool, cursor, limit)
+
+
+@router.post("/runs/{run_id}/rerun")
+def rerun(
+    service: ServiceDep, viewer: Viewer, run_id: Id, job: Text = None
+) -> dict[str, list[str]]:
+    """One job in full, or else what failed."""
+    return {"jobs": actions.rerun(service, viewer, run_id, job)}
+
+
+@router.post("/runs/{run_id}/cancel")
+def cancel(service: ServiceDep, viewer: Viewer, run_id: Id) -> dict[str, list[str]]:
+    return {"jobs": actions.cancel(service, viewer, run_id)}
+
+
+@router.post("/workers/{worker_id}/drain", status_code=204)
+def drain(service: ServiceDep, viewer: Viewer, worker_id: Id, draining: bool = True) -> None:
+    actions.drain(service, viewer, worker_id, draining)

@@ -1,5 +1,6 @@
 """Runs, jobs and attempts as a viewer may see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -74,12 +75,13 @@ class RunHeading(Row):
     author: str
     sha: str
     state: str
+    hold: str | None
+    problem: str | None
     created_at: datetime
     finished_at: datetime | None
 
 
 class RunSummary(RunHeading):
-    problem: str | None
     jobs: list[JobState]
 
 
@@ -87,12 +89,11 @@ class RunView(RunHeading):
     base_sha: str | None
     commit: str | None
     parent_id: int | None
-    hold: str | None
-    problem: str | None
     cancellation: str | None
     conditions: list[dict[str, Any]]
     conclusion: str = ""  # The summary check: pending, success or failure.
     newer_run: int | None = None  # The pull request's latest run, if this is not it.
+    controllable: bool = False  # The viewer may re-run and cancel it.
     jobs: list[JobView]
 
 
@@ -100,6 +101,7 @@ class JobDetails(BaseModel):
     run: RunHeading
     job: JobView
     restricted: bool  # A private job of another vendor: what follows is left empty.
+    controllable: bool
     command: str | None = None
     attempts: list[AttemptDetails] = []
     output_attempt_id: int | None = None
@@ -122,9 +124,18 @@ class RunFilter:
 def list_runs(session: Session, viewer: Rights, wanted: RunFilter) -> Page[RunSummary]:
     """Newest first. Control runs are listed only when asked for by `event`."""
     query = _matching(viewer, wanted).order_by(Run.id.desc()).limit(wanted.limit + 1)
-    found = session.scalars(query.options(selectinload(Run.jobs).defer(Job.spec))).all()
-    runs, following = keyed(found, wanted.limit, lambda run: run.id)
-    return Page(items=[RunSummary.model_validate(run) for run in runs], next=following)
+    runs, following = keyed(session.scalars(query).all(), wanted.limit, lambda run: run.id)
+    return Page(items=summaries(session, runs), next=following)
+
+
+def summaries(session: Session, runs: Sequence[Run]) -> list[RunSummary]:
+    # Plain rows, since building a thousand ORM objects would be most of a page's time.
+    columns = [getattr(Job, name) for name in JobState.model_fields]
+    jobs: dict[int, list[JobState]] = {run.id: [] for run in runs}
+    query = select(Job.run_id, *columns).where(Job.run_id.in_(jobs)).order_by(Job.id)
+    for row in session.execute(query).mappings():
+        jobs[row["run_id"]].append(JobState(**row))
+    return [RunSummary(**dict(RunHeading.model_validate(r)), jobs=jobs[r.id]) for r in runs]
 
 
 def _matching(viewer: Rights, wanted: RunFilter) -> Select[Run]:
@@ -163,16 +174,22 @@ def get_run(session: Session, viewer: Rights, run_id: int) -> RunView:
     view = RunView.model_validate(run)
     view.jobs = [_job_view(viewer, job) for job in sorted(jobs, key=lambda job: job.id)]
     view.conclusion = lifecycle.conclusion(run)
-    if run.event == Event.PULL_REQUEST:
-        view.newer_run = session.scalar(
-            select(func.max(Run.id)).where(
-                Run.repository == run.repository,
-                Run.pr_number == run.pr_number,
-                Run.event == Event.PULL_REQUEST,
-                Run.id > run.id,
-            )
-        )
+    view.newer_run = newer_run(session, run)
+    view.controllable = viewer.can_control(run)
     return view
+
+
+def newer_run(session: Session, run: Run) -> int | None:
+    if run.event != Event.PULL_REQUEST:
+        return None
+    return session.scalar(
+        select(func.max(Run.id)).where(
+            Run.repository == run.repository,
+            Run.pr_number == run.pr_number,
+            Run.event == Event.PULL_REQUEST,
+            Run.id > run.id,
+        )
+    )
 
 
 def get_job(session: Session, viewer: Rights, job_id: int) -> JobDetails:
@@ -181,6 +198,7 @@ def get_job(session: Session, viewer: Rights, job_id: int) -> JobDetails:
         run=RunHeading.model_validate(job.run),
         job=_job_view(viewer, job),
         restricted=not viewer.can_see_details(job),
+        controllable=viewer.can_control(job.run) and not newer_run(session, job.run),
     )
     if not details.restricted:
         details.command = job.plan.run

@@ -1,0 +1,129 @@
+"""A branch's commits by its jobs, and where each red job broke."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, and_, func, or_, select
+from sqlalchemy.orm import Session
+
+from kernelgate_service.access.lookup import readable_repository
+from kernelgate_service.access.rights import Rights
+from kernelgate_service.api.paging import Page, keyed
+from kernelgate_service.api.runs import JobState, RunHeading, RunSummary, summaries
+from kernelgate_service.repositories.tables import Repository
+from kernelgate_service.runs.states import Event, State, Verdict
+from kernelgate_service.runs.tables import Job, Run
+
+BRANCH_EVENTS = (Event.PUSH, Event.SCHEDULE)
+_WORST_FIRST = ("failed", "errored", "running", "queued", "waiting", "cancelled", "passed")
+_CONCLUSIVE = (State.PASSED, State.FAILED, State.ERRORED)
+_GREEN = or_(Job.state == State.PASSED, and_(Job.excused, Job.verdict == Verdict.FLAKY))
+
+
+class Breakage(BaseModel):
+    job: JobState  # Its latest failure.
+    first_red: RunHeading
+    last_green: RunHeading | None  # None: it has never passed on this branch.
+
+
+class BranchView(BaseModel):
+    repository: str
+    branch: str
+    branches: list[str]
+    broken: list[Breakage]
+    runs: Page[RunSummary]
+
+
+class _Judged(Protocol):
+    state: str
+    verdict: str | None
+    excused: bool
+
+
+def branch_state(job: _Judged) -> str:
+    """A branch has no base to blame, so there only a flake is excused."""
+    return State.PASSED if job.excused and job.verdict == Verdict.FLAKY else job.state
+
+
+def worst_state(jobs: Sequence[JobState]) -> str:
+    """Advisory jobs count only where there are no others."""
+    states = {branch_state(job) for job in [j for j in jobs if j.required] or jobs}
+    return next((state for state in _WORST_FIRST if state in states), State.SKIPPED)
+
+
+def standing(runs: Iterable[RunSummary]) -> list[JobState]:
+    """Each current job's latest answer, from runs that come newest first.
+
+    So a commit that is still running, or that filtered a job out, does not hide a red one.
+    """
+    latest: dict[str, JobState] = {}
+    events: set[str] = set()
+    for run in runs:
+        for job in run.jobs:
+            known = latest.get(job.name)
+            if known is None and run.event in events:
+                continue  # It has left the pipeline.
+            if known is None or (known.state not in _CONCLUSIVE and job.state in _CONCLUSIVE):
+                latest[job.name] = job
+        if run.jobs:
+            events.add(run.event)
+    return list(latest.values())
+
+
+def branches_of(session: Session, repository: str, limit: int = 100) -> list[str]:
+    """The default branch, then the most recently run."""
+    default = session.scalar(select(Repository.default_branch).filter_by(name=repository))
+    query = (
+        select(Run.branch)
+        .where(Run.repository == repository, Run.event.in_(BRANCH_EVENTS))
+        .group_by(Run.branch)
+        .order_by((Run.branch == (default or "")).desc(), func.max(Run.id).desc())
+    )
+    return list(session.scalars(query.limit(limit)))
+
+
+def branch_runs(
+    session: Session, repository: str, branch: str, limit: int, cursor: int | None = None
+) -> Page[RunSummary]:
+    query = select(Run).where(_on(repository, branch)).order_by(Run.id.desc())
+    if cursor is not None:
+        query = query.where(Run.id < cursor)
+    runs, following = keyed(session.scalars(query.limit(limit + 1)).all(), limit, lambda r: r.id)
+    return Page(items=summaries(session, runs), next=following)
+
+
+def get_branch(
+    session: Session,
+    viewer: Rights,
+    repository: str,
+    branch: str | None,
+    cursor: int | None,
+    limit: int,
+) -> BranchView:
+    repository = readable_repository(viewer, repository)
+    branches = branches_of(session, repository)
+    branch = branch or next(iter(branches), "")
+    runs = branch_runs(session, repository, branch, limit, cursor)
+    red = [job for job in standing(runs.items) if branch_state(job) == State.FAILED]
+    broken = [] if cursor else [_breakage(session, repository, branch, job) for job in red[:20]]
+    return BranchView(
+        repository=repository, branch=branch, branches=branches, broken=broken, runs=runs
+    )
+
+
+def _on(repository: str, branch: str) -> ColumnElement[bool]:
+    return and_(Run.repository == repository, Run.branch == branch, Run.event.in_(BRANCH_EVENTS))
+
+
+def _breakage(session: Session, repository: str, branch: str, job: JobState) -> Breakage:
+    runs = select(Run.id).join(Job).where(_on(repository, branch), Job.name == job.name)
+    earlier = runs.where(_GREEN, Job.id < job.id)
+    green = session.scalar(earlier.with_only_columns(func.max(Run.id)))
+    since = runs.where(Job.state == State.FAILED, Run.id > (green or 0))
+    red = session.scalar(since.with_only_columns(func.min(Run.id)))
+    return Breakage(
+        job=job,
+        first_red=RunHeading.model_validate(session.get(Run, red)),
+        last_green=RunHeading.model_validate(session.get(Run, green)) if green else None,
+    )
