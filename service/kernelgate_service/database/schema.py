@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import MetaData
+from sqlalchemy import Connection, MetaData
 
 from kernelgate_service.database.base import Base
 from kernelgate_service.database.engine import Database
@@ -19,27 +19,37 @@ def metadata() -> MetaData:
     return Base.metadata
 
 
-def alembic_config() -> Config:
+def _alembic_config() -> Config:
     config = Config()
     folder = str(Path(__file__).parent / "migrations")
     config.set_main_option("script_location", folder.replace("%", "%%"))
     return config
 
 
+def revision_of(connection: Connection) -> str | None:
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def is_latest(revision: str | None) -> bool:
+    scripts = ScriptDirectory.from_config(_alembic_config())
+    if revision and revision not in {script.revision for script in scripts.walk_revisions()}:
+        raise SetupError(f"this data (schema {revision}) was written by a newer kernelgate")
+    return revision == scripts.get_current_head()
+
+
 def is_current(database: Database) -> bool:
-    scripts = ScriptDirectory.from_config(alembic_config())
     with database.engine.connect() as connection:
-        found = MigrationContext.configure(connection).get_current_revision()
-    if found and found not in {script.revision for script in scripts.walk_revisions()}:
-        raise SetupError(f"the database (schema {found}) was written by a newer kernelgate")
-    return found == scripts.get_current_head()
+        return is_latest(revision_of(connection))
 
 
 def upgrade(database: Database) -> None:
     with database.exclusive("migrations", wait=True):
-        if is_current(database):
-            return
-        config = alembic_config()
-        with database.write() as session:
-            config.attributes["connection"] = session.connection()
-            command.upgrade(config, "head")
+        if not is_current(database):
+            with database.write() as session:
+                migrate(session.connection(), "head")
+
+
+def migrate(connection: Connection, revision: str) -> None:
+    config = _alembic_config()
+    config.attributes["connection"] = connection
+    command.upgrade(config, revision)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 import redis
@@ -102,8 +103,8 @@ class RedisUsers:
 
 def _apply_user(client: redis.Redis, pool: Pool) -> None:
     user = _redis_user(pool)
-    found = client.acl_getuser(user)
-    if isinstance(found, dict) and digest(pool.broker_password) in found["passwords"]:
+    found: Any = client.acl_getuser(user)
+    if found and digest(pool.broker_password) in found["passwords"]:
         return
     client.acl_deluser(user)  # Unlike a new password, this also ends its open connections.
     rules = broker.redis_rules(pool.name, pool.broker_password)

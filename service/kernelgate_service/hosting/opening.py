@@ -19,23 +19,25 @@ def opened(
     """Without `migrate`, the database must be up to date already."""
     service = connect(home, settings or load_settings(home), bound_url)
     with closing(service.database):
-        try:
-            if migrate:
-                schema.upgrade(service.database)
-            elif not schema.is_current(service.database):
-                raise SetupError(
-                    f"the database is not up to date: run `kernelgate migrate --home {home}`"
-                )
-        except DatabaseError as error:
-            raise SetupError(f"cannot use {service.database.engine.url}: {error.orig}") from None
-        schema.metadata()  # A table's foreign keys resolve only once all tables are imported.
+        if migrate:
+            schema.upgrade(service.database)
+        elif not schema.is_current(service.database):
+            raise SetupError(
+                f"the database is not up to date: run `kernelgate migrate --home {home}`"
+            )
         yield service
 
 
 def connect(home: Path, settings: Settings, bound_url: str = "") -> Service:
+    schema.metadata()  # A table's foreign keys resolve only once all tables are imported.
     try:
-        return Service(home, settings, bound_url)
+        service = Service(home, settings, bound_url)
     except OSError as error:
         raise SetupError(f"cannot use {home} as the home: {error.strerror}") from None
     except ModuleNotFoundError as error:
         raise SetupError(f"PostgreSQL needs {error.name}: install the postgres extra") from None
+    try:
+        service.database.engine.connect().close()
+    except DatabaseError as error:
+        raise SetupError(f"cannot use {service.database.engine.url}: {error.orig}") from None
+    return service

@@ -85,7 +85,7 @@ class Job(Base):
     skipped_by: Mapped[str | None]
     next_plan: Mapped[dict[str, Any] | None]  # The `AttemptPlan` to queue once its needs are met.
     # Whose artifacts its dependants get. It may be another run's, where a build is reused.
-    output_attempt_id: Mapped[int | None]
+    output_attempt_id: Mapped[int | None] = mapped_column(index=True)
 
     run: Mapped[Run] = relationship(back_populates="jobs")
     attempts: Mapped[list["Attempt"]] = relationship(

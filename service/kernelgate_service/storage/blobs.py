@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Protocol
 
@@ -20,8 +19,7 @@ class Blobs(Protocol):
 
     def delete(self, sha256: str) -> None: ...
 
-    def listing(self) -> Iterator[tuple[str, datetime]]:
-        """Every blob, with when it was last put."""
+    def listing(self) -> Iterator[str]: ...
 
 
 def open_blobs(home: Path, settings: StorageSettings) -> Blobs:
@@ -51,9 +49,9 @@ class DiskBlobs:
     def delete(self, sha256: str) -> None:
         self._path(sha256).unlink(missing_ok=True)
 
-    def listing(self) -> Iterator[tuple[str, datetime]]:
+    def listing(self) -> Iterator[str]:
         for path in self._root.glob("*/*"):
-            yield path.name, datetime.fromtimestamp(path.stat().st_mtime, UTC)
+            yield path.name
 
     def _path(self, sha256: str) -> Path:
         return self._root / sha256[:2] / sha256
@@ -91,8 +89,8 @@ class S3Blobs:
     def delete(self, sha256: str) -> None:
         self._client.delete_object(Bucket=self._bucket, Key=self._prefix + sha256)
 
-    def listing(self) -> Iterator[tuple[str, datetime]]:
+    def listing(self) -> Iterator[str]:
         pages = self._client.get_paginator("list_objects_v2")
         for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix):
             for entry in page.get("Contents", []):
-                yield entry["Key"].removeprefix(self._prefix), entry["LastModified"]
+                yield entry["Key"].removeprefix(self._prefix)

@@ -137,6 +137,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_jobs_cause"), "jobs", ["cause"], unique=False)
+    op.create_index(op.f("ix_jobs_output_attempt_id"), "jobs", ["output_attempt_id"], unique=False)
     op.create_table(
         "workers",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
