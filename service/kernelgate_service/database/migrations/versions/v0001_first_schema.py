@@ -19,6 +19,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit_log")),
     )
     op.create_table(
+        "catalogs",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("first_names", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("groups", sa.LargeBinary(), nullable=False),
+        sa.Column("grouping", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_catalogs")),
+    )
+    op.create_table(
         "credentials",
         sa.Column("secret_hash", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -95,6 +103,23 @@ def upgrade() -> None:
     op.create_index(op.f("ix_runs_state"), "runs", ["state"], unique=False)
     op.create_index(op.f("ix_runs_unreported"), "runs", ["unreported"], unique=False)
     op.create_table(
+        "series",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("repository", sa.Text(), nullable=False),
+        sa.Column("job", sa.Text(), nullable=False),
+        sa.Column("pool", sa.Text(), nullable=False),
+        sa.Column("variant", sa.Text(), nullable=False),
+        sa.Column("private", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_series")),
+        sa.UniqueConstraint(
+            "repository",
+            "job",
+            "pool",
+            "variant",
+            name=op.f("uq_series_repository_job_pool_variant"),
+        ),
+    )
+    op.create_table(
         "tokens",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -106,6 +131,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
         sa.UniqueConstraint("secret_hash", name=op.f("uq_tokens_secret_hash")),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "catalog_pages",
+        sa.Column("catalog", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("names", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["catalog"],
+            ["catalogs.digest"],
+            name=op.f("fk_catalog_pages_catalog"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("catalog", "number", name=op.f("pk_catalog_pages")),
     )
     op.create_table(
         "jobs",
@@ -207,6 +245,56 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "findings",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=True),
+        sa.Column("blocks", sa.Boolean(), nullable=False),
+        sa.Column("evidence", sa.Text(), nullable=False),
+        sa.Column(
+            "evidence_run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column(
+            "attempt_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_findings_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "name", name=op.f("pk_findings")),
+    )
+    op.create_table(
+        "job_notes",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_job_notes_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "number", name=op.f("pk_job_notes")),
+    )
+    op.create_table(
+        "job_results",
+        sa.Column(
+            "job_id",
+            sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
+            autoincrement=False,
+            nullable=False,
+        ),
+        sa.Column("backend", sa.Text(), nullable=True),
+        sa.Column("profile", sa.Text(), nullable=True),
+        sa.Column("counts", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("catalog", sa.Text(), nullable=False),
+        sa.Column("statuses", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["catalog"], ["catalogs.digest"], name=op.f("fk_job_results_catalog")
+        ),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_job_results_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", name=op.f("pk_job_results")),
+    )
+    op.create_index(op.f("ix_job_results_catalog"), "job_results", ["catalog"], unique=False)
+    op.create_table(
         "files",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column(
@@ -227,3 +315,78 @@ def upgrade() -> None:
         ),
     )
     op.create_index(op.f("ix_files_sha256"), "files", ["sha256"], unique=False)
+    op.create_table(
+        "result_sets",
+        sa.Column(
+            "attempt_id",
+            sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
+            autoincrement=False,
+            nullable=False,
+        ),
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "series_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("device", sa.Text(), nullable=False),
+        sa.Column("environment", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("first", sa.Boolean(), nullable=False),
+        sa.Column("whole", sa.Boolean(), nullable=False),
+        sa.Column("void", sa.Boolean(), nullable=False),
+        sa.Column("problems", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("failing", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("catalog", sa.Text(), nullable=False),
+        sa.Column("statuses", sa.LargeBinary(), nullable=False),
+        sa.Column("seconds", sa.LargeBinary(), nullable=True),
+        sa.Column("accuracy", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["attempt_id"],
+            ["attempts.id"],
+            name=op.f("fk_result_sets_attempt_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["catalog"], ["catalogs.digest"], name=op.f("fk_result_sets_catalog")
+        ),
+        sa.ForeignKeyConstraint(
+            ["series_id"], ["series.id"], name=op.f("fk_result_sets_series_id")
+        ),
+        sa.PrimaryKeyConstraint("attempt_id", name=op.f("pk_result_sets")),
+    )
+    op.create_index(op.f("ix_result_sets_catalog"), "result_sets", ["catalog"], unique=False)
+    op.create_index(op.f("ix_result_sets_job_id"), "result_sets", ["job_id"], unique=False)
+    op.create_index(
+        op.f("ix_result_sets_series_id_attempt_id"),
+        "result_sets",
+        ["series_id", "attempt_id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_result_sets_series_id_commit"),
+        "result_sets",
+        ["series_id", "commit"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("ix_result_sets_series_id_first_at_catalog"),
+        "result_sets",
+        ["series_id", "first", "at", "catalog"],
+        unique=False,
+    )
+    op.create_table(
+        "detail_pages",
+        sa.Column(
+            "attempt_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("details", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["attempt_id"],
+            ["result_sets.attempt_id"],
+            name=op.f("fk_detail_pages_attempt_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("attempt_id", "number", name=op.f("pk_detail_pages")),
+    )

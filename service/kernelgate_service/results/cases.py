@@ -1,0 +1,88 @@
+"""A report's contents, whatever its format."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+# A status is stored as its place here, so this only ever grows at the end.
+STATUSES = (
+    "passed",
+    "failed",
+    "crashed",
+    "timeout",
+    "unsupported",
+    "fallback",
+    "skipped",
+    "xfailed",
+    "xpassed",
+)
+FAILING = frozenset({"failed", "crashed", "timeout", "xpassed"})
+PASSING = frozenset({"passed", "xfailed"})
+
+MAX_CASES = 2_000_000
+MAX_NAME = 1000
+MAX_MESSAGE = 2000
+MAX_OUTPUT = 8000
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]+")
+
+
+class Group(NamedTuple):
+    """Where a conformance case falls in the matrix."""
+
+    op: str
+    dtype: str
+    kind: str
+    variant: str
+
+
+@dataclass(slots=True)
+class Detail:
+    """Kept for every case that did more than pass."""
+
+    message: str = ""
+    output: str = ""
+    failure: str = ""  # Its kind: one of the suite's, or the type of a JUnit failure.
+    exact: str = ""  # See `signatures`.
+    loose: str = ""
+    error_ulps: float | None = None
+    retried: bool = False  # It failed, and passed when its own runner tried again.
+    reproduce: str | None = None
+    samples: list[list[float]] | None = None
+    notes: dict[str, str] | None = None
+
+
+class Case(NamedTuple):
+    status: str
+    group: Group | None = None
+    seconds: float = 0
+    detail: Detail | None = None
+
+
+@dataclass
+class Parsed:
+    """All the reports of one attempt."""
+
+    cases: dict[str, Case] = field(default_factory=dict)
+    # Why the cases may not be all that the job was meant to run.
+    problems: list[str] = field(default_factory=list)
+    backend: str | None = None  # These three come with a conformance report.
+    profile: str | None = None
+    accuracy: list[dict[str, Any]] = field(default_factory=list)
+
+
+def clean_name(name: str) -> str:
+    """One line of bounded length. Names that differ only past the limit stay distinct."""
+    if not name.isprintable():
+        name = _UNPRINTABLE.sub(" ", name)
+    if len(name) <= MAX_NAME:
+        return name
+    return f"{name[: MAX_NAME - 17]}…{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def clip(text: str, limit: int) -> str:
+    """Keeps both ends, since a traceback's last lines matter as much as its first."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]} … {text[3 - limit // 2 :]}"
+    return text if text.isascii() else text.encode(errors="replace").decode()

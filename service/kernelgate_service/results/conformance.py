@@ -1,0 +1,75 @@
+"""The suite's JSON report, as cases."""
+
+from dataclasses import asdict
+from typing import IO
+
+from kernelgate_conformance.report import CaseResult, Report, ReportError
+from kernelgate_service.results.cases import (
+    FAILING,
+    MAX_CASES,
+    MAX_MESSAGE,
+    Case,
+    Detail,
+    Group,
+    Parsed,
+    clean_name,
+    clip,
+)
+from kernelgate_service.results.signatures import fingerprints
+
+MAX_BYTES = 256 * 2**20  # It is parsed in memory.
+_MAX_SAMPLES = 200
+_MAX_NOTES = 20
+
+
+def read_conformance(path: str, source: IO[bytes]) -> Parsed:
+    raw = source.read(MAX_BYTES + 1)
+    if len(raw) > MAX_BYTES:
+        return Parsed(problems=[f"{path} is larger than {MAX_BYTES:,} bytes; shard the job."])
+    try:
+        report = Report.parse(raw)
+    except ReportError as error:
+        return Parsed(problems=[f"{path} cannot be read: {error}."])
+    if len(report.cases) > MAX_CASES:
+        return Parsed(problems=[f"{path} has more than {MAX_CASES:,} cases; shard the job."])
+    parsed = Parsed(
+        backend=clean_name(report.backend),
+        profile=clean_name(report.profile),
+        accuracy=[asdict(summary) for summary in report.ops],
+    )
+    if not report.complete:
+        parsed.problems.append("The suite stopped before every case had a result.")
+    passes: dict[tuple[str, str, str, str], Case] = {}  # One object serves a group's passes.
+    cases = parsed.cases
+    for result in report.cases:
+        key = (result.op, result.dtype, result.kind, result.variant or "")
+        case = passes.get(key) or passes.setdefault(key, Case("passed", Group(*map(_label, key))))
+        if result.status != "passed" or result.notes:
+            case = Case(result.status, case.group, 0, _detail(result, report.seed))
+        name = clean_name(result.id)
+        if name not in cases or (case.status != "passed" and cases[name].status not in FAILING):
+            cases[name] = case
+    return parsed
+
+
+def _label(text: str) -> str:
+    return clean_name(text[:100])
+
+
+def _detail(result: CaseResult, seed: int) -> Detail:
+    detail = Detail(
+        message=clip(result.reason or "", MAX_MESSAGE),
+        failure=_label(result.failure or ""),
+        error_ulps=result.error_ulps,
+        reproduce=result.repro and clip(result.repro, MAX_MESSAGE),
+        samples=result.samples and result.samples[:_MAX_SAMPLES],
+    )
+    if result.notes:
+        notes = list(result.notes.items())[:_MAX_NOTES]
+        detail.notes = {_label(key): clip(text, MAX_MESSAGE) for key, text in notes}
+    if result.status in FAILING:
+        # A measured error is compared by its size, so a smaller one is still the same failure.
+        account = detail.message if result.error_ulps is None else ""
+        kind = f"{result.status} {detail.failure} seed {seed}"
+        detail.exact, detail.loose = fingerprints(kind, account)
+    return detail

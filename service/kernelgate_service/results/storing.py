@@ -1,0 +1,162 @@
+"""Packing an attempt's cases, which needs no lock, and storing them, which is then brief."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from kernelgate_service import clock
+from kernelgate_service.results import catalogs
+from kernelgate_service.results.cases import FAILING, Detail, Parsed
+from kernelgate_service.results.catalogs import PAGE, Listing, deflate, deflate_json
+from kernelgate_service.results.sheets import CODES, Sheet, count_statuses
+from kernelgate_service.results.tables import DetailPage, JobResults, ResultSet, Series
+from kernelgate_service.runs.tables import Attempt, Job
+
+_DEFAULTS = [(each.name, each.default) for each in fields(Detail)]
+# Other versions, such as the framework's, may be what the code under test has just built.
+_PART_OF_THE_MACHINE = re.compile(r"driver|firmware|sdk|toolkit", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Packed:
+    listing: Listing
+    codes: NDArray[np.uint8]
+    seconds: bytes | None
+    detail_pages: dict[int, bytes]
+    failing: int
+    problems: list[str]
+    backend: str | None
+    profile: str | None
+    accuracy: bytes | None
+
+
+def pack(parsed: Parsed) -> Packed:
+    names = sorted(parsed.cases)
+    cases = [parsed.cases[name] for name in names]
+    pages: defaultdict[int, dict[str, object]] = defaultdict(dict)
+    failing = 0
+    for place, (status, _, _, detail) in enumerate(cases):
+        if detail:
+            pages[place // PAGE][names[place]] = {
+                key: value
+                for key, default in _DEFAULTS
+                if (value := getattr(detail, key)) != default
+            }
+        failing += status in FAILING or bool(detail and detail.retried)
+    seconds = np.array([case.seconds for case in cases], "<f4")
+    return Packed(
+        listing=catalogs.listing(names, (case.group for case in cases)),
+        codes=np.array([CODES[case.status] for case in cases], np.uint8),
+        seconds=deflate(seconds.tobytes()) if seconds.any() else None,
+        detail_pages={number: deflate_json(page) for number, page in pages.items()},
+        failing=failing,
+        problems=parsed.problems,
+        backend=parsed.backend,
+        profile=parsed.profile,
+        accuracy=deflate_json(parsed.accuracy) if parsed.accuracy else None,
+    )
+
+
+def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
+    job = attempt.job
+    catalogs.save(session, packed.listing)
+    latest = session.get(JobResults, job.id)
+    same_tests = latest is not None and latest.catalog == packed.listing.digest
+    results = ResultSet(
+        attempt_id=attempt.id,
+        job_id=job.id,
+        run_id=job.run_id,
+        series_id=series_of(session, job),
+        commit=job.run.commit or job.run.sha,
+        device=attempt.device or "",
+        environment=environment(attempt),
+        at=attempt.finished_at or clock.now(),
+        first=latest is None and attempt.only_tests is None,
+        whole=attempt.only_tests is None or _ran_everything(attempt, same_tests),
+        void=False,
+        problems=packed.problems,
+        failing=packed.failing,
+        catalog=packed.listing.digest,
+        statuses=deflate(packed.codes.tobytes()),
+        seconds=packed.seconds,
+        accuracy=packed.accuracy,
+    )
+    session.add(results)
+    digest, codes = packed.listing.digest, packed.codes
+    if latest is None:
+        latest = JobResults(job_id=job.id)
+        session.add(latest)
+    elif not same_tests:
+        with session.no_autoflush:
+            digest, codes = _overlaid(session, latest, packed)
+    latest.backend = packed.backend or latest.backend
+    latest.profile = packed.profile or latest.profile
+    latest.catalog, latest.statuses = digest, deflate(codes.tobytes())
+    latest.counts = count_statuses(codes)
+    session.flush()
+    if packed.detail_pages:
+        rows = [
+            {"attempt_id": attempt.id, "number": number, "details": page}
+            for number, page in packed.detail_pages.items()
+        ]
+        session.execute(insert(DetailPage), rows)
+    return results
+
+
+def _ran_everything(attempt: Attempt, same_tests: bool) -> bool:
+    """A runner may ignore the list of tests, or the list may name them all."""
+    return same_tests and any(
+        earlier.only_tests is None and earlier.outcome in ("passed", "failed")
+        for earlier in attempt.job.attempts
+    )
+
+
+def _overlaid(
+    session: Session, latest: JobResults, packed: Packed
+) -> tuple[str, NDArray[np.uint8]]:
+    old, new = Sheet(session, latest), packed.listing
+    places = old.names.places(new.names)
+    if len(places) == len(new.names):
+        codes = old.codes.copy()
+        codes[[places[name] for name in new.names]] = packed.codes
+        return latest.catalog, codes
+    merged = {}
+    for names, codes in (
+        (old.names, old.codes),
+        (catalogs.names_of(session, new.digest), packed.codes),
+    ):
+        for place, (name, code) in enumerate(zip(names.all(), codes.tolist(), strict=True)):
+            merged[name] = (code, names.group(place))
+    order = sorted(merged)
+    union = catalogs.listing(order, (merged[name][1] for name in order))
+    catalogs.save(session, union)
+    return union.digest, np.array([merged[name][0] for name in order], np.uint8)
+
+
+def environment(attempt: Attempt) -> str:
+    versions = sorted((attempt.versions or {}).items())
+    parts = [f"{key} {value}" for key, value in versions if _PART_OF_THE_MACHINE.search(key)]
+    return ", ".join(filter(None, [attempt.device_model, *parts]))
+
+
+def series_of(session: Session, job: Job) -> int:
+    conform = job.plan.conform
+    key = {
+        "repository": job.run.repository,
+        "job": job.name,
+        "pool": job.pool,
+        "variant": (conform and conform.variant) or "",
+    }
+    query = select(Series).filter_by(**key)
+    series = session.scalar(query)
+    if series is None:
+        catalogs.insert_new(session, Series, **key, private=job.private)
+        series = session.scalars(query).one()
+    if job.private and not series.private:
+        series.private = True
+    return series.id

@@ -1,0 +1,130 @@
+"""Results, stored so that passes cost almost nothing.
+
+A catalog is a sorted list of test names, stored once however many attempts ran those tests. An
+attempt's results are then one compressed status byte for each place in its catalog.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from kernelgate_service.database.base import Base
+
+
+class Catalog(Base):
+    __tablename__ = "catalogs"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    first_names: Mapped[list[str]]  # Of each page.
+    groups: Mapped[bytes]  # zlib of JSON: the distinct `Group`s.
+    grouping: Mapped[bytes]  # zlib of little-endian uint32: each name's place in `groups`.
+
+
+class CatalogPage(Base):
+    __tablename__ = "catalog_pages"
+
+    catalog: Mapped[str] = mapped_column(
+        ForeignKey("catalogs.digest", ondelete="CASCADE"), primary_key=True
+    )
+    number: Mapped[int] = mapped_column(primary_key=True)
+    names: Mapped[bytes]  # zlib of UTF-8, a name a line.
+
+
+class Series(Base):
+    """The runs of one job over time. A test's history and flakiness are kept per series."""
+
+    __tablename__ = "series"
+    __table_args__ = (UniqueConstraint("repository", "job", "pool", "variant"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    repository: Mapped[str]
+    job: Mapped[str]
+    pool: Mapped[str]
+    variant: Mapped[str]
+    private: Mapped[bool]
+
+
+class ResultSet(Base):
+    """What one attempt reported."""
+
+    __tablename__ = "result_sets"
+    __table_args__ = (
+        Index(None, "series_id", "commit"),
+        Index(None, "series_id", "attempt_id"),
+        Index(None, "series_id", "first", "at", "catalog"),
+    )
+
+    attempt_id: Mapped[int] = mapped_column(
+        ForeignKey("attempts.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    )
+    job_id: Mapped[int] = mapped_column(index=True)
+    run_id: Mapped[int]
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id"))
+    commit: Mapped[str]
+    device: Mapped[str]
+    environment: Mapped[str]  # The device's model and driver.
+    at: Mapped[datetime]
+    first: Mapped[bool]  # A job's first report, which no earlier failure prompted.
+    whole: Mapped[bool]  # The whole job ran, asked to or not.
+    void: Mapped[bool] = mapped_column(default=False)  # Infrastructure spoilt it.
+    problems: Mapped[list[str]]
+    failing: Mapped[int]  # Failures, with those that the runner's own retry cleared.
+
+    catalog: Mapped[str] = mapped_column(ForeignKey("catalogs.digest"), index=True)
+    statuses: Mapped[bytes]  # zlib of places in `STATUSES`.
+    # zlib of little-endian float32, where the report times its tests.
+    seconds: Mapped[bytes | None] = mapped_column(deferred=True)
+    accuracy: Mapped[bytes | None] = mapped_column(deferred=True)  # zlib of JSON op summaries.
+
+
+class DetailPage(Base):
+    """The `Detail`s of the names on one page of the attempt's catalog."""
+
+    __tablename__ = "detail_pages"
+
+    attempt_id: Mapped[int] = mapped_column(
+        ForeignKey("result_sets.attempt_id", ondelete="CASCADE"), primary_key=True
+    )
+    number: Mapped[int] = mapped_column(primary_key=True)
+    details: Mapped[bytes]  # zlib of JSON, by name.
+
+
+class JobResults(Base):
+    """Each test's latest result over a job's attempts."""
+
+    __tablename__ = "job_results"
+
+    job_id: Mapped[int] = mapped_column(
+        ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    )
+    backend: Mapped[str | None]  # Set for conformance jobs.
+    profile: Mapped[str | None]
+    counts: Mapped[dict[str, Any]]
+    catalog: Mapped[str] = mapped_column(ForeignKey("catalogs.digest"), index=True)
+    statuses: Mapped[bytes]
+
+
+class Finding(Base):
+    """The verdict on one test that failed, or lost coverage, in a job."""
+
+    __tablename__ = "findings"
+
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    verdict: Mapped[str | None]  # None while evidence is being gathered.
+    blocks: Mapped[bool]
+    evidence: Mapped[str]
+    evidence_run_id: Mapped[int | None]
+    attempt_id: Mapped[int | None]  # Where it first failed.
+
+
+class Note(Base):
+    """A sentence for the job's check."""
+
+    __tablename__ = "job_notes"
+
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    text: Mapped[str]
