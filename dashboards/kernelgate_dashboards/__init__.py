@@ -1,1 +1,5 @@
-"""The pages. Private: the public surface is their addresses."""
+"""The dashboard: server-rendered pages over the queries that the API serves."""
+
+from kernelgate_dashboards.site import mount
+
+__all__ = ["mount"]

@@ -96,12 +96,17 @@ def branch_runs(
 def get_branch(
     session: Session,
     viewer: Rights,
-    repository: str,
+    repository: str | None,
     branch: str | None,
     cursor: int | None,
     limit: int,
 ) -> BranchView:
-    repository = readable_repository(viewer, repository)
+    """Left out, the repository is the one last pushed to, and the branch is its default."""
+    if repository:
+        repository = readable_repository(viewer, repository)
+    else:
+        pushed = select(Run.repository).where(viewer.visible_runs, Run.event.in_(BRANCH_EVENTS))
+        repository = session.scalar(pushed.order_by(Run.id.desc()).limit(1)) or ""
     branches = branches_of(session, repository)
     branch = branch or next(iter(branches), "")
     runs = branch_runs(session, repository, branch, limit, cursor)

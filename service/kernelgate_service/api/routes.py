@@ -100,7 +100,7 @@ def get_overview(service: ServiceDep, viewer: Viewer, cursor: Cursor = None) -> 
 def get_branch(
     service: ServiceDep,
     viewer: Viewer,
-    repository: str,
+    repository: Text = None,
     branch: Text = None,
     cursor: Cursor = None,
     limit: Limit = 30,

@@ -1,0 +1,43 @@
+"""Home, and the list of runs."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response
+
+from kernelgate_dashboards import spreadsheet
+from kernelgate_dashboards.screen import ScreenDep
+from kernelgate_service.api import overview, runs
+from kernelgate_service.api.paging import MAX_LIMIT, Cursor
+from kernelgate_service.runs.states import Event, State
+
+router = APIRouter()
+
+Wanted = Annotated[runs.RunFilter, Depends()]
+
+
+@router.get("/")
+def home(screen: ScreenDep, cursor: Cursor = None) -> Response:
+    service, viewer = screen.service, screen.viewer
+    with service.database.read() as session:
+        view = overview.get_overview(session, service.settings, viewer, cursor)
+        latest = runs.list_runs(session, viewer, runs.RunFilter(limit=10))
+    return screen.render("home.html", overview=view, runs=latest.items)
+
+
+@router.get("/runs")
+def list_runs(screen: ScreenDep, wanted: Wanted) -> Response:
+    with screen.service.database.read() as session:
+        page = runs.list_runs(session, screen.viewer, wanted)
+    return screen.render("runs.html", runs=page, states=list(State), events=list(Event))
+
+
+@router.get("/runs.csv")
+def export_runs(screen: ScreenDep, wanted: Wanted) -> Response:
+    with screen.service.database.read() as session:
+        found = spreadsheet.every_item(
+            lambda cursor: runs.list_runs(
+                session, screen.viewer, replace(wanted, cursor=cursor, limit=MAX_LIMIT)
+            )
+        )
+        return spreadsheet.export_fields("runs", list(runs.RunHeading.model_fields), found)

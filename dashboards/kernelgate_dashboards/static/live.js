@@ -1,0 +1,96 @@
+// Keeps a page current without disturbing whoever is reading it. Pages work without this file.
+"use strict";
+
+const VERSION = "X-Page-Version";
+const main = document.getElementById("main");
+const offline = document.getElementById("offline");
+let version = "";
+let refreshing = false;
+let following = false;
+
+const log = () => document.getElementById("log-lines");
+const atEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40;
+
+// A refresh leaves alone what the reader has typed or opened.
+Object.assign(Idiomorph.defaults.callbacks, {
+  beforeNodeMorphed: (node) => !(refreshing && node.matches?.("#filters, #log-search")),
+  beforeAttributeUpdated: (name, node) => !(name === "open" && node.matches("details")),
+});
+
+document.addEventListener("htmx:configRequest", (event) => {
+  const { elt, headers, formData } = event.detail;
+  if (elt !== main) {
+    for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
+  } else if (document.hidden || !getSelection().isCollapsed) {
+    event.preventDefault();
+  } else {
+    event.detail.path = location.pathname + location.search;
+    headers[VERSION] = version;
+  }
+});
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  refreshing = detail.requestConfig.elt === main;
+  following = log()?.hasAttribute("data-follow") && atEnd(log());
+  if (detail.shouldSwap) version = detail.xhr.getResponseHeader(VERSION) ?? "";
+});
+
+document.addEventListener("htmx:afterSwap", () => {
+  if (following && log()) log().scrollTop = log().scrollHeight;
+  following = false;
+  keepScrollersReachable();
+});
+
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.xhr.status) offline.hidden = detail.xhr.status < 500;
+});
+for (const name of ["htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(name, () => (offline.hidden = false));
+}
+
+document.addEventListener("visibilitychange", () => htmx.trigger(main, "catch-up"));
+
+document.addEventListener("click", async ({ target }) => {
+  if (target.matches("[data-prefer]")) {
+    // The filters may have changed since this link was drawn.
+    const address = new URL(location.pathname + location.search, location.origin);
+    address.searchParams.delete("lang");
+    address.searchParams.delete("theme");
+    address.searchParams.set(...target.dataset.prefer.split("="));
+    target.href = address;
+  } else if (target.matches("[data-copy]")) {
+    const [text, label] = [target.previousElementSibling, target.textContent];
+    try {
+      await navigator.clipboard.writeText(text.textContent);
+    } catch {
+      getSelection().selectAllChildren(text); // Plain HTTP has no clipboard API.
+      if (!document.execCommand("copy")) return;
+    }
+    if (label === target.dataset.done) return;
+    target.textContent = target.dataset.done;
+    setTimeout(() => (target.textContent = label), 1500);
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.matches("input, select, textarea");
+  if (event.key === "/" && !typing && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    document.querySelector("#log-search [type=search]")?.focus();
+    if (!log()) document.querySelector(".find input").focus();
+  }
+});
+
+// A table that overflows can be scrolled by keyboard only if it can take the focus.
+function keepScrollersReachable() {
+  for (const box of document.querySelectorAll(".scroll")) {
+    if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
+  }
+}
+
+keepScrollersReachable();
+if (log()) {
+  const chosen = log().querySelector(".chosen");
+  if (chosen) log().scrollTop = chosen.offsetTop - log().clientHeight / 3;
+  else if (log().hasAttribute("data-follow")) log().scrollTop = log().scrollHeight;
+}
