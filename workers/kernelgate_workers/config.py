@@ -1,0 +1,150 @@
+"""A worker's optional configuration file."""
+
+import codecs
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from kernelgate_workers.errors import WorkerError
+
+VARIABLE_NAME = r"^[A-Za-z_][A-Za-z0-9_]*$"
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+_PLACEHOLDERS = ("folder", "workspace", "mirrors", "device", "name", "uid", "gid")
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or ".", path.expanduser()).absolute()
+
+
+def _known_placeholders(word: str) -> str:
+    for name in PLACEHOLDER.findall(word):
+        if name not in _PLACEHOLDERS:
+            raise ValueError(f"{{{name}}} is not one of {', '.join(_PLACEHOLDERS)}")
+    return word
+
+
+File = Annotated[Path, AfterValidator(_beside_the_file)]
+Variable = Annotated[str, Field(pattern=VARIABLE_NAME)]
+Template = list[Annotated[str, AfterValidator(_known_placeholders)]]
+CardId = Annotated[str, Field(pattern=r"^[\w:.-]{1,45}$", coerce_numbers_to_str=True)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                nearest = difflib.get_close_matches(key, cls.model_fields, n=1)
+                known = f"known keys: {', '.join(cls.model_fields)}"
+                hint = f"did you mean {nearest[0]}?" if nearest else known
+                raise ValueError(f"unknown key {key}; {hint}")
+        return data
+
+
+class Secret(Section):
+    file: File | None = None
+    env: Variable | None = None
+    repositories: list[str] | None = None  # Left out, all of them.
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "Secret":
+        if (self.file is None) == (self.env is None):
+            raise ValueError("give either file or env")
+        return self
+
+
+class JobSettings(Section):
+    """At the top of the file for every pool, or under `[pools.NAME]` for one."""
+
+    wrapper: Template = []
+    wrapper_cleanup: Template = []
+    suite_command: list[str] = []
+    pass_env: list[str] = []
+    env: dict[Variable, Annotated[str, Field(coerce_numbers_to_str=True)]] = {}
+    secrets: dict[Variable, Secret] = {}
+    submodule_urls: list[str] = ["https://"]
+    git_config: File | None = None
+
+
+class DeviceSettings(Section):
+    discover: Literal["auto", "xpu-smi", "mx-smi", "nvidia-smi", "macos", "none"] = "auto"
+    ids: list[CardId] = Field(default=[], max_length=256)
+    model: str = Field(default="", max_length=200)
+    variable: Variable | None = None
+    cards_per_job: int = Field(default=1, ge=1, le=16)
+    cpu_slots: int = Field(default=1, ge=1, le=256)
+
+
+class ProbeSettings(Section):
+    backend: str | None = Field(default=None, pattern=r"^(paddle|torch|jax|mlx):\S+$")
+    python: str | None = None
+    command: list[str] = []
+    timeout_seconds: float = Field(default=120, gt=0)
+    retry_seconds: float = Field(default=30, gt=0)
+
+
+class Config(JobSettings):
+    use_broker: bool = True
+    min_free_mb: int = Field(default=256, ge=1)
+    cache_mb: int = Field(default=20_000, ge=0)
+    devices: DeviceSettings = DeviceSettings()
+    probe: ProbeSettings = ProbeSettings()
+    versions: dict[Variable, Annotated[list[str], Field(min_length=1)]] = Field({}, max_length=20)
+    pools: dict[str, JobSettings] = {}
+
+    def for_pool(self, pool: str) -> JobSettings:
+        own = self.pools.get(pool, JobSettings())
+        changed = {key: getattr(own, key) for key in own.model_fields_set}
+        changed.update(env=self.env | own.env, secrets=self.secrets | own.secrets)
+        return self.model_copy(update=changed)
+
+
+def load_config(path: Path) -> Config:
+    try:
+        data = tomllib.loads(read_text(path))
+        return Config.model_validate(data, context=path.parent)
+    except tomllib.TOMLDecodeError as error:
+        raise WorkerError(f"{path}: {error}") from None
+    except ValidationError as error:
+        problems = (
+            (str(path), ".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, "))
+            for each in error.errors()
+        )
+        raise WorkerError("\n".join(": ".join(filter(None, p)) for p in problems)) from None
+
+
+def read_token(path: Path) -> str:
+    token = read_text(path).strip()
+    if not re.fullmatch(r"[!-~]+", token):
+        raise WorkerError(f"{path} must hold one line: the token from `kernelgate token create`")
+    return token
+
+
+def read_text(path: Path) -> str:
+    """A file as any editor saves it."""
+    try:
+        raw = path.read_bytes()
+        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except OSError as error:
+        raise WorkerError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise WorkerError(f"{path} is not UTF-8; save it as UTF-8")
+    return re.sub(r"\r\n?", "\n", text)

@@ -1,0 +1,1 @@
+"""Finding a machine's cards, and telling whether they work."""

@@ -1,0 +1,55 @@
+"""What a job or a probe inherits from the worker: only what is listed."""
+
+import os
+import site
+import sys
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from kernelgate_workers.config import JobSettings, read_text
+from kernelgate_workers.errors import Infrastructure, WorkerError
+from kernelgate_workers.protocol.messages import Assignment
+
+SECRET_PREFIX = "KERNELGATE_SECRET_"
+_ALLOWED = (
+    *("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "DEVELOPER_DIR", "SDKROOT"),
+    *("LANG", "LC_*", "TZ", "USER", "LOGNAME", "OMP_NUM_THREADS", "SSL_CERT_FILE", "SSL_CERT_DIR"),
+)
+
+
+def inherited(patterns: Collection[str]) -> dict[str, str]:
+    # The worker's own settings may hold its secrets, so not even `*` passes them.
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if any(fnmatchcase(name, p) for p in patterns) and not name.startswith("KERNELGATE_")
+    }
+
+
+def base_environment(settings: JobSettings) -> dict[str, str]:
+    env = inherited([*_ALLOWED, *settings.pass_env])
+    env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env.get('PATH', os.defpath)}"
+    if site.ENABLE_USER_SITE:  # A job's home is another, and `pip install --user` put files here.
+        env["PYTHONUSERBASE"] = site.getuserbase()
+    return env
+
+
+def look_up_secrets(job: Assignment, settings: JobSettings) -> dict[str, str]:
+    return {name: _secret(name, job.repository, settings) for name in job.secrets}
+
+
+def _secret(name: str, repository: str, settings: JobSettings) -> str:
+    source = settings.secrets.get(name)
+    if source and source.repositories is not None:
+        if repository.lower() not in map(str.lower, source.repositories):
+            raise Infrastructure(f"This worker's secret {name} is not for {repository}.")
+    if source and source.file:
+        try:
+            return read_text(source.file).removesuffix("\n")
+        except WorkerError as error:
+            raise Infrastructure(f"This worker cannot read its secret {name}: {error}") from None
+    value = os.environ.get(source.env if source and source.env else SECRET_PREFIX + name)
+    if value is None:
+        raise Infrastructure(f"This worker has no secret named {name}.")
+    return value

@@ -1,0 +1,1 @@
+"""One attempt, from its checkout to its delivery."""

@@ -1,0 +1,193 @@
+"""Running one attempt on one card, and deciding whose fault a bad end was."""
+
+import logging
+import os
+import signal
+from contextlib import closing, suppress
+
+from kernelgate_workers import processes
+from kernelgate_workers.client import Refused, ShutOut
+from kernelgate_workers.config import PLACEHOLDER
+from kernelgate_workers.devices.health import Health
+from kernelgate_workers.environment import base_environment, inherited, look_up_secrets
+from kernelgate_workers.errors import EndedEarly, Infrastructure, LeaseLost
+from kernelgate_workers.jobs import git, outbox, script
+from kernelgate_workers.jobs.caches import Planned
+from kernelgate_workers.jobs.checkout import Checkout
+from kernelgate_workers.jobs.folder import JobFolder
+from kernelgate_workers.jobs.inputs import place_inputs
+from kernelgate_workers.jobs.lease import Lease
+from kernelgate_workers.jobs.log import LogWriter
+from kernelgate_workers.jobs.outbox import MAX_MESSAGE, Parcel, Result
+from kernelgate_workers.jobs.outputs import Outputs
+from kernelgate_workers.machine import Machine
+from kernelgate_workers.protocol.messages import Assignment, Finish
+
+log = logging.getLogger(__name__)
+
+_FULL_DISK = "The worker's disk is full."
+
+
+def execute(
+    machine: Machine, health: Health, job: Assignment, lease: Lease, parcel: Parcel
+) -> Result:
+    try:
+        parcel.create()
+        with closing(LogWriter(parcel.log, job.limits.log_bytes)) as writer:
+            return _Execution(machine, health, job, lease, parcel, writer).run()
+    except LeaseLost:
+        return outbox.infrastructure("The lease was lost.")
+    except ShutOut:
+        raise
+    except Exception as error:  # One attempt's trouble must not take the worker down.
+        if machine.disk_is_low():
+            return outbox.infrastructure(_FULL_DISK)
+        log.exception("attempt %d", job.attempt_id)
+        return outbox.infrastructure(f"The worker failed: {type(error).__name__}: {error}")
+
+
+class _Execution:
+    def __init__(
+        self,
+        machine: Machine,
+        health: Health,
+        job: Assignment,
+        lease: Lease,
+        parcel: Parcel,
+        writer: LogWriter,
+    ) -> None:
+        self._machine = machine
+        self._health = health
+        self._job = job
+        self._lease = lease
+        self._parcel = parcel
+        self._log = writer
+        self._settings = machine.config.for_pool(job.pool)
+        self._folder: JobFolder = machine.job_folder(health.card)
+        self._mirrors = machine.mirrors / git.folder_name(job.repository)
+        self._secrets: dict[str, str] = {}
+        self._caches: list[Planned] = []
+        self._started = False
+        self._disk_was_low = False
+
+    def run(self) -> Result:
+        job, card = self._job, self._health.card
+        self._log.say(f"{job.job} at {job.commit[:12]}, on {self._machine.name}/{card.id}")
+        try:
+            self._prepare()
+            finish = self._run_command()
+        except EndedEarly as end:
+            finish = Finish(outcome=end.outcome, message=str(end)[:MAX_MESSAGE])
+        except Refused as refusal:
+            finish = outbox.infrastructure(f"The service refused a request: {refusal}").finish
+        result = Result(finish=self._blame(finish))
+        if self._started and result.finish.outcome in ("passed", "failed", "timed_out"):
+            result = self._gather(result.finish)
+        if result.finish.outcome == "passed":
+            for cache in self._caches:
+                self._machine.caches.save(cache, self._log.say)
+        result.finish.versions = self._health.versions
+        if result.finish.message:
+            self._log.say(result.finish.message)
+        return result
+
+    def _prepare(self) -> None:
+        job, folder, card = self._job, self._folder, self._health.card
+        self._lease.check()
+        if problem := self._health.probe(self._lease.check):
+            raise Infrastructure(f"Card {card.id} failed its probe before the job: {problem}")
+        self._secrets = look_up_secrets(job, self._settings)
+        self._log.hide([self._machine.token, *self._secrets.values()])
+        folder.create()
+        Checkout(job, self._lease, self._mirrors, self._settings).into(folder.workspace)
+        place_inputs(self._lease, job.inputs, folder.workspace)
+        self._caches = [self._machine.caches.plan(job, cache, folder) for cache in job.caches]
+        for cache in self._caches:
+            self._machine.caches.restore(cache, self._log.say)
+        variables = {
+            "CI": "true",
+            "PYTHONUNBUFFERED": "1",
+            **inherited({"HOME", "TMPDIR"}.intersection(self._settings.pass_env)),
+            **self._settings.env,
+            **job.env,
+            **self._secrets,
+            **card.variables,
+            "KERNELGATE_WORKER": self._machine.name,
+        }
+        script.write_scripts(job, folder, self._settings, variables)
+
+    def _run_command(self) -> Finish:
+        self._lease.check()
+        try:
+            code = processes.run(
+                [*self._fill(self._settings.wrapper), *script.START],
+                cleanup=self._fill(self._settings.wrapper_cleanup),
+                env=base_environment(self._settings),
+                cwd=self._folder.workspace,
+                seconds=self._job.timeout_seconds,
+                output=self._log.write,
+                watch=self._watch,
+            )
+        finally:
+            # The job's own code could remove the mark, which would gain it only a retry.
+            mark = self._folder.control / script.STARTED
+            self._started = not self._settings.wrapper or os.path.lexists(mark)
+        if not self._started:
+            raise Infrastructure(f"The pool's wrapper exited with {code} before the job began.")
+        if code == 0:
+            return Finish(outcome="passed", exit_code=0)
+        return Finish(outcome="failed", exit_code=code, message=_exit_message(code))
+
+    def _watch(self) -> None:
+        self._lease.check()
+        if self._log.error:
+            raise Infrastructure(f"The worker cannot keep the log: {self._log.error.strerror}.")
+        # A compiler removes what it could not finish, so afterwards the disk may look fine.
+        self._disk_was_low |= self._machine.disk_is_low()
+
+    def _fill(self, template: list[str]) -> list[str]:
+        values = {
+            "folder": self._folder.root,
+            "workspace": self._folder.workspace,
+            "mirrors": self._mirrors,
+            "device": self._health.card.id,
+            "name": f"kernelgate-{self._parcel.folder.name}",
+            "uid": os.getuid(),
+            "gid": os.getgid(),
+        }
+        return [PLACEHOLDER.sub(lambda found: str(values[found[1]]), word) for word in template]
+
+    def _blame(self, finish: Finish) -> Finish:
+        """A failure is the commit's only if the machine is shown to be sound."""
+        if finish.outcome not in ("failed", "timed_out"):
+            return finish
+        if self._disk_was_low or self._machine.disk_is_low():
+            excuse = _FULL_DISK
+        elif self._started and (problem := self._health.probe()):
+            excuse = f"Card {self._health.card.id} failed its probe after the job: {problem}"
+        else:
+            return finish
+        return outbox.infrastructure(excuse).finish
+
+    def _gather(self, finish: Finish) -> Result:
+        job, workspace = self._job, self._folder.workspace
+        outputs = Outputs(self._parcel, job.limits, [*self._secrets.values()], self._log.say)
+        wanted = [(report.kind, workspace, report.pattern) for report in job.reports]
+        if job.conform:
+            wanted.insert(0, ("conformance", self._folder.control, script.CONFORMANCE_REPORT))
+        missing = [pattern for kind, at, pattern in wanted if not outputs.gather(kind, at, pattern)]
+        for pattern in missing:
+            self._log.say(f"no report was found at {pattern}")
+        for pattern in job.artifacts:
+            if not outputs.gather("artifact", workspace, pattern):
+                self._log.say(f"no artifact was found at {pattern}")
+        if outputs.shortfall:
+            finish = outbox.incomplete(finish, outputs.shortfall)
+        finish.missing_reports = [pattern[:MAX_MESSAGE] for pattern in missing[:100]]
+        return Result(finish=finish, uploads=[*outputs.uploads.values()])
+
+
+def _exit_message(code: int) -> str:
+    with suppress(ValueError):
+        return f"It exited with {code} ({signal.Signals(code - 128).name})."
+    return f"It exited with {code}."

@@ -1,0 +1,133 @@
+"""Checkouts that borrow their objects from a mirror, so that only new commits cross the network."""
+
+import hashlib
+import os
+import subprocess
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from kernelgate_workers import disk
+from kernelgate_workers.errors import Infrastructure, JobFailure
+from kernelgate_workers.processes import last_line
+
+_KEPT_COMMITS = 100
+_locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
+
+
+class GitError(Exception):
+    pass
+
+
+def folder_name(address: str) -> str:
+    return hashlib.sha256(address.encode(errors="replace")).hexdigest()[:24]
+
+
+def environment(repository: Path) -> dict[str, str]:
+    """No hook, filter or credential of this machine's is applied to a stranger's files."""
+    kept = ("PATH", "LD_LIBRARY_PATH", "DEVELOPER_DIR")
+    return {
+        **{name: os.environ[name] for name in kept if name in os.environ},
+        "GIT_DIR": str(repository),
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_TERMINAL_PROMPT": "0",
+    }
+
+
+def git(repository: Path, *arguments: str) -> str:
+    done = subprocess.run(
+        ["git", *arguments],
+        cwd=repository.parent,
+        env=environment(repository),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        start_new_session=True,  # Ctrl-C is for the worker, which hands the job back.
+    )
+    if done.returncode:
+        raise GitError(last_line(done.stderr.decode(errors="replace")))
+    return os.fsdecode(done.stdout)
+
+
+class Mirror:
+    """A bare repository. A ref under `refs/held` says that it has the whole of that commit."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._held = path / "refs" / "held"
+
+    def check_out(self, commit: str, folder: Path, fetch: Callable[["Mirror"], None]) -> None:
+        """Calls `fetch` only if the commit is new here."""
+        with _locks[self.path]:
+            if not (self._held / commit).exists():
+                if not (self.path / "HEAD").exists():
+                    _create(self.path, "ref: refs/heads/main", commit, bare=True)
+                fetch(self)
+                self._hold(commit)
+        repository = folder / ".git"
+        _create(repository, commit, commit, bare=False)
+        (repository / "objects/info/alternates").write_text(f"{self.path / 'objects'}\n")
+        try:
+            git(repository, "read-tree", "--reset", "-u", "HEAD")
+        except GitError as error:
+            self._drop_if_damaged()
+            raise JobFailure(f"{commit[:12]} cannot be checked out: {error}") from None
+
+    def commits(self) -> list[str]:
+        """Newest first."""
+        refs = sorted(self._held.glob("*"), key=lambda ref: ref.stat().st_mtime, reverse=True)
+        return [ref.name for ref in refs if not ref.suffix]
+
+    def add_pack(self, chunks: Iterable[bytes]) -> None:
+        with subprocess.Popen(
+            ["git", "index-pack", "--stdin", "--fix-thin"],
+            cwd=self.path,
+            env=environment(self.path),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as indexer:
+            assert indexer.stdin
+            with suppress(BrokenPipeError):
+                for chunk in chunks:
+                    indexer.stdin.write(chunk)
+            complaint = indexer.communicate()[1].decode(errors="replace")
+        if indexer.returncode:
+            for unfinished in self.path.glob("objects/pack/tmp_*"):
+                unfinished.unlink()
+            self._drop_if_damaged()
+            raise Infrastructure(f"The source could not be stored: {last_line(complaint)}")
+
+    def _hold(self, commit: str) -> None:
+        disk.remove(self._held / f"{commit}.lock")  # Left by a worker that was killed.
+        try:
+            git(self.path, "update-ref", f"refs/held/{commit}", commit)
+        except GitError as error:
+            self._drop_if_damaged()
+            raise Infrastructure(f"The git mirror lacks {commit[:12]}: {error}") from None
+        for old in self.commits()[_KEPT_COMMITS:]:
+            (self._held / old).unlink()
+        with suppress(GitError):
+            git(self.path, "gc", "--auto", "--quiet")
+
+    def _drop_if_damaged(self) -> None:
+        try:
+            git(self.path, "fsck", "--no-dangling", "--connectivity-only")
+        except GitError as error:
+            disk.remove(self.path)
+            raise Infrastructure(f"The git mirror was damaged and is dropped: {error}") from None
+
+
+def _create(repository: Path, head: str, commit: str, bare: bool) -> None:
+    """What `git init` would write, without the cost of a process."""
+    for folder in ("objects/info", "objects/pack", "refs/heads"):
+        (repository / folder).mkdir(parents=True, exist_ok=True)
+    sha256 = len(commit) == 64
+    config = f"[core]\n\trepositoryformatversion = {sha256:d}\n\tbare = {bare:d}\n"
+    config += "[extensions]\n\tobjectformat = sha256\n" * sha256
+    config += "[gc]\n\tpackRefs = false\n\tautoDetach = false\n" * bare
+    (repository / "config").write_text(config)
+    (repository / "HEAD").write_text(f"{head}\n")

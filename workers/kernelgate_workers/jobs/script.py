@@ -1,0 +1,103 @@
+"""The scripts that start a job.
+
+A job's variables are set by a script *inside* its wrapper. Set outside, one such as
+`LD_LIBRARY_PATH=build` would load the pull request's code into the sandbox tool itself. Paths are
+relative to the workspace, so a wrapper may mount the job's folder anywhere.
+"""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from kernelgate_workers import disk
+from kernelgate_workers.config import VARIABLE_NAME, JobSettings
+from kernelgate_workers.errors import JobFailure
+from kernelgate_workers.jobs.folder import JobFolder
+from kernelgate_workers.protocol.messages import Assignment, Conform
+
+START = ["/bin/sh", "../control/start.sh"]
+STARTED = "started"  # Appears in the control folder once the wrapper has let the job begin.
+CONFORMANCE_REPORT = "conformance.json"
+
+_CONTROL = '"$KERNELGATE_WORKSPACE"/../control'
+_PREAMBLE = f"""\
+: > ../control/{STARTED}
+kernelgate_shell=$(command -v bash || echo /bin/sh)
+export KERNELGATE_WORKSPACE="$PWD" HOME="${{PWD%/*}}/home"
+# A socket's path is limited to about 100 bytes, and programs put sockets in TMPDIR.
+[ ${{#PWD}} -gt 70 ] || export TMPDIR="${{PWD%/*}}/tmp"
+"""
+
+
+def write_scripts(
+    job: Assignment, folder: JobFolder, settings: JobSettings, variables: dict[str, str]
+) -> None:
+    start = [_PREAMBLE, *(_export(name, value) for name, value in variables.items())]
+    start += _test_selection(job, folder)
+    start.append('exec "$kernelgate_shell" -e ../control/job.sh')
+    _write(folder.control / "start.sh", start)
+    command = _suite_command(job, job.conform, folder, settings) if job.conform else job.run
+    _write(folder.control / "job.sh", [job.setup or "", command or ""])
+
+
+def _write(path: Path, lines: list[str]) -> None:
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8", "surrogateescape")
+
+
+def _export(name: str, value: str) -> str:
+    if not re.fullmatch(VARIABLE_NAME, name):
+        raise JobFailure(f"{name!r} cannot name an environment variable.")
+    return f"export {name}={shlex.quote(value.replace(chr(0), ''))}"
+
+
+def _test_selection(job: Assignment, folder: JobFolder) -> list[str]:
+    lines = []
+    for name, tests in (("only", job.only_tests), ("excluded", job.excluded_tests or None)):
+        if tests is not None:
+            _write(folder.control / f"{name}-tests", tests)
+            lines.append(f"export KERNELGATE_{name.upper()}_TESTS={_CONTROL}/{name}-tests")
+    if lines and not job.conform:
+        _install_pytest_plugin(folder.control / "python")
+        lines.append(f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{_CONTROL}/python')
+    return lines
+
+
+def _install_pytest_plugin(site: Path) -> None:
+    """As an entry point: a job that resets PYTHONPATH then runs every test and does not break."""
+    about = site / "kernelgate_selection-1.dist-info"
+    about.mkdir(parents=True)
+    _write(
+        about / "METADATA", ["Metadata-Version: 2.1", "Name: kernelgate-selection", "Version: 1"]
+    )
+    _write(about / "entry_points.txt", ["[pytest11]", "kernelgate_selection=kernelgate_selection"])
+    plugin = Path(__file__).with_name("pytest_selection.py")
+    shutil.copyfile(plugin, site / "kernelgate_selection.py")
+
+
+def _suite_command(
+    job: Assignment, conform: Conform, folder: JobFolder, settings: JobSettings
+) -> str:
+    # With -P, a `kernelgate_cli` folder in the pull request does not become the judge.
+    program = settings.suite_command or [sys.executable, "-P", "-m", "kernelgate_cli"]
+    words = [shlex.join([*program, "conform"]), f"--json={_CONTROL}/{CONFORMANCE_REPORT}"]
+    for option, value in conform.model_dump(exclude={"expectations"}).items():
+        text = ",".join(value) if isinstance(value, list) else value
+        if text not in (None, ""):
+            words.append(shlex.quote(f"--{option}={text}"))
+    if job.only_tests is not None:
+        words.append('--cases-from="$KERNELGATE_ONLY_TESTS"')
+    if job.excluded_tests:
+        words.append('--exclude-cases-from="$KERNELGATE_EXCLUDED_TESTS"')
+    if job.expectations is not None and conform.expectations:
+        name = Path(conform.expectations).name
+        trusted = disk.make_parents(folder.control, f"trusted/{name}")
+        trusted.write_text(job.expectations, "utf-8")
+        words.append(f"--expectations={_CONTROL}/trusted/{shlex.quote(name)}")
+        own = folder.workspace / conform.expectations
+        if disk.inside(folder.workspace, own) and own.is_file():
+            words.append(
+                f'--tightened-by="$KERNELGATE_WORKSPACE"/{shlex.quote(conform.expectations)}'
+            )
+    return " ".join(words)

@@ -1,0 +1,68 @@
+"""What a worker's slots share: its name, its configuration and its home folder."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+from kernelgate_workers import disk
+from kernelgate_workers.config import Config
+from kernelgate_workers.devices.discovery import Card
+from kernelgate_workers.errors import WorkerError
+from kernelgate_workers.jobs.caches import Caches
+from kernelgate_workers.jobs.folder import JobFolder
+
+_LOCK_WAIT_SECONDS = 2
+
+
+class Machine:
+    def __init__(self, name: str, home: Path, config: Config, token: str) -> None:
+        self.name = name
+        self.config = config
+        self.token = token
+        self.home = home.resolve()
+        self.mirrors = self.home / "mirrors"
+        self.outbox = self.home / "outbox"
+        self.caches = Caches(self.home / "caches", config.cache_mb)
+
+    @contextmanager
+    def occupied(self) -> Iterator[None]:
+        """Keeps a second worker out of this home."""
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = (self.home / "lock").open("a")
+        except OSError as error:
+            raise WorkerError(f"cannot use {self.home} as the home: {error.strerror}") from None
+        with lock:
+            deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+            while not _try_lock(lock.fileno()):
+                if time.monotonic() > deadline:
+                    raise WorkerError(
+                        f"another worker is using {self.home}: give each its own --name and --home"
+                    )
+                time.sleep(0.1)
+            yield
+
+    def job_folder(self, card: Card) -> JobFolder:
+        return JobFolder(self.home / "slots" / quote(f"slot-{card.id}", safe="").replace("%", "_"))
+
+    def disk_is_low(self) -> bool:
+        return disk.free_mb(self.home) < self.config.min_free_mb
+
+    def disk_problem(self) -> str:
+        """Gives up caches to make room, and says so if that was not enough."""
+        if self.disk_is_low():
+            self.caches.evict(lambda _: not self.disk_is_low())
+        if self.disk_is_low():
+            return f"the disk is full: under {self.config.min_free_mb} MB are free"
+        return ""
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
