@@ -33,7 +33,9 @@ def running(
     with ExitStack() as stack:
         listener = stack.enter_context(server.bind(host, port))
         url = server.local_url(listener)
-        service = stack.enter_context(opened(home, migrate=True, bound_url=url, settings=settings))
+        service = stack.enter_context(
+            opened(home, migrate=True, bound_url=server.outside_url(listener), settings=settings)
+        )
         if not stack.enter_context(service.database.exclusive(f"up {service.home}")):
             raise SetupError(f"`kernelgate up` is already running in {home}")
         stack.enter_context(server.serving(whole_app(service), listener))

@@ -79,10 +79,18 @@ def service(tmp_path, database_url, settings):
     service.database.close()
 
 
+@pytest.fixture(scope="session")
+def built_apps():
+    return []
+
+
 @pytest.fixture
-def client(service):
+def client(service, built_apps):
     """No chore runs by itself: call `support.do_chores`."""
-    with TestClient(create_app(service)) as client:
+    if not built_apps:  # Building the routes takes longer than most tests.
+        built_apps.append(create_app(service))
+    built_apps[0].state.service = service
+    with TestClient(built_apps[0]) as client:
         yield client
 
 

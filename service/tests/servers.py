@@ -1,4 +1,4 @@
-"""Private PostgreSQL and Redis servers on loopback, for tests and benchmarks."""
+"""Private PostgreSQL, Redis and S3 servers on loopback, for tests and benchmarks."""
 
 import os
 import secrets
@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import httpx
 import psycopg
 import redis
 
@@ -113,6 +114,27 @@ class Postgres(_Server):
         name = f"test_{secrets.token_hex(6)}"
         self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
+
+
+class S3(_Server):
+    """SeaweedFS's S3 gateway, which checks signatures."""
+
+    stop_signal = signal.SIGKILL
+    access_key, secret_key = "kernelgate", secrets.token_hex(12)
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def start(self):
+        ports = {"s3": self.port, **{part: free_port() for part in ("master", "volume", "filer")}}
+        options = ["-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+        options += ["-s3", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=100", "-volume.max=20"]
+        for part, port in ports.items():
+            options += [f"-{part}.port={port}", f"-{part}.port.grpc={free_port()}"]
+        keys = {"AWS_ACCESS_KEY_ID": self.access_key, "AWS_SECRET_ACCESS_KEY": self.secret_key}
+        self.spawn([find_program("weed"), "server", *options], env={**os.environ, **keys})
+        wait_for(lambda: httpx.get(self.url).status_code, "S3", ignoring=httpx.TransportError)
 
 
 class Redis(_Server):

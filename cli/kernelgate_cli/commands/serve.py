@@ -35,7 +35,7 @@ def command(
     logs.configure(log_format)
     stop = server.stop_signal()
     with plain_errors(), server.bind(host, port) as listener:
-        url = server.local_url(listener, "https" if tls else "http")
+        url = server.outside_url(listener, "https" if tls else "http")
         with (
             opened(home, migrate=False, bound_url=url) as service,
             server.serving(whole_app(service), listener, tls),

@@ -41,6 +41,8 @@ class Worker(Base):
     name: Mapped[str]
     pools: Mapped[list[str]]
     devices: Mapped[list[dict[str, Any]]]  # The protocol's `Device`s.
+    # Cards that failed a control run though their probe passes: id -> {"why", "until"}.
+    taken_out: Mapped[dict[str, Any]] = mapped_column(default=dict)
     versions: Mapped[dict[str, str]]
     sandboxed: Mapped[bool]
     draining: Mapped[bool] = mapped_column(default=False)

@@ -1,7 +1,8 @@
 """Which workers are alive, and with which cards."""
 
 from collections import defaultdict
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -31,12 +32,36 @@ def note_presence(
         worker = Worker(token_id=token.id, name=presence.worker, draining=False)
         session.add(worker)
     worker.pools = presence.pools or token.pools
-    worker.devices = [device.model_dump() for device in presence.devices]
+    worker.taken_out = {
+        card: entry
+        for card, entry in (worker.taken_out or {}).items()
+        if datetime.fromisoformat(entry["until"]) > now
+    }
+    worker.devices = _marked([device.model_dump() for device in presence.devices], worker)
     worker.versions = presence.versions
     worker.sandboxed = presence.sandboxed
     worker.seen_at = now
     worker.live_until = now + timedelta(seconds=0 if presence.leaving else settings.lease_seconds)
     return worker
+
+
+def take_out(session: Session, pool: str, device: str, why: str, until: datetime) -> None:
+    """For a fault that the card's own probe does not see."""
+    for worker in workers_of(session, pool):
+        for card in worker.devices:
+            if device_key(worker.name, card["id"]) == device:
+                entry = {"why": why, "until": until.isoformat()}
+                worker.taken_out = {**worker.taken_out, card["id"]: entry}
+                worker.devices = _marked(worker.devices, worker)
+
+
+def _marked(cards: list[dict[str, Any]], worker: Worker) -> list[dict[str, Any]]:
+    return [
+        {**card, "healthy": False, "problem": entry["why"]}
+        if (entry := worker.taken_out.get(card["id"]))
+        else card
+        for card in cards
+    ]
 
 
 def set_draining(session: Session, worker: Worker, draining: bool, by: str) -> None:

@@ -27,9 +27,19 @@ def bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def local_url(listener: socket.socket, scheme: str = "http") -> str:
+def local_url(listener: socket.socket) -> str:
+    """How this machine reaches it."""
     host, port = listener.getsockname()[:2]
-    host = _EVERY_ADDRESS.get(host, host)
+    return _url("http", _EVERY_ADDRESS.get(host, host), port)
+
+
+def outside_url(listener: socket.socket, scheme: str = "http") -> str:
+    """A guess at how people reach it. It is a loopback address only if nothing else is bound."""
+    host, port = listener.getsockname()[:2]
+    return _url(scheme, socket.gethostname() if host in _EVERY_ADDRESS else host, port)
+
+
+def _url(scheme: str, host: str, port: int) -> str:
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 

@@ -28,7 +28,7 @@ _STATE_AFTER = {
 class AttemptPlan:
     only_tests: list[str] | None = None
     avoid_device: str | None = None  # Honoured where the pool has another.
-    require_device: str | None = None
+    require_device: str | None = None  # Dropped if that card goes away.
     confirming: bool = False  # A further round of the same attempt, not a new number.
     requested_by: str | None = None
 

@@ -59,8 +59,12 @@ def _first_in_line(session: Session, worker: Worker, device: str) -> Attempt | N
         )
 
     attempt = first()
-    if attempt is None or attempt.avoid_device != device:
+    if attempt is None or attempt.avoid_device is None:
         return attempt
+    # Another host where the pool has one, else another card, else this one after all.
     usable = workers.usable_devices(session)
-    alone_in = [pool for pool in worker.pools if not usable[pool] - {device}]
-    return first(or_(Attempt.avoid_device.is_distinct_from(device), Attempt.pool.in_(alone_in)))
+    own = {workers.device_key(worker.name, card["id"]) for card in worker.devices}
+    only_host = Attempt.pool.in_([pool for pool in worker.pools if usable[pool] <= own])
+    only_card = Attempt.pool.in_([pool for pool in worker.pools if usable[pool] <= {device}])
+    elsewhere = or_(Attempt.avoid_device.is_(None), Attempt.avoid_device.not_in(own))
+    return first(elsewhere | (only_host & (Attempt.avoid_device != device)) | only_card)

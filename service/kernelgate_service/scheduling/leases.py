@@ -1,8 +1,8 @@
 """An attempt from its claim to its end: heartbeats, the worker's report, or expiry."""
 
 import logging
-import time
 from datetime import timedelta
+from time import monotonic
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -91,10 +91,10 @@ class Sweeper:
         since, self._steady_since = self._steady_since, None  # Stays unset if the database fails.
         with self._service.database.read() as session:
             session.execute(select(1))
-        now = time.monotonic()
+        now = monotonic()
         if since is None or now - self._last_turn > max(self._lease / 2, 3):
             since = now
         self._steady_since = since
         if now - since >= self._lease:
             expire_overdue(self._service)
-        self._last_turn = time.monotonic()
+        self._last_turn = monotonic()

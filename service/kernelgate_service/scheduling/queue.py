@@ -66,20 +66,21 @@ def watch_unserved(service: Service) -> None:
             .where(Attempt.state == State.QUEUED)
         ).all()
     for attempt_id, run_id, pool, device, since in queued:
-        served = device in usable[pool] if device else bool(usable[pool])
-        if served == (since is None) and (served or now - since < patience):
+        served = bool(usable[pool])
+        card_is_gone = served and device is not None and device not in usable[pool]
+        if served == (since is None) and (served or now - since < patience) and not card_is_gone:
             continue
         with service.database.write() as session:
             lifecycle.lock_run(session, run_id)
             attempt = session.get_one(Attempt, attempt_id)
             if attempt.state == State.QUEUED:
+                attempt.require_device = None if card_is_gone else attempt.require_device
                 _note_service(session, attempt, served, patience)
 
 
 def _note_service(session: Session, attempt: Attempt, served: bool, patience: timedelta) -> None:
     job: Job = attempt.job
-    wanted = f"Card {attempt.require_device} of pool" if attempt.require_device else "Pool"
-    lack = f"{wanted} {attempt.pool} has no live worker"
+    lack = f"Pool {attempt.pool} has no live worker"
     if served:
         attempt.unserved_since, job.cause, job.detail = None, None, ""
     elif attempt.unserved_since is None:

@@ -183,6 +183,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("pools", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("devices", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("taken_out", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("versions", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("sandboxed", sa.Boolean(), nullable=False),
         sa.Column("draining", sa.Boolean(), nullable=False),

@@ -1,0 +1,75 @@
+"""Finding the service that `submit` talks to, or starting one for the occasion."""
+
+import logging
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from kernelgate_cli.errors import CannotRun
+from kernelgate_cli.home import URL_FILE, plain_errors
+
+
+def api_client(url: str, token: str) -> httpx.Client:
+    try:
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx.Client(base_url=f"{url.rstrip('/')}/api/v1/", headers=headers, timeout=60)
+    except (httpx.InvalidURL, UnicodeEncodeError) as error:
+        raise CannotRun(f"cannot use that address and token: {error}") from None
+
+
+def running_url(home: Path) -> str | None:
+    """The address of the `kernelgate up` that runs in `home`."""
+    with suppress(OSError, httpx.HTTPError):
+        url = (home / URL_FILE).read_text().strip()
+        httpx.get(f"{url}/healthz", trust_env=False).raise_for_status()
+        return url
+    return None
+
+
+def admin_token_in(home: Path) -> str:
+    from kernelgate_service.access.viewer import ADMIN_TOKEN_FILE
+    from kernelgate_service.settings import load_settings
+
+    with plain_errors():
+        configured = load_settings(home).access.admin_token
+    try:
+        return configured or (home / ADMIN_TOKEN_FILE).read_text().strip()
+    except OSError:
+        raise CannotRun(f"there is no {ADMIN_TOKEN_FILE} in {home}; give --token-file") from None
+
+
+@contextmanager
+def temporary_service(checkout: Path, commit: str) -> Iterator[httpx.Client]:
+    """A service whose workers serve every pool that the commit's pipeline names."""
+    from kernelgate_cli import embedded
+    from kernelgate_service.access.viewer import admin_token
+    from kernelgate_service.fleet.settings import LocalSettings
+    from kernelgate_service.hosting import logs
+    from kernelgate_service.pipelines.errors import PipelineError
+    from kernelgate_service.pipelines.loading import read_pipeline
+    from kernelgate_service.settings import Settings
+
+    def read(path: str) -> bytes | None:
+        show = ["git", "-C", str(checkout), "cat-file", "blob", f"{commit}:{path}"]
+        shown = subprocess.run(show, capture_output=True, check=False)
+        return None if shown.returncode else shown.stdout
+
+    try:
+        jobs = read_pipeline(read).planned
+    except PipelineError as error:
+        raise CannotRun(str(error)) from None
+    settings = Settings(local=LocalSettings(pools=sorted({job.pool for job in jobs})))
+    workers = min(len(jobs), os.cpu_count() or 1, 4)
+    logs.configure("text", logging.WARNING)
+    with (
+        tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True) as home,
+        plain_errors(),
+        embedded.running(Path(home), "127.0.0.1", 0, workers, settings) as (service, url),
+        api_client(url, admin_token(service)) as api,
+    ):
+        yield api

@@ -1,1 +1,0 @@
-"""Runs started by hand, with no GitHub."""

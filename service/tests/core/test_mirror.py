@@ -1,0 +1,46 @@
+import pytest
+
+from kernelgate_service.repositories.mirror import GitError, MergeConflict, Mirror
+
+
+@pytest.fixture(params=["merge-tree", "git before 2.38"])
+def mirror(request, tmp_path, monkeypatch):
+    if request.param != "merge-tree":
+        monkeypatch.setattr(Mirror, "_merged_tree", Mirror._merged_in_checkout)
+    return Mirror(tmp_path / "mirrors", "acme/chip")
+
+
+def diverge(repo, mirror, on_main, on_topic):
+    repo.commit({"shared": "1\n"})
+    repo.git("checkout", "-qb", "topic")
+    head = repo.commit(on_topic)
+    repo.git("checkout", "-q", "main")
+    base = repo.commit(on_main)
+    mirror.fetch(str(repo.path), ["refs/heads/*:refs/heads/*"])
+    return head, base
+
+
+def test_the_same_head_and_base_always_pin_the_same_merge(repo, mirror):
+    head, base = diverge(repo, mirror, {"a": "main"}, {"内核 b": "topic"})
+    pinned = mirror.pin(head, base)
+    assert pinned == mirror.pin(head, base)
+    assert [mirror.read_file(pinned.commit, name) for name in ("a", "内核 b", "c")] == [
+        b"main",
+        b"topic",
+        None,
+    ]
+    assert mirror.changed_files(base, head) == ["内核 b"]
+
+
+def test_a_conflict_names_its_files(repo, mirror):
+    head, base = diverge(repo, mirror, {"shared": "2\n"}, {"shared": "3\n"})
+    with pytest.raises(MergeConflict, match="Merge conflict in shared"):
+        mirror.pin(head, base)
+
+
+def test_a_missing_repository_or_commit_is_an_error_not_an_empty_answer(tmp_path):
+    mirror = Mirror(tmp_path, "acme/chip")
+    with pytest.raises(GitError, match="nowhere"):
+        mirror.fetch(str(tmp_path / "nowhere"), ["main"])
+    with pytest.raises(GitError, match="not in the mirror"):
+        mirror.read_file("a" * 40, "file")
