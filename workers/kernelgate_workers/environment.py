@@ -41,9 +41,9 @@ def look_up_secrets(job: Assignment, settings: JobSettings) -> dict[str, str]:
 
 def _secret(name: str, repository: str, settings: JobSettings) -> str:
     source = settings.secrets.get(name)
-    if source and source.repositories is not None:
-        if repository.lower() not in map(str.lower, source.repositories):
-            raise Infrastructure(f"This worker's secret {name} is not for {repository}.")
+    allowed = source.repositories if source else None
+    if allowed is not None and repository.lower() not in map(str.lower, allowed):
+        raise Infrastructure(f"This worker's secret {name} is not for {repository}.")
     if source and source.file:
         try:
             return read_text(source.file).removesuffix("\n")

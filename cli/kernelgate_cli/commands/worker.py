@@ -30,7 +30,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--allow-plaintext", is_flag=True, help="Allow http:// and redis:// beyond loopback.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
 @click.option("--quiet", is_flag=True, help="Log only warnings and errors.")
-@click.option("--parent", type=int, hidden=True)
+@click.option("--parent-pid", "parent", type=int, hidden=True)
 def command(
     url: str,
     token_file: Path,

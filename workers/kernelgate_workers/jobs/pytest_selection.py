@@ -6,6 +6,7 @@ It is copied to a job's path and runs on the job's interpreter, so it imports on
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,11 @@ def _names(item: pytest.Item) -> set[str]:
     prefix = getattr(item.config.option, "junitprefix", None)
     classname = ".".join([prefix, *classes] if prefix else classes)
     module = classes[0] if classes else name
-    return {f"{classname}::{bin_xml_escape(name)}", f"{prefix}::{module}" if prefix else module}
+    own = re.sub(r"[\x00-\x1f\x7f]+", " ", bin_xml_escape(name))
+    return {
+        own if classname in ("", own) else f"{classname}::{own}",
+        f"{prefix}::{module}" if prefix else module,
+    }
 
 
 @pytest.hookimpl(trylast=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from queue import Empty
 from typing import Any
 
-from kombu.transport import filesystem
+from kombu.transport import filesystem, virtual
 from kombu.utils.json import dumps, loads
 
 
@@ -18,15 +18,15 @@ class Channel(filesystem.Channel):
     supports_fanout = False
 
     def get_table(self, exchange: str) -> Any:
-        return self.state.exchanges[exchange]["table"]
+        return virtual.Channel.get_table(self, exchange)
 
-    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:
+    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         draft = self._folder / f"{time.time_ns()}_{uuid.uuid4()}.draft"
-        draft.write_text(dumps(payload))
+        draft.write_text(dumps(message))
         draft.rename(draft.with_suffix(f".{queue}.msg"))
 
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
         for message in self._messages(queue):
             try:
                 text = message.read_text()
