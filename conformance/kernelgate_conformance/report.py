@@ -42,6 +42,7 @@ FAILURES = (
     "statistics",
     "raised",  # a valid call was refused
     "accepted",  # an invalid call was not
+    "internal",  # the suite itself could not make or judge the case
 )
 
 #: JSON has no infinity, so an error with no finite size is stored as this.

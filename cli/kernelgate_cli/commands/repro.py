@@ -1,0 +1,31 @@
+"""`kernelgate repro`: print a standalone script for one case."""
+
+import click
+
+from kernelgate_cli.errors import CannotRun
+
+
+@click.command()
+@click.option("--backend", required=True, metavar="FRAMEWORK:DEVICE")
+@click.option("--python", metavar="PATH", help="The interpreter that has the framework.")
+@click.option("--variant", metavar="NAME")
+@click.option("--profile", type=click.Choice(["strict", "relaxed"]))
+@click.argument("case_id")
+def command(
+    backend: str, python: str | None, variant: str | None, profile: str | None, case_id: str
+) -> None:
+    """Print a script for one case that needs only NumPy and the framework.
+
+    The script exits non-zero while the defect is there, and 0 once it is fixed.
+    """
+    from kernelgate_conformance.backends import find_backend
+    from kernelgate_conformance.catalog import find_case
+    from kernelgate_conformance.errors import SuiteError
+    from kernelgate_conformance.reproducer import write_script
+    from kernelgate_conformance.session import Session
+
+    try:
+        with Session(find_backend(backend, python, variant)) as session:
+            click.echo(write_script(find_case(case_id), session, profile), nl=False)
+    except SuiteError as error:
+        raise CannotRun(str(error)) from error

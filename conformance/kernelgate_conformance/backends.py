@@ -1,0 +1,65 @@
+"""Turns FRAMEWORK:DEVICE into what it takes to start that backend. Imports no framework."""
+
+import importlib.util
+import os
+import pkgutil
+import shutil
+import sys
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from kernelgate_conformance.device import frameworks
+from kernelgate_conformance.errors import SuiteError, unknown
+from kernelgate_conformance.variants import Variant, find_variant
+
+# One thread, so that results do not depend on --jobs or the machine. The user's setting wins.
+_DEFAULTS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+@dataclass(frozen=True)
+class Backend:
+    framework: str
+    device: str
+    #: "module:class" of the adapter, and the file of a third party's top package.
+    adapter: str
+    location: str | None = None
+    python: str = sys.executable
+    variant_name: str | None = None
+    variant: Variant = field(default_factory=Variant)
+
+    @property
+    def name(self) -> str:
+        return f"{self.framework}:{self.device}"
+
+    def environment(self) -> dict[str, str]:
+        return {**_DEFAULTS, **os.environ, **self.variant.environment}
+
+
+def find_backend(name: str, python: str | None = None, variant: str | None = None) -> Backend:
+    framework, _, device = name.partition(":")
+    adapters = {
+        module.name: f"{frameworks.__name__}.{module.name}.adapter:Backend"
+        for module in pkgutil.iter_modules(frameworks.__path__)
+    }
+    location = None
+    if framework not in adapters:
+        plugins = {entry.name: entry.value for entry in entry_points(group="kernelgate.backends")}
+        if framework not in plugins:
+            raise SuiteError(unknown("backend", framework, [*adapters, *plugins]))
+        adapters |= plugins
+        spec = importlib.util.find_spec(plugins[framework].partition(":")[0].partition(".")[0])
+        location = spec.origin if spec else None
+    if not device:
+        raise SuiteError(f"a backend is FRAMEWORK:DEVICE, such as {framework}:cpu")
+    interpreter = (
+        shutil.which(Path(python).expanduser() if "/" in python else python)
+        if python
+        else sys.executable
+    )
+    if interpreter is None:
+        raise SuiteError(f"--python {python}: no such executable")
+    settings = find_variant(framework, device, variant) if variant else Variant()
+    return Backend(
+        framework, device, adapters[framework], location, str(interpreter), variant, settings
+    )

@@ -1,0 +1,137 @@
+"""Compares one output with its exact value, element by element."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kernelgate_conformance.answers import Near
+from kernelgate_conformance.device.messages import Array
+from kernelgate_conformance.dtypes import HAS_EXTENDED, DType
+
+RELAXATIONS = ("flush-to-zero", "tf32", "fast-math")
+
+# OpenCL's full profile allows most half-precision functions 2 ulps.
+_NARROW_ULPS = 2
+# Both factors of a product are cut to 11 bits.
+_TF32_ERROR = 2 * 2.0**-10
+# The budget of most functions under OpenCL's relaxed math.
+_FAST_MATH_ULPS = 8192
+
+
+@dataclass
+class Comparison:
+    exact: Array
+    #: False where the element breaks its bound.
+    ok: Array
+    #: Both in ulps of the output. An error is infinite where the class (NaN, infinity) is wrong.
+    error: Array
+    allowed: Array
+
+
+def allowance(near: Near, dtype: DType, relaxations: Collection[str] = ()) -> tuple[Array, Array]:
+    """The absolute error allowed to each element, and the ulp there."""
+    exact, inner = np.asarray(near.exact), dtype.accumulator
+    size = np.abs(exact).astype(np.finfo(dtype.wide).dtype, copy=False)
+    ulp, ulps = dtype.ulp(size), near.ulps
+    if "fast-math" in relaxations and inner.precision == 24:
+        ulps = np.where(np.asarray(ulps) > 0, _FAST_MATH_ULPS, 0)
+    if dtype.precision < inner.precision:
+        ulps = np.minimum(ulps, _NARROW_ULPS) + ulps * (inner.eps / dtype.eps)
+    allowed = (ulps + 0.5) * ulp
+    flushes = "flush-to-zero" in relaxations
+    for scale, term in (
+        (inner.eps, near.magnitude),
+        (dtype.eps, near.stored),
+        (inner.smallest_normal, near.tiny),
+        (inner.smallest_normal, 2 if flushes and near.magnitude is not None else None),
+        (1, near.absolute),
+        (_TF32_ERROR, near.products if "tf32" in relaxations and dtype.precision == 24 else None),
+    ):
+        if term is not None:
+            # A term that is NaN, as from 0 * inf, allows nothing.
+            allowed = allowed + np.fmax(ulp.dtype.type(scale) * np.abs(term), 0)
+    if dtype.precision == 53 and not HAS_EXTENDED:
+        allowed = allowed + 2 * (allowed - 0.5 * ulp)  # the reference is no finer than the kernel
+    return np.asarray(allowed), ulp
+
+
+def unspecified(near: Near, dtype: DType) -> Any:
+    free = False if near.free is None else near.free
+    if near.peak is not None:
+        free = free | (np.isfinite(near.peak) & (np.abs(near.peak) > dtype.accumulator.max))
+    if dtype.is_complex and not is_exact(near):
+        free = free | ~(np.abs(near.exact) <= dtype.max)
+    return free
+
+
+def is_exact(near: Near) -> bool:
+    terms = (near.magnitude, near.stored, near.absolute)
+    return all(term is None for term in terms) and not np.any(near.ulps)
+
+
+def checks_zero_sign(near: Near, relaxations: Collection[str]) -> bool:
+    signed = near.magnitude is None if near.signed_zero is None else near.signed_zero
+    return signed and "fast-math" not in relaxations
+
+
+def compare(got: Array, near: Near, dtype: DType, relaxations: Collection[str] = ()) -> Comparison:
+    with np.errstate(all="ignore"):
+        result = _compare(got, near, dtype, relaxations)
+        if result.ok.all():
+            return result
+        excused = np.asarray(unspecified(near, dtype))
+        for other in near.also:
+            other = np.broadcast_to(other, got.shape)
+            excused = excused | _compare(got, replace(near, exact=other), dtype, relaxations).ok
+        result.error = np.where(excused & ~result.ok, 0, result.error)
+        result.ok = np.asarray(result.ok | excused)
+        return result
+
+
+def _compare(got: Array, near: Near, dtype: DType, relaxations: Collection[str]) -> Comparison:
+    exact = np.asarray(near.exact)
+    if not dtype.is_inexact:
+        ok = np.asarray(got == exact)
+        error = np.zeros(got.shape)
+        if not ok.all():
+            error = np.where(ok, 0, np.fmax(abs(got.astype(np.longdouble) - exact), 1))
+        return Comparison(exact, ok, error, np.zeros(got.shape))
+    exact = exact.astype(np.result_type(exact, dtype.wide), copy=False)
+    if dtype.is_complex and is_exact(near):
+        loose = replace(near, signed_zero=bool(near.signed_zero))
+        real, imag = (
+            _real(part(got), part(exact), loose, dtype, relaxations) for part in (np.real, np.imag)
+        )
+        return Comparison(exact, real.ok & imag.ok, np.fmax(real.error, imag.error), real.allowed)
+    if dtype.is_complex:
+        allowed, ulp = allowance(near, dtype, relaxations)
+        distance = np.abs(got - exact)
+        error = np.where(np.isnan(distance), np.inf, distance / ulp)
+        return Comparison(exact, np.asarray(distance <= allowed + ulp / 2), error, allowed / ulp)
+    return _real(got, exact, near, dtype, relaxations)
+
+
+def _real(
+    got: Array, exact: Array, near: Near, dtype: DType, relaxations: Collection[str]
+) -> Comparison:
+    allowed, ulp = allowance(replace(near, exact=exact), dtype, relaxations)
+    got = got.astype(exact.dtype)
+    distance = np.abs(got - exact)
+    finite = np.isfinite(distance)
+    ok, error = (distance <= allowed) & finite, distance / ulp
+    if not finite.all():
+        same = (got == exact) | (np.isnan(got) & np.isnan(exact))
+        # Infinity stands for the first number past the largest.
+        overflowed = np.isinf(got) & (np.sign(got) * exact + allowed >= dtype.max + ulp)
+        ok = ok | same | overflowed
+        error = np.where(finite, error, np.where(ok, 0, np.inf))
+    zero = got == 0
+    if zero.any():
+        if "flush-to-zero" in relaxations:
+            flushed = zero & ~ok & (np.abs(exact) - allowed < dtype.accumulator.smallest_normal)
+            ok, error = ok | flushed, np.where(flushed, 0, error)
+        if checks_zero_sign(near, relaxations):
+            ok = ok & ~(zero & (exact == 0) & (np.signbit(got) != np.signbit(exact)))
+    return Comparison(exact, np.asarray(ok), np.asarray(error), np.asarray(allowed / ulp))

@@ -1,0 +1,123 @@
+"""A case: one row of one grid of one op, named so that it can be rebuilt from its id."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from kernelgate_conformance.answers import Answer
+from kernelgate_conformance.device.messages import Request
+from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.inputs.draw import Call, Draw
+from kernelgate_conformance.inputs.grid import Grid
+from kernelgate_conformance.spec import Context, Op
+
+DEPTHS = ("quick", "standard", "deep")
+_DEEP_ROUNDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    op: Op
+    kind: "Kind"
+    dtype: str
+    grid: Grid
+    classes: Mapping[str, str]
+    seed: int = 0
+
+    @cached_property
+    def id(self) -> str:
+        classes = ",".join(f"{axis}={label}" for axis, label in self.classes.items())
+        seed = f"@{self.seed}" if self.seed else ""
+        return f"{self.op.name}/{self.kind.name}/{self.dtype}/{classes or 'only'}{seed}"
+
+    def draw(self, salt: str = "") -> Draw:
+        """Layout and form leave the values alone, so that shrinking can change them."""
+        labels = [label for axis, label in self.classes.items() if axis not in ("layout", "call")]
+        key = "/".join([self.op.name, self.dtype, *labels, salt])
+        return Draw(self.dtype, self.grid.values_of(self.classes), self.seed, key)
+
+    def context(self, conventions: Mapping[str, Any]) -> Context:
+        return Context(DTYPES[self.dtype], self.classes, conventions)
+
+    def with_class(self, axis: str, label: str) -> "Case | None":
+        classes = {**self.classes, axis: label}
+        return replace(self, classes=classes) if self.grid.allows(self.dtype, classes) else None
+
+
+class Kind:
+    """Makes cases from an op's spec, and says what the device runs and what is right."""
+
+    name = ""
+    #: Run each case twice, to catch races and unwritten output.
+    twice = True
+    #: Multiplies the time limit, for kinds that compile.
+    patience = 1.0
+
+    def grids(self, op: Op) -> Sequence[Grid]:
+        """Empty where this kind does not apply to the op."""
+        raise NotImplementedError
+
+    def dtypes(self, op: Op) -> Sequence[str]:
+        return op.dtypes
+
+    def call(self, case: Case) -> Call:
+        return case.grid.build(case.draw())
+
+    def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
+        return case.op.answers(call, case.context(conventions))
+
+    def request(self, case: Case, call: Call) -> Request:
+        form = case.classes.get("call", "plain") if call.mode is None else "plain"
+        return Request(
+            case.op.name,
+            call.args,
+            call.attrs,
+            form=form if form in ("inplace", "out") else "plain",
+            mode=call.mode,
+            options=call.options,
+            before=[(c.args, c.attrs) for c in _near_calls(case)] if form == "after" else [],
+            seed=zlib.crc32(case.id.encode()) >> 1 if case.op.random else None,
+            mutates=case.op.mutates,
+            twice=self.twice,
+            patience=self.patience,
+        )
+
+    def cases(self, op: Op, seed: int = 0, depth: str = "standard") -> list[Case]:
+        found = [
+            Case(op, self, dtype, grid, classes, seed)
+            for grid in self.grids(op)
+            if DEPTHS.index(grid.depth) <= DEPTHS.index(depth)
+            for dtype, classes in grid.rows(self.dtypes(op))
+        ]
+        if depth == "quick":
+            found = list(_each_class_once(found))
+        if depth == "deep":
+            repeatable = [case for case in found if case.grid.depth != "deep"]
+            for round_ in range(1, _DEEP_ROUNDS + 1):
+                found += [replace(case, seed=seed + 1_000_003 * round_) for case in repeatable]
+        order = {name: index for index, name in enumerate(DTYPES)}
+        return sorted({case.id: case for case in found}.values(), key=lambda c: order[c.dtype])
+
+
+def _near_calls(case: Case) -> Iterator[Call]:
+    """The same call with other values, then with each attribute changed in turn."""
+    yield case.grid.build(case.draw(salt="before"))
+    for axis, levels in case.grid.axes.items():
+        if axis not in ("values", "shape", "layout", "call") and len(levels) > 1:
+            labels = list(levels)
+            other = case.with_class(axis, labels[labels.index(case.classes[axis]) - 1])
+            if other:
+                yield other.grid.build(other.draw())
+
+
+def _each_class_once(cases: list[Case]) -> Iterator[Case]:
+    """A subset with every class, and every class of values in every dtype."""
+    unseen: list[tuple[Case, set[object]]] = [
+        (case, {*case.classes.items(), (case.dtype, case.classes.get("values"))}) for case in cases
+    ]
+    while unseen:
+        best, marks = max(unseen, key=lambda each: len(each[1]))
+        yield best
+        unseen = [(case, rest - marks) for case, rest in unseen if rest - marks]

@@ -1,0 +1,129 @@
+"""`kernelgate conform`, from its options to its reports."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelgate_conformance import runner
+from kernelgate_conformance.backends import Backend, find_backend
+from kernelgate_conformance.errors import SuiteError
+from kernelgate_conformance.expectations.entries import Entry
+from kernelgate_conformance.expectations.read import expectation_files, read_entries
+from kernelgate_conformance.output.junit import write_junit
+from kernelgate_conformance.output.terminal import ProgressLine, summary
+from kernelgate_conformance.report import Report
+from kernelgate_conformance.selection import Selection, parse_shard, read_ids, split_names
+from kernelgate_conformance.session import DEFAULT_TIMEOUT, Session
+from kernelgate_conformance.worker import Plan
+
+
+@dataclass(frozen=True)
+class Options:
+    backend: str
+    python: str | None = None
+    ops: Sequence[str] = ()
+    dtypes: Sequence[str] = ()
+    kinds: Sequence[str] = ()
+    depth: str = "standard"
+    seed: int = 0
+    variant: str | None = None
+    profile: str | None = None
+    against: str | None = None
+    expectations: str | None = None
+    update_expectations: bool = False
+    shard: str | None = None
+    cases_from: Path | None = None
+    exclude_from: Path | None = None
+    json_file: Path | None = None
+    junit: Path | None = None
+    html: Path | None = None
+    jobs: int | None = None
+    timeout: float = DEFAULT_TIMEOUT
+
+
+def make_plan(options: Options, backend: Backend) -> Plan:
+    for name in ("ops", "dtypes", "kinds"):
+        if getattr(options, name) and not split_names(getattr(options, name)):
+            raise SuiteError(f"--{name} names nothing")
+    kinds = split_names(options.kinds) or (() if options.cases_from else ("forward",))
+    selection = Selection(
+        split_names(options.ops),
+        split_names(options.dtypes),
+        () if "all" in kinds else kinds,
+        options.seed,
+        options.depth,
+        parse_shard(options.shard) if options.shard is not None else None,
+        read_ids(options.cases_from) if options.cases_from else None,
+        frozenset(read_ids(options.exclude_from) if options.exclude_from else ()),
+    )
+    against = find_backend(options.against, options.python) if options.against else None
+    return Plan(
+        backend, selection, _entries(options, backend), options.profile, against, options.timeout
+    )
+
+
+def _entries(options: Options, backend: Backend) -> list[Entry]:
+    if options.expectations is None:
+        if options.update_expectations:
+            raise SuiteError("--update-expectations needs --expectations FILE")
+        return []
+    files = expectation_files(options.expectations, backend.framework)
+    entries = read_entries(x for x in files if x.exists() or not options.update_expectations)
+    variant = backend.variant_name or "default"
+    return [entry for entry in entries if not entry.variant or variant in entry.variant]
+
+
+def conform(options: Options) -> Report:
+    """Prints the summary and writes the reports. A run that stops early raises after that."""
+    started = time.monotonic()
+    backend = find_backend(options.backend, options.python, options.variant)
+    for path in (options.json_file, options.junit, options.html):
+        _prepare(path)
+    with Session(backend, options.timeout) as session, _terminate_as_interrupt():
+        plan = make_plan(options, backend)
+        run = runner.run(plan, options.jobs, ProgressLine(sys.stderr), session)
+    _write(run.report, options)
+    print(summary(run.report, time.monotonic() - started))
+    if run.stopped:
+        raise SuiteError(f"the run is incomplete: {run.stopped}")
+    return run.report
+
+
+def _prepare(path: Path | None) -> None:
+    """Finds out before the run, not after it, that a report cannot be written."""
+    if path is None:
+        return
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SuiteError(f"cannot write {path}: {error}") from error
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise SuiteError(f"cannot write {path}: permission denied")
+
+
+def _write(report: Report, options: Options) -> None:
+    try:
+        if options.json_file:
+            report.write(options.json_file)
+        if options.junit:
+            write_junit(report, options.junit)
+    except OSError as error:
+        raise SuiteError(f"could not write a report: {error}") from error
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,71 @@
+"""Words for a failure, written for whoever must fix the kernel."""
+
+from typing import Any
+
+import numpy as np
+
+from kernelgate_conformance.bounds import Comparison
+from kernelgate_conformance.device.messages import Tensor, leaves
+from kernelgate_conformance.inputs.draw import Call
+
+_SHOWN_ELEMENTS = 8
+_SAMPLES = 40
+
+
+def number(value: Any, dtype: str) -> str:
+    """With enough digits to tell neighbours in the dtype apart."""
+    item = np.asarray(value)
+    if item.dtype.kind not in "fc":
+        return str(item.item())
+    if dtype in ("float64", "complex128"):
+        return repr(complex(item) if item.dtype.kind == "c" else float(item))
+    digits = 5 if dtype in ("float16", "bfloat16") else 9
+    return f"{complex(item) if item.dtype.kind == 'c' else float(item):.{digits}g}"
+
+
+def _argument(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_argument, value))}]"
+    if not isinstance(value, Tensor):
+        return str(value)
+    text = f"{value.dtype}{list(value.data.shape)}"
+    if 0 < value.data.size <= _SHOWN_ELEMENTS:
+        text += f"{{{', '.join(number(x, value.dtype) for x in value.data.flat)}}}"
+    return text if value.layout == "contiguous" else f"{text} {value.layout}"
+
+
+def call_text(op: str, call: Call) -> str:
+    named = {**call.inputs, **call.attrs}
+    return f"{op}({', '.join(f'{name}={_argument(value)}' for name, value in named.items())})"
+
+
+def element_text(op: str, call: Call, shape: tuple[int, ...], index: tuple[int, ...]) -> str:
+    """An elementwise call, with just the inputs of one output element."""
+
+    def element(value: Any) -> str:
+        if isinstance(value, Tensor):
+            return number(np.broadcast_to(value.data, shape)[index], value.dtype)
+        return str(value)
+
+    named = {**call.inputs, **call.attrs}
+    return f"{op}({', '.join(f'{name}={element(value)}' for name, value in named.items())})"
+
+
+def samples(call: Call, comparison: Comparison) -> list[list[float]]:
+    """[input, error, bound] for the worst elements and a spread of the rest.
+
+    The input is the first tensor's element where shapes match, else the exact result.
+    """
+    shape = comparison.ok.shape
+    first = next((x.data for x in leaves(call.args) if isinstance(x, Tensor)), None)
+    inputs = first if first is not None and first.shape == shape else comparison.exact
+    columns = [np.real(inputs), comparison.error, comparison.allowed]
+    with np.errstate(all="ignore"):
+        points = np.stack([np.broadcast_to(x, shape).astype(float).ravel() for x in columns], 1)
+    bad = ~comparison.ok.ravel()
+    finite = np.isfinite(points).all(axis=1)
+    points, bad = points[finite], bad[finite]
+    worst = points[bad][np.argsort(-points[bad, 1])[: _SAMPLES // 2]]
+    rest = points[:: max(1, len(points) // (_SAMPLES // 2))][: _SAMPLES // 2]
+    chosen = {tuple(float(f"{x:.5g}") for x in point) for point in [*worst, *rest]}
+    return [list(point) for point in sorted(chosen) if np.isfinite(point).all()]

@@ -1,0 +1,64 @@
+"""What the executor needs from a framework, apart from its ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from kernelgate_conformance.device.messages import Array
+
+ALL_DTYPES = (
+    *("bool", "uint8", "int8", "int16", "int32", "int64"),
+    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+)
+
+
+class Adapter:
+    """Subclass this for a new framework. The constructor raises NoSuchDevice if it must."""
+
+    #: Modules, or packages of modules, that hold CALLS and the other tables. Later ones win.
+    tables: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ALL_DTYPES
+    index_dtypes: tuple[str, ...] = ("int64",)
+    #: Any of "flush-to-zero", "tf32" and "fast-math" that the backend documents.
+    relaxations: tuple[str, ...] = ()
+    fallback_detection = "cannot know"
+    #: Whether tensors can be views of one another, and whether with negative strides.
+    has_views = False
+    has_reversed_views = False
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+
+    def versions(self) -> dict[str, str]:
+        return {}
+
+    def configure(self, settings: dict[str, Any]) -> None:
+        """Applies a variant's settings."""
+        if settings:
+            raise ValueError(f"this backend has no settings, but got {sorted(settings)}")
+
+    def dtype(self, name: str) -> Any:
+        return name
+
+    def upload(self, data: Array, dtype: str) -> Any:
+        """A copy of `data` on the device. bfloat16 comes and goes as its bits, in uint16."""
+        raise NotImplementedError
+
+    def download(self, tensor: Any) -> tuple[Array, str]:
+        """A copy of the tensor's values, once they are computed, and the name of its dtype."""
+        raise NotImplementedError
+
+    def view(self, buffer: Any, step: str, argument: Any) -> Any:
+        """A "permute", "expand" or "index" view of `buffer`."""
+        raise NotImplementedError
+
+    def seed(self, seed: int) -> None:
+        """Seeds the framework's global generator, if it has one."""
+
+    def synchronize(self, outputs: Any) -> None:
+        """Returns once `outputs` are computed."""
+
+    def classify(self, error: Exception, retry: Callable[[], Any]) -> str:
+        """Whether an error means "unsupported", "fallback" or just "raised"."""
+        return "unsupported" if isinstance(error, NotImplementedError) else "raised"

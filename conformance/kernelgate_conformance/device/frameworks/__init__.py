@@ -1,0 +1,1 @@
+"""One package per framework: its adapter, and a table of calls per family of ops."""

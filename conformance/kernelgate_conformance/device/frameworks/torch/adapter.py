@@ -1,0 +1,102 @@
+"""PyTorch on any of its devices."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from kernelgate_conformance.device.adapter import ALL_DTYPES, Adapter
+from kernelgate_conformance.device.messages import Array, NoSuchDevice
+
+_NO_KERNEL = re.compile(
+    r"not implemented for|not currently implemented for|(is|are) not (yet )?supported"
+    r" (for|on) (complex|bool)|does not support (complex|bool)|Unsupported dtype"
+    r"|Low precision dtypes not supported",
+    re.IGNORECASE,
+)
+
+
+def present_devices() -> list[str]:
+    found = torch.accelerator.current_accelerator() if hasattr(torch, "accelerator") else None
+    names = {"cuda", "mps", "xpu", found.type if found else "cuda"}
+    modules = {name: getattr(torch, name, None) for name in sorted(names)}
+    return ["cpu"] + [
+        f"{name}:{index}"
+        for name, module in modules.items()
+        if module is not None
+        for index in range(module.device_count())
+    ]
+
+
+class Backend(Adapter):
+    tables: tuple[str, ...] = ("kernelgate_conformance.device.frameworks.torch",)
+    has_views = True
+    fallback_detection = "a missing kernel raises, since the fallback switches are kept off"
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self.kind = device.partition(":")[0]
+        if device != "cpu" and not {device, f"{device}:0"} & set(present_devices()):
+            raise NoSuchDevice(f"no device {device!r}; present: {', '.join(present_devices())}")
+        self.place = torch.device(device)
+        torch.set_default_device(None if device == "cpu" else self.place)
+        if self.kind == "mps":
+            self.dtypes = tuple(x for x in ALL_DTYPES if x not in ("float64", "complex128"))
+            fast = os.environ.get("PYTORCH_MPS_FAST_MATH") == "1"
+            self.relaxations = ("flush-to-zero", "fast-math") if fast else ("flush-to-zero",)
+        if self.kind == "xpu":
+            self.fallback_detection = "cannot know: some XPU ops are registered as CPU fallbacks"
+            if not torch.xpu.get_device_properties(self.place).has_fp64:
+                self.dtypes = tuple(x for x in ALL_DTYPES if x not in ("float64", "complex128"))
+        self.configure({})
+
+    def configure(self, settings: dict[str, Any]) -> None:
+        """Settings are attributes under `torch`, such as "backends.cudnn.allow_tf32"."""
+        for path, value in settings.items():
+            *owners, name = path.split(".")
+            owner = torch
+            for each in owners:
+                owner = getattr(owner, each)
+            setattr(owner, name, value)
+        if self.kind == "cuda":
+            tf32 = torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32
+            self.relaxations = ("tf32",) if tf32 else ()
+
+    def versions(self) -> dict[str, str]:
+        return {"torch": str(torch.__version__), "cpu": torch.backends.cpu.get_cpu_capability()}
+
+    def dtype(self, name: str) -> Any:
+        return getattr(torch, name)
+
+    def upload(self, data: Array, dtype: str) -> Any:
+        if dtype == "bfloat16":
+            host = torch.from_numpy(data.view(np.int16)).view(torch.bfloat16)
+        else:
+            host = torch.from_numpy(data)
+        return host.to(self.place, copy=True, memory_format=torch.contiguous_format)
+
+    def download(self, tensor: Any) -> tuple[Array, str]:
+        dtype = str(tensor.dtype).replace("torch.", "")
+        if dtype == "bfloat16":
+            return tensor.detach().cpu().view(torch.int16).numpy().view(np.uint16).copy(), dtype
+        return tensor.numpy(force=True).copy(), dtype
+
+    def view(self, buffer: Any, step: str, argument: Any) -> Any:
+        return buffer[argument] if step == "index" else getattr(buffer, step)(argument)
+
+    def seed(self, seed: int) -> None:
+        torch.manual_seed(seed)
+
+    def synchronize(self, outputs: Any) -> None:
+        if self.kind != "cpu":
+            getattr(torch, self.kind).synchronize()
+
+    def classify(self, error: Exception, retry: Callable[[], Any]) -> str:
+        if "PYTORCH_ENABLE_MPS_FALLBACK" in str(error):
+            return "fallback"
+        return "unsupported" if _NO_KERNEL.search(str(error)) else super().classify(error, retry)

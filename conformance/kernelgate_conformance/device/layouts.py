@@ -1,0 +1,68 @@
+"""Lays a tensor's values out in a larger or reordered buffer, and views them there."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from kernelgate_conformance.device.messages import Array, Tensor
+
+
+def to_storage(tensor: Tensor) -> Array:
+    """The values as the framework stores them: bfloat16 becomes its 16 bits."""
+    data = np.asarray(tensor.data, order="C")
+    if tensor.dtype == "bfloat16":
+        return np.asarray(data.view(np.uint32) >> 16).astype(np.uint16)
+    return data
+
+
+def from_storage(data: Array, dtype: str) -> Tensor:
+    if dtype == "bfloat16":
+        data = np.asarray(data.astype(np.uint32) << np.uint32(16)).view(np.float32)
+    return Tensor(data, dtype)
+
+
+def guard_value(dtype: str) -> Any:
+    """Fills the space around a view. A NaN spoils any result that reads it."""
+    if dtype == "bfloat16":
+        return 0x7FC0
+    return np.nan if "float" in dtype or "complex" in dtype else 85
+
+
+def lay_out(data: Array, dtype: str, layout: str) -> tuple[Array, str, Any]:
+    """A buffer, and the step ("permute", "expand", "index" or "") that views `data` in it."""
+    rank = data.ndim
+    if layout == "contiguous" or data.size == 0:
+        return data, "", None
+    if layout == "transposed" and rank >= 2:
+        order = (*range(rank - 2), rank - 1, rank - 2)
+        return np.ascontiguousarray(data.transpose(order)), "permute", order
+    if layout == "channels-last" and rank >= 3:
+        buffer = np.ascontiguousarray(np.moveaxis(data, 1, -1))
+        return buffer, "permute", (0, rank - 1, *range(1, rank - 1))
+    if layout == "expanded":
+        for axis in range(rank):
+            first = data.take([0], axis)
+            repeated = np.broadcast_to(first, data.shape)
+            if data.shape[axis] > 1 and repeated.tobytes() == data.tobytes():
+                return first, "expand", data.shape
+    shape, index = window(data.shape, layout)
+    buffer = np.full(shape, guard_value(dtype)).astype(data.dtype)
+    buffer[index] = data
+    return buffer, "index", index
+
+
+def window(shape: tuple[int, ...], layout: str) -> tuple[tuple[int, ...], tuple[Any, ...]]:
+    if not shape:
+        return (3,), (1,)
+    *outer, last = shape
+    whole = (slice(None),) * len(outer)
+    if layout == "stepped":
+        return (*outer, 2 * last + 1), (*whole, slice(1, None, 2))
+    if layout == "reversed":
+        return (*outer, last + 2), (*whole, slice(last, 0, -1))
+    if layout == "sliced" or not outer:
+        return (*outer, last + 3), (*whole, slice(1, last + 1))
+    # Dense, but not at the start of its buffer.
+    return (shape[0] + 2, *shape[1:]), (slice(1, shape[0] + 1),)

@@ -1,0 +1,109 @@
+"""The dtypes that the suite knows, and the arithmetic facts about each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from kernelgate_conformance.device.messages import Array
+
+BOOL = ("bool",)
+SIGNED = ("int8", "int16", "int32", "int64")
+INTEGERS = ("uint8", *SIGNED)
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+COMPLEX = ("complex64", "complex128")
+REALS = INTEGERS + FLOATS
+NUMBERS = REALS + COMPLEX
+EVERY = BOOL + NUMBERS
+
+#: False where long double is just double, as on Apple silicon.
+HAS_EXTENDED = np.finfo(np.longdouble).nmant > 52
+
+
+@dataclass(frozen=True)
+class DType:
+    name: str
+    #: Significant bits, the hidden one included; 0 for integers and bool.
+    precision: int = 0
+    #: The smallest normal number is 2**min_exponent.
+    min_exponent: int = 0
+
+    @property
+    def is_float(self) -> bool:
+        return self.name in FLOATS
+
+    @property
+    def is_complex(self) -> bool:
+        return self.name in COMPLEX
+
+    @property
+    def is_inexact(self) -> bool:
+        return self.precision > 0
+
+    @cached_property
+    def storage(self) -> np.dtype[Any]:
+        return np.dtype("float32" if self.name == "bfloat16" else self.name)
+
+    @cached_property
+    def wide(self) -> np.dtype[Any]:
+        """What references compute in."""
+        if not self.is_inexact:
+            return self.storage
+        real = np.longdouble if self.precision == 53 else np.float64
+        return np.result_type(real, self.storage)
+
+    @property
+    def accumulator(self) -> "DType":
+        """The narrowest arithmetic that a kernel may use inside."""
+        return DTYPES["float64" if self.precision == 53 else "float32"]
+
+    @cached_property
+    def eps(self) -> float:
+        return 2.0 ** (1 - self.precision)
+
+    @cached_property
+    def smallest_normal(self) -> float:
+        return 2.0**self.min_exponent
+
+    @cached_property
+    def max(self) -> Any:
+        if self.is_inexact:
+            return (2 - self.eps) * 2.0 ** (1 - self.min_exponent)
+        return 1 if self.name == "bool" else int(np.iinfo(self.storage).max)
+
+    @cached_property
+    def min(self) -> Any:
+        if self.is_inexact:
+            return -self.max
+        return 0 if self.name == "bool" else int(np.iinfo(self.storage).min)
+
+    def round(self, values: Any) -> Array:
+        """The nearest values of this dtype, in its storage type."""
+        array = np.asarray(values)
+        with np.errstate(all="ignore"):
+            if self.name == "bfloat16":
+                array = array.astype(np.float32).astype(ml_dtypes.bfloat16)
+            return array.astype(self.storage)
+
+    def ulp(self, exact: Any) -> Array:
+        """The gap between the numbers around `exact`; at a power of two, the smaller gap."""
+        size = np.clip(np.abs(exact), self.smallest_normal * 1.5, self.max)
+        fraction, exponent = np.frexp(size)
+        gap = np.ldexp(fraction.dtype.type(1), exponent - (fraction == 0.5) - self.precision)
+        return np.asarray(gap)
+
+
+DTYPES = {
+    each.name: each
+    for each in (
+        *(DType(name) for name in (*BOOL, *INTEGERS, "uint16", "uint32", "uint64")),
+        DType("float16", 11, -14),
+        DType("bfloat16", 8, -126),
+        DType("float32", 24, -126),
+        DType("float64", 53, -1022),
+        DType("complex64", 24, -126),
+        DType("complex128", 53, -1022),
+    )
+}

@@ -1,0 +1,1 @@
+"""Files that excuse known failures: reading, applying and rewriting them."""

@@ -1,0 +1,1 @@
+"""Input classes, and the covering arrays that pair them."""

@@ -1,0 +1,108 @@
+"""What an op's `build` function works with, and what it returns."""
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from kernelgate_conformance.device.messages import Array, Tensor, map_leaves
+from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.inputs import values as classes
+
+
+@dataclass
+class Call:
+    """Inputs are passed by position, in this order, and attributes by name.
+
+    Either may hold Tensors, lists of them, None or plain data.
+    """
+
+    inputs: dict[str, Any]
+    attrs: dict[str, Any] = field(default_factory=dict)
+    #: Set by kinds: the device's mode, and its keyword arguments, which may hold Tensors.
+    mode: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def args(self) -> list[Any]:
+        return list(self.inputs.values())
+
+    def map_tensors(self, change: Any) -> "Call":
+        changed: dict[int, Tensor] = {}
+
+        def leaf(value: Any) -> Any:
+            if isinstance(value, Tensor):
+                return changed.setdefault(id(value), change(value))
+            return value
+
+        inputs, attrs, options = map_leaves(leaf, (self.inputs, self.attrs, self.options))
+        return replace(self, inputs=inputs, attrs=attrs, options=options)
+
+
+class Draw:
+    """One row of a grid, with a generator. `draw["axis"]` is the row's value on that axis."""
+
+    def __init__(self, dtype: str, row: Mapping[str, Any], seed: int, key: str = "") -> None:
+        self.dtype = DTYPES[dtype]
+        self.row, self.seed = row, seed
+        self.rng = np.random.default_rng([seed, zlib.crc32(key.encode())])
+        self._operands = 0
+
+    def __getitem__(self, axis: str) -> Any:
+        return self.row[axis]
+
+    def pick(self, *axes: str) -> dict[str, Any]:
+        """The row's values on those axes, to pass on as attributes."""
+        return {axis: self.row[axis] for axis in axes}
+
+    def values(
+        self,
+        shape: Sequence[int],
+        values: str | None = None,
+        dtype: str | None = None,
+        distinct: int | None = None,
+    ) -> Array:
+        """An array of the row's class of values, unless another is named.
+
+        With `distinct`, all cases of a class share that many values, which spares a slow
+        reference.
+        """
+        name = values or self.row.get("values", "ordinary")
+        kind, count = DTYPES[dtype] if dtype else self.dtype, math.prod(shape)
+        if distinct is None:
+            return classes.make(name, self.rng, count, kind).reshape(shape)
+        pool = classes.make(name, np.random.default_rng(self.seed), distinct, kind)
+        return np.asarray(pool[self.rng.integers(0, distinct, tuple(shape))])
+
+    def tensor(
+        self,
+        shape: Sequence[int],
+        values: str | None = None,
+        dtype: str | None = None,
+        layout: str | None = None,
+    ) -> Tensor:
+        return self.wrap(self.values(shape, values, dtype), dtype, layout, expand=True)
+
+    def wrap(
+        self, data: Any, dtype: str | None = None, layout: str | None = None, expand: bool = False
+    ) -> Tensor:
+        """Rounds the values to the dtype and gives them the row's layout.
+
+        The "expanded" layout needs an axis along which values repeat, which `expand` makes.
+        Some later operands stay contiguous, so that layouts also meet unlike ones.
+        """
+        kind = DTYPES[dtype] if dtype else self.dtype
+        array = kind.round(data)
+        self._operands += 1
+        if layout is None:
+            layout = self.row.get("layout", "contiguous")
+            if self._operands > 1 and zlib.crc32(f"{self._operands}{self.row}".encode()) % 3 == 0:
+                layout = "contiguous"
+        if expand and layout == "expanded" and array.size > 1:
+            axis = min((n, axis) for axis, n in enumerate(array.shape) if n > 1)[1]
+            if array.size > array.shape[axis] or array.size < 1000:
+                array = np.broadcast_to(array.take([0], axis), array.shape).copy()
+        return Tensor(array, kind.name, layout)

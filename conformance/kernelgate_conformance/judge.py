@@ -1,0 +1,275 @@
+"""Decides what a device's response says about a case."""
+
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from kernelgate_conformance import describe
+from kernelgate_conformance.answers import Answer, Holds, Near, Refused, Shaped
+from kernelgate_conformance.bounds import RELAXATIONS, Comparison, compare
+from kernelgate_conformance.cases import Case
+from kernelgate_conformance.device.messages import Declaration, Response, Tensor, leaves
+from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.inputs.draw import Call
+from kernelgate_conformance.report import FAILURES, MAX_ULPS
+
+
+@dataclass
+class Failure:
+    kind: str
+    reason: str
+    error_ulps: float | None = None
+    samples: list[list[float]] | None = None
+    #: The output's number and the element's index.
+    place: tuple[int, tuple[int, ...]] | None = None
+
+
+@dataclass
+class Outcome:
+    """A case's result before expectations are applied."""
+
+    status: str
+    #: At most one of each kind, worst first.
+    failures: list[Failure] = field(default_factory=list)
+    reason: str | None = None
+    notes: dict[str, str] = field(default_factory=dict)
+    worst_ulps: float = 0.0
+    total_ulps: float = 0.0
+    elements: int = 0
+    digest: int = 0
+
+
+class Trial:
+    """A case with its inputs and answers made once, to judge any number of responses."""
+
+    def __init__(
+        self,
+        case: Case,
+        backend: Declaration,
+        relaxations: Collection[str] | None = None,
+        call: Call | None = None,
+    ) -> None:
+        self.case, self.backend = case, backend
+        self.relaxations = tuple(backend.relaxations if relaxations is None else relaxations)
+        with np.errstate(all="ignore"):
+            self.call = call or case.kind.call(case)
+            self.request = case.kind.request(case, self.call)
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return self._answers_for(self.call)
+
+    @cached_property
+    def flushed_answers(self) -> list[Answer]:
+        """The answers if subnormal inputs are read as zero; empty if there are none."""
+        trees = (self.call.inputs, self.call.attrs, self.call.options)
+        if not any(isinstance(x, Tensor) and _subnormal(x).any() for x in leaves(trees)):
+            return []
+        return self._answers_for(self.call.map_tensors(_flushed))
+
+    def _answers_for(self, call: Call) -> list[Answer]:
+        conventions = self.backend.conventions.get(self.case.op.name, {})
+        with np.errstate(all="ignore"):
+            return self.case.kind.answers(self.case, call, conventions)
+
+    def judge(self, response: Response) -> Outcome:
+        if response.status in ("unsupported", "fallback"):
+            return Outcome(response.status, reason=response.message)
+        if response.status in ("crashed", "timeout"):
+            kind = "crash" if response.status == "crashed" else "timeout"
+            return Outcome(response.status, [self._failure(kind, response.message)])
+        refused = next((each for each in self.answers if isinstance(each, Refused)), None)
+        if refused:
+            return self._judge_refusal(refused, response)
+        if response.status == "raised":
+            return Outcome("failed", [self._failure("raised", f"raised {response.message}")])
+        outcome = self._judge_outputs(response, self.relaxations)
+        if outcome.failures and outcome.failures[0].error_ulps is not None:
+            self._name_kinder_profile(response, outcome)
+        return outcome
+
+    def _judge_refusal(self, refused: Refused, response: Response) -> Outcome:
+        if response.status == "raised":
+            return Outcome("passed")
+        declared = self.backend.accepts.get(self.case.op.name, {}).get(refused.name)
+        if declared:
+            return Outcome("skipped", reason=f"accepted by convention: {declared}")
+        problem = f"got a result, wanted an error ({refused.name})"
+        return Outcome("failed", [self._failure("accepted", problem)])
+
+    def _judge_outputs(self, response: Response, relaxations: Collection[str]) -> Outcome:
+        outcome = Outcome("passed", notes=dict(response.notes))
+        failures = self._check(response.outputs, relaxations, outcome)
+        if response.overwritten:
+            failures.append(self._failure("memory", response.overwritten))
+        if response.again is not None:
+            if response.form == "plain" and self.case.op.deterministic:
+                problem = "two runs gave different answers: a race, or unwritten output"
+                failures.append(self._failure("unstable", problem))
+            for failure in self._check(response.again, relaxations, Outcome("passed")):
+                failure.reason += f" (second run: {response.form})"
+                failures.append(failure)
+        worst: dict[str, Failure] = {}
+        for failure in sorted(
+            failures, key=lambda f: (FAILURES.index(f.kind), -(f.error_ulps or 0))
+        ):
+            worst.setdefault(failure.kind, failure)
+        outcome.failures = list(worst.values())
+        outcome.status = "failed" if worst else "passed"
+        return outcome
+
+    def _name_kinder_profile(self, response: Response, outcome: Outcome) -> None:
+        for name in RELAXATIONS:
+            if name not in self.relaxations:
+                relaxed = (*self.relaxations, name)
+                if not self._check(response.outputs, relaxed, None) and response.again is None:
+                    for failure in outcome.failures:
+                        failure.reason += f"; consistent with {name.replace('tf32', 'TF32')}"
+                    return
+
+    def _check(
+        self, outputs: list[Tensor], relaxations: Collection[str], tally: Outcome | None
+    ) -> list[Failure]:
+        """Without a `tally`, only whether there is a failure matters."""
+        wanted = [each for each in self.answers if isinstance(each, Near | Shaped)]
+        if wanted and len(outputs) != len(wanted):
+            return [self._failure("shape", f"got {len(outputs)} outputs, wanted {len(wanted)}")]
+        failures = [
+            failure
+            for got, want in zip(outputs, wanted, strict=False)
+            if (failure := self._check_form(got, want))
+        ]
+        if failures:
+            return failures
+        for number, want in enumerate(wanted):
+            if isinstance(want, Near):
+                comparison = self._compare(outputs[number], want, number, relaxations)
+                if comparison.ok.all():
+                    _count(tally, comparison)
+                elif tally is None:
+                    return [Failure("value", "")]
+                else:
+                    failures += self._value_failures(outputs, number, comparison)
+        for output in outputs if tally else ():
+            assert tally is not None
+            tally.digest = zlib.crc32(output.data.tobytes(), tally.digest)
+        return failures + self._check_properties(outputs)
+
+    def _check_properties(self, outputs: list[Tensor]) -> list[Failure]:
+        with np.errstate(all="ignore"):
+            return [
+                self._failure(holds.failure, problem)
+                for holds in self.answers
+                if isinstance(holds, Holds)
+                and (problem := holds.check([x.data for x in outputs], *holds.arguments))
+            ]
+
+    def dtypes_for(self, want: Near | Shaped) -> list[str]:
+        if want.dtype == "index":
+            return self.backend.index_dtypes
+        if want.dtype is None and isinstance(want, Near) and np.asarray(want.exact).dtype == bool:
+            return ["bool"]
+        return [str(want.dtype or self.case.dtype)]
+
+    def _check_form(self, got: Tensor, want: Near | Shaped) -> Failure | None:
+        dtypes = self.dtypes_for(want)
+        if got.dtype not in dtypes:
+            return self._failure("dtype", f"got dtype {got.dtype}, wanted {' or '.join(dtypes)}")
+        shape = np.shape(want.exact) if isinstance(want, Near) else tuple(want.shape)
+        if got.data.shape != shape:
+            return self._failure("shape", f"got shape {[*got.data.shape]}, wanted {[*shape]}")
+        return None
+
+    def alternatives(self, want: Near, number: int, relaxations: Collection[str]) -> Near:
+        """`want`, also accepting the answer for flushed inputs where that is allowed."""
+        if "flush-to-zero" not in relaxations or not self.flushed_answers:
+            return want
+        other = [each for each in self.flushed_answers if isinstance(each, Near | Shaped)][number]
+        if not isinstance(other, Near) or np.shape(other.exact) != np.shape(want.exact):
+            return want
+        free = (
+            want.free if other.free is None else other.free | (want.free is not None and want.free)
+        )
+        return replace(
+            want, also=[*want.also, other.exact, *other.also], free=free, signed_zero=False
+        )
+
+    def _compare(
+        self, got: Tensor, want: Near, number: int, relaxations: Collection[str]
+    ) -> Comparison:
+        comparison = compare(got.data, want, DTYPES[got.dtype], relaxations)
+        if (
+            not comparison.ok.all()
+            and (other := self.alternatives(want, number, relaxations)) is not want
+        ):
+            return compare(got.data, other, DTYPES[got.dtype], relaxations)
+        return comparison
+
+    def _value_failures(
+        self, outputs: list[Tensor], number: int, found: Comparison
+    ) -> list[Failure]:
+        got, bad = outputs[number], ~found.ok
+        special = bad & ~(np.isfinite(got.data) & np.isfinite(found.exact))
+        zero_sign = bad & (found.error == 0)
+        masks = {"value": bad & ~special & ~zero_sign, "special": special, "zero-sign": zero_sign}
+        failures = []
+        for kind, mask in masks.items():
+            if mask.any():
+                flat = int(np.argmax(np.where(mask, found.error, -1)))
+                index = tuple(map(int, np.unravel_index(flat, mask.shape)))
+                error = float(min(found.error[index], MAX_ULPS))
+                reason = self._value_reason(got, found, index, int(mask.sum()), kind == "value")
+                if len(outputs) > 1:
+                    reason += f" of output {number}"
+                points = describe.samples(self.call, found)
+                failures.append(Failure(kind, reason, error, points, (number, index)))
+        return failures
+
+    def _value_reason(
+        self, got: Tensor, found: Comparison, index: tuple[int, ...], count: int, sized: bool
+    ) -> str:
+        op, shape = self.case.op, got.data.shape
+        if op.elementwise and self.call.mode is None:
+            call = f"{describe.element_text(op.name, self.call, shape, index)} in {self.case.dtype}"
+        else:
+            call = self._call_text()
+        values = (describe.number(each[index], got.dtype) for each in (got.data, found.exact))
+        text = "{}: got {}, wanted {}".format(call, *values)
+        if sized and DTYPES[got.dtype].is_inexact:
+            allowed = float(np.broadcast_to(found.allowed, shape)[index])
+            text += f" ({float(found.error[index]):.3g} ulps off, {allowed:.3g} allowed)"
+        return f"{text}; {count} of {got.data.size} wrong, this at {[*index]}"
+
+    def _call_text(self) -> str:
+        text = describe.call_text(self.case.op.name, self.call)
+        values = self.case.classes.get("values")
+        text += f" on {values} values" if values else ""
+        return text if self.case.kind.name == "forward" else f"{self.case.kind.name} of {text}"
+
+    def _failure(self, kind: str, problem: str) -> Failure:
+        return Failure(kind, f"{self._call_text()}: {problem}")
+
+
+def _count(tally: Outcome | None, comparison: Comparison) -> None:
+    if tally is not None and comparison.error.size:
+        errors = np.minimum(comparison.error, 2.0**64)
+        tally.worst_ulps = max(tally.worst_ulps, float(errors.max()))
+        tally.total_ulps += float(errors.sum())
+        tally.elements += errors.size
+
+
+def _subnormal(tensor: Tensor) -> np.ndarray:
+    dtype = DTYPES[tensor.dtype]
+    if not dtype.is_float or tensor.dtype == "float16":  # those are normal once widened
+        return np.zeros((), bool)
+    return np.asarray((tensor.data != 0) & (np.abs(tensor.data) < dtype.smallest_normal))
+
+
+def _flushed(tensor: Tensor) -> Tensor:
+    mask = _subnormal(tensor)
+    return (
+        replace(tensor, data=np.where(mask, tensor.data * 0, tensor.data)) if mask.any() else tensor
+    )

@@ -1,0 +1,33 @@
+"""The op's own result, and the calls that it must refuse."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kernelgate_conformance.answers import Answer, Refused
+from kernelgate_conformance.cases import Case, Kind
+from kernelgate_conformance.inputs.draw import Call
+from kernelgate_conformance.inputs.grid import Grid
+from kernelgate_conformance.spec import Op
+
+
+class Forward(Kind):
+    name = "forward"
+
+    def grids(self, op: Op) -> Sequence[Grid]:
+        if op.only_kind:
+            return ()
+        if not op.refusals:
+            return op.grids
+        dtype = next((x for x in ("float32", "int32") if x in op.dtypes), op.dtypes[0])
+        refusals = Grid(
+            lambda d: op.refusals[d["refuse"]](d), dtypes=[dtype], refuse=[*op.refusals]
+        )
+        return [*op.grids, refusals]
+
+    def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
+        if "refuse" in case.classes:
+            return [Refused(case.classes["refuse"])]
+        return super().answers(case, call, conventions)
+
+
+KIND = Forward()

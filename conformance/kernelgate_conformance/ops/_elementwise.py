@@ -1,0 +1,118 @@
+"""How ops that treat each element alone get their inputs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernelgate_conformance.device.messages import Array
+from kernelgate_conformance.dtypes import FLOATS
+from kernelgate_conformance.inputs import shapes
+from kernelgate_conformance.inputs.draw import Call, Draw
+from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid, Levels
+from kernelgate_conformance.inputs.values import ELEMENTWISE, around
+from kernelgate_conformance.spec import Op
+
+Adjust = Callable[[Draw, Array, Array], tuple[Array, Array]]
+
+_DISTINCT = 160
+
+
+def _with_edges(d: Draw, x: Array, edges: Sequence[float]) -> Array:
+    """Mixes the op's own thresholds, and its attributes', into the class "edges"."""
+    points = [*edges, *(value for value in d.row.values() if isinstance(value, float))]
+    if d["values"] != "edges" or not points:
+        return x
+    return np.where(d.rng.random(x.shape) < 0.4, d.rng.choice(around(points, d.dtype), x.shape), x)
+
+
+def _into(domain: tuple[float, float], x: Array) -> Array:
+    low, high = domain
+    if high == np.inf:
+        return np.asarray(low + np.abs(x))
+    return np.asarray(low + (high - low) * (1 + np.tanh(x.astype(float) / 2)) / 2)
+
+
+def unary(
+    name: str,
+    reference: Callable[..., Any],
+    ulps: float = 0,
+    dtypes: Sequence[str] = FLOATS,
+    *,
+    domain: tuple[float, float] | None = None,
+    edges: Sequence[float] = (),
+    slow: bool = False,
+    where: Callable[[dict[str, Any]], bool] | None = None,
+    **attributes: Levels,
+) -> Op:
+    """Ordinary values keep to `domain`; other classes stray from it on purpose.
+
+    `slow` marks a reference that needs mpmath in float64.
+    """
+
+    def build(d: Draw) -> Call:
+        x = d.values(d["shape"], distinct=_DISTINCT if slow and d.dtype.precision == 53 else None)
+        if domain and d["values"] == "ordinary" and d.dtype.is_float:
+            x = _into(domain, x)
+        return Call({"x": d.wrap(_with_edges(d, x, edges), expand=True)}, d.pick(*attributes))
+
+    axes: dict[str, Any] = {"values": ELEMENTWISE, "shape": shapes.SINGLE, "layout": LAYOUTS}
+    grid = Grid(build, where=where, **axes, call=FORMS, **attributes)
+    return Op(name, reference, dtypes, [grid], ulps, elementwise=True)
+
+
+def _partner(d: Draw, x: Array, shape: tuple[int, ...]) -> Array:
+    """Mostly of the same class as `x`; in part ordinary, equal to it, or its neighbour."""
+    y, choice = d.values(shape), d.rng.random(shape)
+    y = np.where(choice < 0.2, d.values(shape, "ordinary"), y)
+    if x.shape != shape or d.dtype.name == "bool":
+        return y
+    step = d.dtype.ulp(np.abs(x).astype(float)) if d.dtype.is_inexact else 1
+    return np.where(choice > 0.93, x, np.where(choice > 0.88, d.dtype.round(x + step), y))
+
+
+#: Python numbers as the second operand, which often select another kernel.
+SCALARS = (-2, -1, -0.5, 0, 0.5, 1, 2, 3, 2.5)
+
+
+def mismatched(d: Draw) -> Call:
+    return Call({"x": d.tensor((2, 3)), "y": d.tensor((4,), "positive")})
+
+
+def binary(
+    name: str,
+    reference: Callable[..., Any],
+    ulps: float = 0,
+    dtypes: Sequence[str] = FLOATS,
+    *,
+    adjust: Adjust | None = None,
+    scalars: Sequence[float] = (),
+    values: Sequence[str] = ELEMENTWISE,
+    attributes: Mapping[str, Levels] | None = None,
+) -> Op:
+    """`adjust` moves the operands away from inputs for which the op is not defined."""
+    named: dict[str, Any] = dict(attributes or {})
+
+    def build(d: Draw) -> Call:
+        left, right = d["shape"]
+        x = d.values(left)
+        y = _partner(d, x, right)
+        x, y = adjust(d, x, y) if adjust else (x, y)
+        return Call({"x": d.wrap(x, expand=True), "y": d.wrap(y, expand=True)}, d.pick(*named))
+
+    def with_scalar(d: Draw) -> Call:
+        x, y = d.values((263,)), d["scalar"]
+        if adjust:
+            x = adjust(d, x, d.dtype.round(y))[0]
+        return Call({"x": d.wrap(x), "y": float(y) if d.dtype.is_inexact else y})
+
+    def fits(row: dict[str, Any]) -> bool:
+        return row["dtype"] in FLOATS or (isinstance(row["scalar"], int) and row["scalar"] > 0)
+
+    grids = [Grid(build, values=values, shape=shapes.PAIRS, layout=LAYOUTS, call=FORMS, **named)]
+    if scalars:
+        usual = [x for x in ("int32", "int64", *FLOATS) if x in dtypes]
+        classes = ("ordinary", "wide", "special")
+        grids.append(Grid(with_scalar, dtypes=usual, where=fits, values=classes, scalar=scalars))
+    refusals = {"mismatched-shapes": mismatched}
+    return Op(name, reference, dtypes, grids, ulps, refusals, elementwise=True)

@@ -1,0 +1,122 @@
+"""Functions of one element. Budgets are those of OpenCL's full profile, where it has one."""
+
+from typing import Any
+
+import numpy as np
+
+from kernelgate_conformance import special
+from kernelgate_conformance.answers import Near
+from kernelgate_conformance.dtypes import COMPLEX, FLOATS, NUMBERS, REALS, SIGNED
+from kernelgate_conformance.ops._elementwise import unary
+from kernelgate_conformance.spec import Context
+
+FAMILY = "unary"
+
+INEXACT = FLOATS + COMPLEX
+UNIT, POSITIVE = (-1.0, 1.0), (0.0, np.inf)
+
+
+def _analytic(name: str, function: Any, ulps: float, **options: Any) -> Any:
+    """A function that is also defined for complex numbers."""
+
+    def reference(x: Any) -> Near:
+        if x.dtype.kind != "c":
+            return Near(function(x), ulps)
+        # On an axis the sign of a zero picks the side of a branch cut, which libraries ignore.
+        on_cut = (x.imag == 0) | (x.real == 0)
+        exact = function(x)
+        return Near(exact, 2 * ulps + 4, free=on_cut if options.get("domain") else None)
+
+    return unary(name, reference, ulps, INEXACT, **options)
+
+
+def _abs(x: Any, case: Context) -> Near:
+    if case.dtype.is_complex:
+        return Near(np.abs(x), 4, dtype="float32" if case.dtype.precision == 24 else "float64")
+    return Near(np.abs(x))
+
+
+def _sinc(x: Any) -> Near:
+    turns = x - 2 * np.round(x / 2)
+    exact = np.where(x == 0, 1, np.sin(special.pi(x) * turns) / (special.pi(x) * x))
+    # Rounding pi * x moves the sine by eps * |pi x|, and so the quotient by eps.
+    return Near(exact, 6, magnitude=2.0, peak=special.pi(x) * x)
+
+
+def _logit(x: Any) -> Near:
+    # Near 1/2 the logarithm's argument is near 1, so its roundings become absolute errors.
+    return Near(np.log(x / (1 - x)), 3, magnitude=2.0)
+
+
+def _lgamma(x: Any) -> Near:
+    # OpenCL sets no budget. Near a zero only the absolute error is bounded, and for negative x
+    # the reflection formula subtracts lgamma(1 - x).
+    cancelled = np.where(x < 0, np.abs(special.lgamma((1 - x).astype(float))), 0)
+    return Near(special.lgamma(x), 16, magnitude=8 * (1 + cancelled))
+
+
+def _digamma(x: Any) -> Near:
+    # The recurrence and the reflection formula add terms of these sizes, which may cancel.
+    cotangent = np.where(x < 0, np.abs(np.pi / np.tan(np.pi * (x - np.round(x)))), 0)
+    terms = 4 + np.log1p(np.abs(x)) + cotangent
+    pole = (x <= 0) & (x == np.round(x))
+    exact = special.digamma(x)
+    return Near(exact, 16, magnitude=8 * terms, also=[np.where(pole, np.nan, exact)])
+
+
+def _bessel(scaled: special.Special) -> Any:
+    def reference(x: Any) -> Near:
+        exact = np.where(
+            np.isinf(x), np.sign(scaled(np.sign(x))) * np.inf, np.exp(np.abs(x)) * scaled(x)
+        )
+        return Near(exact, 16)
+
+    return reference
+
+
+OPS = [
+    unary("abs", _abs, 0, NUMBERS),
+    _analytic("acos", np.arccos, 4, domain=UNIT),
+    _analytic("acosh", np.arccosh, 4, domain=(1.0, np.inf)),
+    _analytic("asin", np.arcsin, 4, domain=UNIT),
+    _analytic("asinh", np.arcsinh, 4, domain=(-8.0, 8.0)),
+    _analytic("atan", np.arctan, 5, domain=(-8.0, 8.0)),
+    _analytic("atanh", np.arctanh, 5, domain=UNIT),
+    unary("ceil", np.ceil),
+    _analytic("cos", np.cos, 4),
+    _analytic("cosh", np.cosh, 4),
+    unary("deg2rad", lambda x: x * (special.pi(x) / 180), 2),
+    unary("digamma", _digamma, edges=[1.4616321449683623, 10], slow=True),
+    unary("erf", lambda x: special.erf(x), 16, edges=[0.84375, 4], slow=True),
+    unary("erfinv", lambda x: special.erfinv(x), 16, domain=UNIT, edges=[0.7, 1], slow=True),
+    _analytic("exp", np.exp, 3),
+    unary("expm1", np.expm1, 3),
+    unary("floor", np.floor),
+    unary("frac", lambda x: Near(x - np.trunc(x), signed_zero=False)),
+    unary("i0", _bessel(special.i0e), edges=[8], slow=True),
+    unary("i1", _bessel(special.i1e), edges=[8], slow=True),
+    unary("lgamma", _lgamma, slow=True),
+    _analytic("log", np.log, 3, domain=POSITIVE),
+    _analytic("log10", np.log10, 3, domain=POSITIVE, edges=[10, 1000]),
+    unary("log1p", np.log1p, 2, domain=(-1.0, np.inf)),
+    _analytic("log2", np.log2, 3, domain=POSITIVE, edges=[8, 1024]),
+    unary("logit", _logit, domain=(0.0, 1.0)),
+    unary("negative", np.negative, 0, SIGNED + INEXACT),
+    unary("rad2deg", lambda x: x * (180 / special.pi(x)), 2),
+    _analytic("reciprocal", lambda x: 1 / x, 2.5),
+    unary("round", np.round),
+    unary("rsqrt", lambda x: 1 / np.sqrt(x), 2, domain=POSITIVE),
+    unary("sign", lambda x: Near(np.sign(x), signed_zero=False), 0, REALS),
+    unary("signbit", lambda x: Near(np.signbit(x), free=x != x), 0, SIGNED + FLOATS),
+    _analytic("sin", np.sin, 4),
+    unary("sinc", _sinc),
+    _analytic("sinh", np.sinh, 4),
+    _analytic("sqrt", np.sqrt, 3, domain=POSITIVE),
+    unary("square", lambda x: Near(x * x, 4 * (x.dtype.kind == "c")), 0, NUMBERS),
+    _analytic("tan", np.tan, 5),
+    _analytic("tanh", np.tanh, 5, edges=[9, 19]),
+    unary("trunc", np.trunc),
+    unary("isfinite", np.isfinite, 0, ("int32", "int64", *FLOATS)),
+    unary("isinf", np.isinf, 0, ("int32", "int64", *FLOATS)),
+    unary("isnan", np.isnan, 0, ("int32", "int64", *FLOATS)),
+]

@@ -1,0 +1,53 @@
+"""Progress and the closing summary: a bar on a terminal, plain lines elsewhere."""
+
+import os
+import textwrap
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import TextIO
+
+from kernelgate_conformance.output.causes import causes
+from kernelgate_conformance.report import UNEXPECTED, Report
+from kernelgate_conformance.results import Result
+
+_BAR_WIDTH = 24
+_SECONDS_BETWEEN_LINES = 10
+
+
+class ProgressLine:
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.live = (
+            stream.isatty() and not os.environ.get("CI") and os.environ.get("TERM") != "dumb"
+        )
+        self.cases = self.unexpected = 0
+        self.last_line = time.monotonic()
+
+    def __call__(self, done: int, total: int, results: Sequence[Result]) -> None:
+        self.cases += len(results)
+        self.unexpected += sum(result.status in UNEXPECTED for result in results)
+        text = f"{done}/{total} ops, {self.cases} cases, {self.unexpected} unexpected"
+        if self.live:
+            bar = ("#" * (_BAR_WIDTH * done // total)).ljust(_BAR_WIDTH, "-")
+            self.stream.write("\r\x1b[K" + (f"[{bar}] {text}" if done < total else ""))
+        elif time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:
+            self.last_line = time.monotonic()
+            self.stream.write(f"{text}\n")
+        self.stream.flush()
+
+
+def summary(report: Report, seconds: float) -> str:
+    lines = []
+    for cause in causes(report.cases):
+        lines += [cause.title, textwrap.indent(cause.smallest, "    ")]
+        lines += [f"    {cause.example.repro}", ""] if cause.example.repro else [""]
+    fallen = Counter(case.op for case in report.cases if case.status == "fallback")
+    if fallen:
+        lines.append(textwrap.fill(f"Fell back to the CPU: {', '.join(fallen)}", 100))
+    counts = ", ".join(f"{count} {status}" for status, count in report.counts.items())
+    lines.append(
+        f"{report.backend}: {counts or 'no cases'} in {seconds:.1f} s"
+        f" (seed {report.seed}, {report.depth} depth, {report.profile} profile)"
+    )
+    return "\n".join(lines)

@@ -1,0 +1,145 @@
+"""Runs a plan, in as many processes as asked, and gathers the report."""
+
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from kernelgate_conformance.errors import SuiteError
+from kernelgate_conformance.expectations.apply import find_unexpected_passes
+from kernelgate_conformance.report import Report
+from kernelgate_conformance.results import Result, case_result, op_summaries
+from kernelgate_conformance.selection import Unit
+from kernelgate_conformance.session import Session
+from kernelgate_conformance.worker import Plan, UnitResults, Worker, relaxations_for
+
+#: Called with the units done, the units in all, and the results of the latest.
+Progress = Callable[[int, int, Sequence[Result]], None]
+
+_MOST_JOBS = 4
+_UNITS_PER_JOB = 16
+
+
+@dataclass
+class Run:
+    report: Report
+    results: list[Result]
+    #: The ops that now pass, by the number of the entry that expects them to fail.
+    stale: dict[int, list[str]]
+    #: Each (entry's number, op) whose cases did not all run.
+    partial: set[tuple[int, str]]
+    #: Why the report is not complete.
+    stopped: str | None = None
+
+
+def default_jobs(units: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(cores or 1, _MOST_JOBS, units // _UNITS_PER_JOB))
+
+
+def run(
+    plan: Plan,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    session: Session | None = None,
+) -> Run:
+    """`session` is one that the caller started early, to overlap the framework's import."""
+    units = plan.selection.units()
+    jobs = min(jobs or default_jobs(len(units)), len(units))
+    if jobs > 1 and session:
+        session.close()
+    done: dict[Unit, UnitResults] = {}
+    stopped = None
+    try:
+        for unit, found in (
+            _in_parallel(plan, units, jobs) if jobs > 1 else _in_turn(plan, units, session)
+        ):
+            done[unit] = found
+            if progress:
+                progress(len(done), len(units), found.results)
+    except KeyboardInterrupt:
+        stopped = "interrupted"
+    except (SuiteError, BrokenProcessPool) as error:
+        if not done:
+            raise SuiteError(str(error)) from error
+        stopped = str(error)
+    return _gathered(plan, [done[unit] for unit in units if unit in done], stopped)
+
+
+def _in_turn(
+    plan: Plan, units: Sequence[Unit], session: Session | None
+) -> Iterator[tuple[Unit, UnitResults]]:
+    with closing(Worker(plan, session)) as worker:
+        for unit in units:
+            yield unit, worker.run_unit(unit)
+
+
+_worker: Worker | None = None
+
+
+def _start_worker(plan: Plan) -> None:
+    global _worker
+    worker = _worker = Worker(plan)
+
+    def stop(*_: object) -> None:
+        worker.close()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, stop)
+
+
+def _run_unit(unit: Unit) -> UnitResults:
+    assert _worker is not None
+    return _worker.run_unit(unit)
+
+
+def _in_parallel(
+    plan: Plan, units: Sequence[Unit], jobs: int
+) -> Iterator[tuple[Unit, UnitResults]]:
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(jobs, context, _start_worker, (plan,)) as pool:
+        try:
+            futures = {pool.submit(_run_unit, unit): unit for unit in units}
+            for future in as_completed(futures):
+                yield futures[future], future.result()
+        finally:
+            for process in set(multiprocessing.active_children()) - others:
+                process.terminate()
+
+
+def _gathered(plan: Plan, units: Sequence[UnitResults], stopped: str | None) -> Run:
+    selection, backend = plan.selection, plan.backend
+    results = [result for unit in units for result in unit.results]
+    partial = {each for unit in units for each in unit.partial} | _not_reached(plan)
+    if stopped or selection.only is not None or selection.depth == "quick":
+        partial |= {(n, op) for n, entry in enumerate(plan.entries) for op in entry.op or [""]}
+    stale = find_unexpected_passes(results, plan.entries, partial)
+    report = Report(backend.name, seed=selection.seed, depth=selection.depth, complete=not stopped)
+    report.cases = [case_result(result, backend, plan.profile) for result in results]
+    report.ops = op_summaries(results, backend.variant_name)
+    report.shard = selection.shard and "{}/{}".format(*selection.shard)
+    report.versions = {"kernelgate": version("kernelgate")}
+    if units:
+        declaration = units[0].declaration
+        report.versions |= declaration.versions
+        report.fallback_detection = declaration.fallback_detection
+        report.profile = "relaxed" if relaxations_for(plan.profile, declaration) else "strict"
+    return Run(report, results, stale, partial, stopped)
+
+
+def _not_reached(plan: Plan) -> set[tuple[int, str]]:
+    """An entry may expect its failure in a kind, or an op, that this run left out."""
+    selection, found = plan.selection, set()
+    for number, entry in enumerate(plan.entries):
+        other_kinds = selection.kinds and not set(entry.kind) <= set(selection.kinds)
+        if other_kinds or (selection.ops and not entry.op):
+            found |= {(number, op) for op in entry.op or [""]}
+    return found

@@ -1,0 +1,112 @@
+"""Which cases a run includes."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from kernelgate_conformance import catalog
+from kernelgate_conformance.cases import Case
+from kernelgate_conformance.dtypes import EVERY
+from kernelgate_conformance.errors import SuiteError, unknown
+
+#: An op's name and a kind's: the piece of work that one process takes at a time.
+Unit = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Empty `ops`, `dtypes` or `kinds` mean all. An op's name may also be a family's."""
+
+    ops: Sequence[str] = ()
+    dtypes: Sequence[str] = ()
+    kinds: Sequence[str] = ("forward",)
+    seed: int = 0
+    depth: str = "standard"
+    #: (i, n), counting from 1.
+    shard: tuple[int, int] | None = None
+    #: Case ids to run in place of the covering arrays' rows.
+    only: Sequence[str] | None = None
+    excluded: frozenset[str] = frozenset()
+
+    def units(self) -> list[Unit]:
+        for dtype in self.dtypes:
+            if dtype not in EVERY:
+                raise SuiteError(unknown("dtype", dtype, EVERY))
+        kinds = [catalog.find_kind(name) for name in self.kinds or catalog.all_kinds()]
+        units = [
+            (name, kind.name)
+            for name in self._op_names()
+            for kind in kinds
+            if kind.grids(op := catalog.find_op(name))
+            and (not self.dtypes or set(self.dtypes) & set(kind.dtypes(op)))
+        ]
+        if self.only is not None:
+            return [unit for unit in units if unit in self._listed]
+        if not units:
+            raise SuiteError("no case has that combination of --ops, --dtypes and --kinds")
+        return list(dict.fromkeys(units))
+
+    def candidates(self, unit: Unit) -> list[Case]:
+        """The unit's cases, before `keeps` narrows them."""
+        if self.only is not None:
+            return self._listed[unit]
+        return catalog.find_kind(unit[1]).cases(catalog.find_op(unit[0]), self.seed, self.depth)
+
+    def keeps(self, case: Case) -> bool:
+        if (self.dtypes and case.dtype not in self.dtypes) or case.id in self.excluded:
+            return False
+        if self.shard is None:
+            return True
+        # A shard takes an op's whole dtype, so that no two shards compile the same kernel.
+        index, count = self.shard
+        return zlib.crc32(f"{case.op.name}/{case.dtype}".encode()) % count == index - 1
+
+    def cases(self) -> list[Case]:
+        return [case for unit in self.units() for case in self.candidates(unit) if self.keeps(case)]
+
+    @cached_property
+    def _listed(self) -> dict[Unit, list[Case]]:
+        listed: dict[Unit, list[Case]] = {}
+        for case in map(catalog.find_case, dict.fromkeys(self.only or ())):
+            listed.setdefault((case.op.name, case.kind.name), []).append(case)
+        return listed
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_listed"}
+
+    def _op_names(self) -> list[str]:
+        ops = catalog.all_ops()
+        names: list[str] = []
+        for name in self.ops:
+            family = [op.name for op in ops.values() if op.family == name]
+            names += family if family and name not in ops else [catalog.find_op(name).name]
+        return list(dict.fromkeys(names or ops))
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    numbers = [int(x) for x in (index, count) if x.isascii() and x.isdigit() and len(x) < 7]
+    if len(numbers) != 2 or not 1 <= numbers[0] <= numbers[1]:
+        raise SuiteError(f"--shard is i/n with i from 1 to n, such as 1/4, not {text!r}")
+    return numbers[0], numbers[1]
+
+
+def split_names(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name.strip() for text in texts for name in text.split(",") if name.strip())
+
+
+def read_text(path: Path) -> str:
+    """Reads a file that a person may have saved on any system."""
+    try:
+        raw = path.read_bytes()
+        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise SuiteError(f"could not read {path}: {error}") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_ids(path: Path) -> list[str]:
+    lines = (line.strip() for line in read_text(path).splitlines())
+    return [line for line in lines if line and not line.startswith("#")]

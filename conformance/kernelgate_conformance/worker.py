@@ -1,0 +1,160 @@
+"""Runs one op's cases of one kind on a device."""
+
+import traceback
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from kernelgate_conformance.backends import Backend
+from kernelgate_conformance.bounds import RELAXATIONS
+from kernelgate_conformance.cases import Case
+from kernelgate_conformance.device.messages import Declaration, Response
+from kernelgate_conformance.expectations.apply import excuse
+from kernelgate_conformance.expectations.entries import Entry
+from kernelgate_conformance.judge import Failure, Outcome, Trial
+from kernelgate_conformance.results import Result
+from kernelgate_conformance.selection import Selection, Unit
+from kernelgate_conformance.session import DEFAULT_TIMEOUT, Session
+from kernelgate_conformance.shrink import shrink, size
+
+_BATCH_CASES = 64
+_BATCH_ELEMENTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    backend: Backend
+    selection: Selection = field(default_factory=Selection)
+    entries: Sequence[Entry] = ()
+    #: "strict" or "relaxed"; by default, what the backend declares.
+    profile: str | None = None
+    against: Backend | None = None
+    timeout: float = DEFAULT_TIMEOUT
+
+
+def relaxations_for(profile: str | None, declaration: Declaration) -> tuple[str, ...]:
+    if profile is None:
+        return tuple(declaration.relaxations)
+    return RELAXATIONS if profile == "relaxed" else ()
+
+
+@dataclass
+class UnitResults:
+    declaration: Declaration
+    results: list[Result]
+    #: Each (entry's number, op) that matches a case which the selection left out.
+    partial: set[tuple[int, str]]
+
+
+class Worker:
+    def __init__(self, plan: Plan, session: Session | None = None) -> None:
+        self.plan = plan
+        self.session = session or Session(plan.backend, plan.timeout)
+        self.second = plan.against and Session(plan.against, plan.timeout)
+
+    def close(self) -> None:
+        self.session.close()
+        if self.second:
+            self.second.close()
+
+    def run_unit(self, unit: Unit) -> UnitResults:
+        selection, entries = self.plan.selection, self.plan.entries
+        candidates = selection.candidates(unit)
+        left_out = [case for case in candidates if not selection.keeps(case)]
+        partial = {
+            (number, unit[0] if entry.op else "")
+            for number, entry in enumerate(entries)
+            if entry.concerns(*unit) and any(map(entry.matches, left_out))
+        }
+        results = self.run_cases([case for case in candidates if selection.keeps(case)])
+        return UnitResults(self.session.declaration, results, partial)
+
+    def run_cases(self, cases: Sequence[Case]) -> list[Result]:
+        """The cases are all of one op and kind."""
+        entries = self.plan.entries
+        unit = (cases[0].op.name, cases[0].kind.name) if cases else ("", "")
+        concerned = [number for number, entry in enumerate(entries) if entry.concerns(*unit)]
+        if self.second:
+            _ = self.second.declaration  # an absent device is an error even if nothing fails
+        matched = {c.id: [n for n in concerned if entries[n].matches(c)] for c in cases}
+        outcomes = {
+            case.id: Outcome("skipped", reason=entries[number].reason)
+            for case in cases
+            for number in matched[case.id]
+            if entries[number].skip and not entries[number].expired
+        }
+        outcomes |= {c.id: x for c, x in self._judged([c for c in cases if c.id not in outcomes])}
+        results = []
+        for case in cases:
+            outcome = outcomes[case.id]
+            result = Result(case.id, *unit, case.dtype, case.classes, outcome, outcome.status)
+            result.entries = matched[case.id]
+            excuse(result, entries)
+            results.append(result)
+        self._explain([(c, r) for c, r in zip(cases, results, strict=True) if r.unexcused])
+        return results
+
+    def _trial(self, case: Case, session: Session) -> Trial:
+        declaration = session.declaration
+        trial = Trial(case, declaration, relaxations_for(self.plan.profile, declaration))
+        trial.request.target = case.op.calls.get(session.backend.framework)
+        return trial
+
+    def _judged(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Outcome]]:
+        batch: list[Trial] = []
+        elements, dtypes = 0, self.session.declaration.dtypes
+        for case in cases:
+            if case.dtype not in dtypes:
+                yield case, Outcome("unsupported", reason=f"this device has no {case.dtype}")
+                continue
+            try:
+                batch.append(self._trial(case, self.session))
+            except Exception:
+                yield case, _internal_error()
+                continue
+            elements += size(batch[-1])
+            if len(batch) == _BATCH_CASES or elements > _BATCH_ELEMENTS:
+                yield from self._run_batch(batch)
+                batch, elements = [], 0
+        yield from self._run_batch(batch)
+
+    def _run_batch(self, batch: list[Trial]) -> Iterator[tuple[Case, Outcome]]:
+        responses = self.session.run([trial.request for trial in batch])
+        for trial, response in zip(batch, responses, strict=True):
+            yield trial.case, _judge(trial, response)
+
+    def _explain(self, failing: list[tuple[Case, Result]]) -> None:
+        """Shrinks one case for each kind of failure, and asks the second backend about all."""
+        shrunk = {"crash", "timeout", "internal"}
+        for case, result in sorted(failing, key=lambda x: -(x[1].unexcused[0].error_ulps or 0)):
+            failure, notes = result.unexcused[0], result.outcome.notes
+            if failure.kind not in shrunk:
+                shrunk.add(failure.kind)
+                smallest = shrink(self._trial(case, self.session), failure, self.session.run)
+                notes["smallest"] = smallest[1].reason
+            if self.second and failure.kind != "internal":
+                notes["against"] = self._second_opinion(case, failure, self.second)
+                failure.reason += f"; {notes['against']}"
+
+    def _second_opinion(self, case: Case, failure: Failure, second: Session) -> str:
+        trial, name = self._trial(case, second), second.backend.name
+        (response,) = second.run([trial.request])
+        outcome = _judge(trial, response)
+        if outcome.status == "passed":
+            return f"only this device: {name} passes"
+        if any(other.kind == failure.kind for other in outcome.failures):
+            return f"the {name} kernel does this too"
+        if outcome.failures:
+            return f"{name} fails in another way ({outcome.failures[0].kind})"
+        return f"{name} cannot say ({outcome.status})"
+
+
+def _judge(trial: Trial, response: Response) -> Outcome:
+    try:
+        return trial.judge(response)
+    except Exception:
+        return _internal_error()
+
+
+def _internal_error() -> Outcome:
+    reason = f"kernelgate could not make or judge this case:\n{traceback.format_exc(limit=-2)}"
+    return Outcome("failed", [Failure("internal", reason)])
