@@ -64,8 +64,8 @@ class Worker:
 
     def drain(self) -> None:
         """Running jobs finish, and then `run` returns."""
-        self._draining.set()
-        self._room.wake()
+        self._take_no_more()
+        log.info("draining: exiting once the running jobs are done")
 
     def stop(self) -> None:
         """Running jobs are ended and handed back, and then `run` returns."""
@@ -79,6 +79,10 @@ class Worker:
             self._leave()
         if self._error:
             raise self._error
+
+    def _take_no_more(self) -> None:
+        self._draining.set()
+        self._room.wake()
 
     def _spawn(self, name: str, work: Callable[[], object]) -> threading.Thread:
         def guarded() -> None:
@@ -153,6 +157,8 @@ class Worker:
             if not reachable:
                 log.info("the service is back")
             reachable = True
+            if self._orders and self._orders.draining and not orders.draining:
+                log.info("drained by the service: no new job will come")
             if self._orders != orders:
                 self._room.wake()
 
@@ -172,8 +178,10 @@ class Worker:
         return parse(Orders, body)
 
     def _has_doorbells(self) -> bool:
-        bells = (self._doorbells.get(pool) for pool in (self._orders.pools if self._orders else []))
-        return all(bell and bell.connected for bell in bells)
+        # A drained worker would take bells that are of use only to others.
+        if self._orders is None or self._orders.draining:
+            return False
+        return all(bell and bell.connected for bell in map(self._doorbells.get, self._orders.pools))
 
     def _tend_doorbells(self, orders: Orders) -> None:
         wanted = {pool: access for pool, access in orders.brokers.items() if self._may_use(access)}
@@ -199,7 +207,7 @@ class Worker:
 
     def _leave(self) -> None:
         deadline = time.monotonic() + _STOP_SECONDS
-        self.drain()
+        self._take_no_more()
         if self._orders:
             with suppress(Unavailable, Refused, WorkerError):
                 self._send_presence(leaving=True)

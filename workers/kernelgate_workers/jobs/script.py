@@ -5,6 +5,7 @@ A job's variables are set by a script *inside* its wrapper. Set outside, one suc
 relative to the workspace, so a wrapper may mount the job's folder anywhere.
 """
 
+import filecmp
 import re
 import shlex
 import shutil
@@ -89,15 +90,21 @@ def _suite_command(
     if job.only_tests is not None:
         words.append('--cases-from="$KERNELGATE_ONLY_TESTS"')
     if job.excluded_tests:
-        words.append('--exclude-cases-from="$KERNELGATE_EXCLUDED_TESTS"')
-    if job.expectations is not None and conform.expectations:
-        name = Path(conform.expectations).name
-        trusted = disk.make_parents(folder.control, f"trusted/{name}")
-        trusted.write_text(job.expectations, "utf-8")
-        words.append(f"--expectations={_CONTROL}/trusted/{shlex.quote(name)}")
-        own = folder.workspace / conform.expectations
-        if disk.inside(folder.workspace, own) and own.is_file():
-            words.append(
-                f'--tightened-by="$KERNELGATE_WORKSPACE"/{shlex.quote(conform.expectations)}'
-            )
+        words.append('--exclude-from="$KERNELGATE_EXCLUDED_TESTS"')
+    if conform.expectations:
+        words += _expectations(conform.expectations, job.expectations, folder)
     return " ".join(words)
+
+
+def _expectations(path: str, trusted: str | None, folder: JobFolder) -> list[str]:
+    if trusted is None:
+        return ["--expectations=shipped"] if path == "shipped" else []
+    (folder.control / "expectations.yml").write_text(trusted, "utf-8")
+    words = [f"--expectations={_CONTROL}/expectations.yml"]
+    own = folder.workspace / path
+    if not (disk.inside(folder.workspace, own) and own.is_file()):
+        (folder.control / "none.yml").touch()  # Removing the file tightens it to nothing.
+        words.append(f"--tightened-by={_CONTROL}/none.yml")
+    elif not filecmp.cmp(own, folder.control / "expectations.yml", shallow=False):
+        words.append(f'--tightened-by="$KERNELGATE_WORKSPACE"/{shlex.quote(path)}')
+    return words
