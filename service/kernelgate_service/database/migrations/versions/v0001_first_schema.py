@@ -36,12 +36,105 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_credentials_expires_at"), "credentials", ["expires_at"], unique=False)
     op.create_table(
+        "github_handled_comments",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_github_handled_comments")),
+    )
+    op.create_index(
+        op.f("ix_github_handled_comments_at"), "github_handled_comments", ["at"], unique=False
+    )
+    op.create_table(
+        "github_inbox",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("guid", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=True),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("failures", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_github_inbox")),
+        sa.UniqueConstraint("guid", name=op.f("uq_github_inbox_guid")),
+    )
+    op.create_index(op.f("ix_github_inbox_due_at"), "github_inbox", ["due_at"], unique=False)
+    op.create_index(
+        op.f("ix_github_inbox_received_at"), "github_inbox", ["received_at"], unique=False
+    )
+    op.create_table(
+        "github_outbox",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("repository", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("sha", sa.Text(), nullable=True),
+        sa.Column("wanted", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("urgency", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("changed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("failures", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("marker", sa.Text(), nullable=True),
+        sa.Column("remote_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("concluded", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_github_outbox")),
+        sa.UniqueConstraint("repository", "key", name=op.f("uq_github_outbox_repository_key")),
+    )
+    op.create_index(op.f("ix_github_outbox_due_at"), "github_outbox", ["due_at"], unique=False)
+    op.create_index(
+        op.f("ix_github_outbox_repository_sha"),
+        "github_outbox",
+        ["repository", "sha"],
+        unique=False,
+    )
+    op.create_table(
+        "github_watches",
+        sa.Column("repository", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("since", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("repository", "name", name=op.f("pk_github_watches")),
+    )
+    op.create_table(
         "pools",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("broker_password", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_pools")),
     )
+    op.create_table(
+        "pull_requests",
+        sa.Column("repository", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("draft", sa.Boolean(), nullable=False),
+        sa.Column("base", sa.Text(), nullable=False),
+        sa.Column("head_branch", sa.Text(), nullable=False),
+        sa.Column("merge_commit", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("reconciled_for", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("claimed_head", sa.Text(), nullable=False),
+        sa.Column("head", sa.Text(), nullable=True),
+        sa.Column("heads", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("ok_to_test", sa.Text(), nullable=True),
+        sa.Column("skip_requests", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("reviews", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("standings", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("inputs", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("notes", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("repository", "number", name=op.f("pk_pull_requests")),
+    )
+    op.create_index(op.f("ix_pull_requests_head"), "pull_requests", ["head"], unique=False)
+    op.create_index(
+        op.f("ix_pull_requests_merge_commit"), "pull_requests", ["merge_commit"], unique=False
+    )
+    op.create_index(op.f("ix_pull_requests_state"), "pull_requests", ["state"], unique=False)
     op.create_table(
         "repositories",
         sa.Column("name", sa.Text(), nullable=False),
@@ -118,6 +211,30 @@ def upgrade() -> None:
             "variant",
             name=op.f("uq_series_repository_job_pool_variant"),
         ),
+    )
+    op.create_table(
+        "skips",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("repository", sa.Text(), nullable=False),
+        sa.Column(
+            "pr_number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job", sa.Text(), nullable=False),
+        sa.Column("pool", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("withdrawn_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("merged_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column(
+            "base_run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_skips")),
+    )
+    op.create_index(op.f("ix_skips_at"), "skips", ["at"], unique=False)
+    op.create_index(
+        op.f("ix_skips_repository_pr_number"), "skips", ["repository", "pr_number"], unique=False
     )
     op.create_table(
         "tokens",

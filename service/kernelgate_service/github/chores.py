@@ -1,0 +1,22 @@
+"""The gate's background work."""
+
+from kernelgate_service.chores import Chore
+from kernelgate_service.database.signals import RUN_CHANGED
+from kernelgate_service.github import (
+    events,
+    inbox,
+    outbox,
+    reconciling,
+    reporting,
+    schedules,
+    sending,
+)
+
+CHORES = [
+    Chore(inbox.TOPIC, 1, events.handle_due),
+    Chore("github-report", 2, reporting.report_changes, wake_on=(RUN_CHANGED,)),
+    Chore(outbox.TOPIC, 1, sending.send_due),
+    Chore("github-reconcile", 10, reconciling.reconcile_due),
+    Chore("github-forget", 3600, reconciling.forget_old),
+    Chore("schedules", 10, schedules.fire_due),
+]

@@ -1,0 +1,199 @@
+"""GitHub's REST API for one repository, with its credential and its rate limit."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from kernelgate_service import clock
+from kernelgate_service.context import Service
+from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.settings import GitHubSettings
+from kernelgate_service.repositories.tables import Repository
+
+if TYPE_CHECKING:
+    import httpx
+
+    from kernelgate_service.github.connection import Connection
+
+Json = dict[str, Any]
+
+_TOKEN_USE = timedelta(minutes=50)  # An installation token lasts an hour.
+_LOW_SHARE = 0.1
+_MAX_PAUSE_SECONDS = 15
+_MAX_PAGES = 50
+
+
+class _Account:
+    """A credential with its own rate limit: the plain token, or one installation of the App."""
+
+    def __init__(self, token: str | None = None) -> None:
+        self.token = token
+        self.renew_at: datetime | None = None
+        self.paused_until: datetime | None = None
+        self.pause_reason = ""
+        self.silences = 0
+        self.low_until = 0.0  # A Unix time.
+        self.lock = threading.Lock()
+
+
+class _Accounts:
+    def __init__(self, service: Service) -> None:
+        from kernelgate_service.github.connection import Connection
+
+        settings = service.settings.github
+        if settings is None:
+            raise Refused(404, "kernelgate.toml has no [github] section")
+        self.settings: GitHubSettings = settings
+        self.connection = Connection(settings)
+        self.plain = _Account(settings.token)
+        self.installation_of: dict[str, int] = {}
+        self.installations: dict[int, _Account] = {}
+        self._home = service.home
+        self._as_app: Connection | None = None
+
+    def as_app(self) -> Connection:
+        if self._as_app is None:
+            path = self._home / (self.settings.private_key_file or self._home).expanduser()
+            try:
+                key = path.read_text(encoding="utf-8-sig")
+            except (OSError, ValueError) as error:
+                raise Unavailable(f"cannot read github.private_key_file: {error}") from None
+            if "PRIVATE KEY-----" not in key:
+                raise Unavailable(f"{path} is not a private key in PEM form")
+            self._as_app = type(self.connection)(self.settings, key)
+        return self._as_app
+
+
+class Client:
+    """Raises `Unavailable` or `Refused`. Never use it inside a write session.
+
+    A path that starts with `/` is the API's own; any other is under `/repos/OWNER/NAME/`.
+    """
+
+    def __init__(self, service: Service, repository: str) -> None:
+        self._service = service
+        self._accounts = service.shared(_Accounts)
+        self.repository = repository
+        self.is_app = self._accounts.settings.app_id is not None
+
+    def get(self, path: str = "", **query: str | int) -> Json:
+        return _object(self._send("GET", path, None, query))
+
+    def write(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Json:
+        return _object(self._send(method, path, body, None))
+
+    def pages(self, path: str, key: str | None = None, **query: str | int) -> Iterator[Json]:
+        """Every item of a list, fetched as it is needed."""
+        for page in range(1, _MAX_PAGES + 1):
+            response = self._send("GET", path, None, {**query, "per_page": 100, "page": page})
+            items = _object(response).get(key) if key else _json(response)
+            if not isinstance(items, list):
+                raise Refused(404, f"{path} did not give a list")
+            yield from (item for item in items if isinstance(item, dict))
+            if "next" not in response.links:
+                return
+
+    def installation(self) -> Json:
+        """The App's installation on this repository, with its permissions and events."""
+        return _object(
+            self._accounts.as_app().send("GET", f"/repos/{self.repository}/installation")
+        )
+
+    def token(self) -> str:
+        account = self._account()
+        with account.lock:
+            if account.token is None or (account.renew_at and account.renew_at <= clock.now()):
+                account.token = self._new_token()
+                account.renew_at = clock.now() + _TOKEN_USE
+            return account.token
+
+    @property
+    def running_low(self) -> bool:
+        """Little of the hour's allowance is left."""
+        accounts = self._accounts
+        known = accounts.installations.get(accounts.installation_of.get(self.repository, 0))
+        return (known or accounts.plain).low_until > clock.now().timestamp()
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, object] | None,
+        query: Mapping[str, str | int] | None,
+    ) -> httpx.Response:
+        from kernelgate_service.github.connection import BadCredentials, NoAnswer
+
+        if not path.startswith("/"):
+            path = f"/repos/{self.repository}/{path}".rstrip("/")
+        account, send = self._account(), self._accounts.connection.send
+        if account.paused_until and account.paused_until > clock.now():
+            raise Unavailable(account.pause_reason, account.paused_until)
+        try:
+            try:
+                response = send(method, path, self.token(), body, query)
+            except BadCredentials:
+                if not self.is_app:
+                    raise
+                account.token = None  # Revoked, or expired early.
+                response = send(method, path, self.token(), body, query)
+        except Unavailable as error:
+            account.paused_until, account.pause_reason = error.until, str(error)
+            if isinstance(error, NoAnswer):  # Or every caller would wait out its own timeout.
+                seconds = min(2 ** min(account.silences, 10), _MAX_PAUSE_SECONDS)
+                account.paused_until = clock.now() + timedelta(seconds=seconds)
+                account.silences += 1
+            raise
+        account.silences, account.low_until = 0, _low_until(response.headers)
+        return response
+
+    def _account(self) -> _Account:
+        accounts = self._accounts
+        if not self.is_app:
+            return accounts.plain
+        installation = accounts.installation_of.get(self.repository) or self._find_installation()
+        accounts.installation_of[self.repository] = installation
+        return accounts.installations.setdefault(installation, _Account())
+
+    def _find_installation(self) -> int:
+        try:
+            return int(self.installation()["id"])
+        except (Refused, KeyError):
+            with self._service.database.read() as session:
+                known = session.get(Repository, self.repository)
+            if known and known.installation_id:
+                return known.installation_id
+            raise Refused(404, f"the App is not installed on {self.repository}") from None
+
+    def _new_token(self) -> str:
+        installation = self._accounts.installation_of.get(self.repository)
+        path = f"/app/installations/{installation}/access_tokens"
+        try:
+            return str(_object(self._accounts.as_app().send("POST", path))["token"])
+        except (Refused, KeyError) as error:
+            self._accounts.installation_of.pop(self.repository, None)  # It may be installed anew.
+            raise Unavailable(f"the App is suspended or no longer installed: {error}") from None
+
+
+def _json(response: httpx.Response) -> object:
+    try:
+        return response.json()
+    except ValueError:
+        return None
+
+
+def _object(response: httpx.Response) -> Json:
+    answer = _json(response)
+    return answer if isinstance(answer, dict) else {}
+
+
+def _low_until(headers: Mapping[str, str]) -> float:
+    try:
+        remaining, limit, reset = (
+            int(headers[f"x-ratelimit-{name}"]) for name in ("remaining", "limit", "reset")
+        )
+    except (KeyError, ValueError):
+        return 0
+    return reset if remaining < limit * _LOW_SHARE else 0

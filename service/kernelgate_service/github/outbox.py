@@ -1,0 +1,150 @@
+"""Saying what GitHub should show. Call these in the write session that makes it true.
+
+There is one row for each thing, so a state that was never sent is replaced by the next.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from enum import IntEnum
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kernelgate_service import clock
+from kernelgate_service.database.signals import announce
+from kernelgate_service.github import markup
+from kernelgate_service.github.tables import OutboxEntry
+
+TOPIC = "github-outbox"
+PENDING = ("queued", "in_progress")
+
+
+class Urgency(IntEnum):
+    """The order of sending when requests are scarce."""
+
+    SUMMARY = 0
+    RESULT = 1
+    COURTESY = 2  # Reactions and labels.
+    PROGRESS = 3  # Held back until the allowance is renewed.
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: str  # One of `PENDING`, or a check run's conclusion.
+    title: str  # Plain text. It is all that a commit status shows.
+    text: str = ""  # Markdown.
+    url: str = ""
+    is_summary: bool = False
+
+
+def comment(
+    session: Session,
+    repository: str,
+    number: int,
+    key: str,
+    body: str,
+    *,
+    once: bool = False,
+    urgency: Urgency = Urgency.RESULT,
+) -> None:
+    """The same `key` edits the comment in place or, with `once`, leaves it as it was first."""
+    wanted = {"number": number, "body": _bounded(body)}
+    _put(session, repository, "comment", f"{number}:{key}", wanted, urgency, once=once)
+
+
+def issue(
+    session: Session,
+    repository: str,
+    key: str,
+    title: str,
+    body: str,
+    *,
+    closed: bool = False,
+    labels: Sequence[str] = (),
+) -> None:
+    """Opens the issue that `key` stands for, or edits, closes or reopens it."""
+    wanted = {
+        "title": markup.line(title, 256),
+        "body": _bounded(body),
+        "state": "closed" if closed else "open",
+        "labels": list(labels),
+    }
+    _put(session, repository, "issue", key, wanted, Urgency.RESULT)
+
+
+def issue_number(session: Session, repository: str, key: str) -> int | None:
+    """None until GitHub has it."""
+    same = OutboxEntry.repository == repository, OutboxEntry.key == f"issue:{key}"
+    return session.scalar(select(OutboxEntry.remote_id).where(*same))
+
+
+def react(session: Session, repository: str, comment_id: int, reaction: str) -> None:
+    wanted = {"comment": comment_id, "content": reaction}
+    _put(session, repository, "reaction", f"{comment_id}:{reaction}", wanted, Urgency.COURTESY)
+
+
+def add_label(session: Session, repository: str, number: int, name: str) -> None:
+    """Once only, so that a label which someone removes stays removed."""
+    wanted = {"number": number, "name": name}
+    _put(session, repository, "label", f"{number}:{name}", wanted, Urgency.COURTESY)
+
+
+def remove_label(session: Session, repository: str, number: int, name: str, occasion: str) -> None:
+    wanted = {"number": number, "name": name}
+    _put(session, repository, "unlabel", f"{number}:{name}:{occasion}", wanted, Urgency.COURTESY)
+
+
+def checks_on(session: Session, repository: str, sha: str) -> dict[str, OutboxEntry]:
+    same = OutboxEntry.repository == repository, OutboxEntry.sha == sha
+    entries = session.scalars(select(OutboxEntry).where(*same).with_for_update())
+    return {entry.wanted["name"]: entry for entry in entries}
+
+
+def checks(session: Session, repository: str, sha: str, wanted: Sequence[Check]) -> None:
+    existing = checks_on(session, repository, sha)
+    for check in wanted:
+        entry = existing.get(check.name) or OutboxEntry(
+            repository=repository, key=f"check:{sha}:{check.name}", kind="check", sha=sha
+        )
+        urgency = Urgency.SUMMARY if check.is_summary else Urgency.RESULT
+        if check.state in PENDING:
+            shown_pending = entry.wanted and entry.wanted["state"] in PENDING
+            summary_told = shown_pending and (not entry.due_at or entry.urgency == Urgency.PROGRESS)
+            if summary_told or not check.is_summary:
+                urgency = Urgency.PROGRESS
+        _want(session, entry, asdict(check), urgency)
+
+
+def _put(
+    session: Session,
+    repository: str,
+    kind: str,
+    key: str,
+    wanted: dict[str, Any],
+    urgency: Urgency,
+    *,
+    once: bool = False,
+) -> None:
+    key = f"{kind}:{key}"
+    same = OutboxEntry.repository == repository, OutboxEntry.key == key
+    entry = session.scalar(select(OutboxEntry).where(*same).with_for_update())
+    if not (entry and once):
+        entry = entry or OutboxEntry(repository=repository, key=key, kind=kind)
+        _want(session, entry, wanted, urgency)
+
+
+def _want(session: Session, entry: OutboxEntry, wanted: dict[str, Any], urgency: Urgency) -> None:
+    if entry.wanted == wanted:
+        return
+    entry.wanted, entry.urgency, entry.version = wanted, urgency, (entry.version or 0) + 1
+    entry.changed_at = clock.now()
+    if not (entry.due_at and entry.failures):  # One that is waiting out a failure goes on waiting.
+        entry.due_at, entry.failures = entry.changed_at, 0
+    session.add(entry)
+    announce(session, TOPIC)
+
+
+def _bounded(body: str) -> str:
+    return markup.document(body.encode(errors="replace").decode().split("\n\n"))

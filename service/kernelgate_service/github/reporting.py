@@ -1,0 +1,120 @@
+"""Turning runs that changed into outbox entries, in the commit that clears their flag."""
+
+import logging
+
+from sqlalchemy import select, update
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from kernelgate_service.context import Service
+from kernelgate_service.github import outbox
+from kernelgate_service.github.outbox import Check, Urgency
+from kernelgate_service.github.rendering import Evidence, Report
+from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.results import queries
+from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.states import Event, State
+from kernelgate_service.runs.tables import Job, Run
+
+_log = logging.getLogger(__name__)
+_BATCH = 50
+_FAILURES_SHOWN = 15
+_LOG_TAIL_BYTES = 3000
+_LOG_TAIL_LINES = 25
+_WORST_FIRST = ("failure", "pending", "success")
+_JUDGED = (State.PASSED, State.FAILED, State.ERRORED)
+
+
+def report_changes(service: Service) -> bool:
+    with service.database.read() as session:
+        ids = session.scalars(
+            select(Run.id).where(Run.unreported).order_by(Run.id).limit(_BATCH)
+        ).all()
+    for run_id in ids:
+        try:
+            with service.database.write() as session:
+                run = lifecycle.lock_run(session, run_id)
+                run.unreported = False
+                if service.settings.github and service.settings.repository(run.repository):
+                    _report(service, session, run)
+        except OperationalError:
+            raise
+        except Exception:  # One run that cannot be shown must not hold up the others.
+            _log.exception("could not report run %d", run_id)
+            with service.database.write() as session:
+                session.execute(update(Run).filter_by(id=run_id).values(unreported=False))
+    return len(ids) == _BATCH
+
+
+def _report(service: Service, session: Session, changed: Run) -> None:
+    own = _rendered(service, session, changed)
+    if _pull_of(session, changed):
+        pending = lifecycle.conclusion(changed) == "pending" and not changed.hold
+        urgency = Urgency.PROGRESS if pending else Urgency.RESULT
+        where = session, changed.repository, int(changed.pr_number or 0)
+        outbox.comment(*where, "summary", own.comment(), urgency=urgency)
+    speaker = _speaker(session, changed)
+    report = own if speaker is changed else _rendered(service, session, speaker)
+    checks = report.job_checks()
+    if speaker.event != Event.SCHEDULE:  # It may run only some jobs, so it has no say on the rest.
+        checks.append(report.summary_check())
+        names = {check.name for check in checks}
+        leftovers = outbox.checks_on(session, changed.repository, changed.sha).keys() - names
+        checks += [
+            Check(name, "skipped", "The latest run does not need this.") for name in leftovers
+        ]
+    outbox.checks(session, changed.repository, changed.sha, checks)
+
+
+def _pull_of(session: Session, run: Run) -> PullRequest | None:
+    """The pull request whose current run this is."""
+    pull = session.get(PullRequest, (run.repository, run.pr_number)) if run.pr_number else None
+    return pull if pull and pull.run_id == run.id else None
+
+
+def _speaker(session: Session, run: Run) -> Run:
+    """GitHub keeps checks by commit, and several runs may share one.
+
+    Open pull requests come first, and of those the worst: a commit must not borrow a green check
+    from another base. Otherwise the latest run speaks.
+    """
+    gating = session.scalars(
+        select(Run)
+        .join(PullRequest, PullRequest.run_id == Run.id)
+        .where(Run.repository == run.repository, Run.sha == run.sha, PullRequest.state == "open")
+        .order_by(Run.id.desc())
+    ).all()
+    if gating:
+        return min(gating, key=lambda each: _WORST_FIRST.index(lifecycle.conclusion(each)))
+    if run.event == Event.SCHEDULE:
+        return run
+    latest = (
+        select(Run)
+        .filter_by(repository=run.repository, sha=run.sha)
+        .where(Run.event.in_((Event.PULL_REQUEST, Event.MERGE_GROUP, Event.PUSH)))
+        .order_by(Run.id.desc())
+        .limit(1)
+    )
+    return session.scalar(latest) or run
+
+
+def _rendered(service: Service, session: Session, run: Run) -> Report:
+    judged = [job for job in run.jobs if job.state in _JUDGED and not job.private]
+    tests = queries.counts(session, [job.id for job in judged])
+    evidence = {job.name: _evidence(service, session, job, tests.get(job.id, {})) for job in judged}
+    pull = _pull_of(session, run)
+    return Report(run, evidence, pull.notes if pull else (), service.public_url)
+
+
+def _evidence(service: Service, session: Session, job: Job, tests: dict[str, int]) -> Evidence:
+    notes = queries.notes(session, job)
+    if job.state == State.PASSED and not job.verdict:
+        return Evidence(tests=tests, notes=notes)
+    failures = queries.failures(session, job, _FAILURES_SHOWN)
+    tail = ""
+    if job.state != State.PASSED and job.attempts and not failures:
+        attempt_id = job.attempts[-1].id
+        start = max(service.logs.size(attempt_id) - _LOG_TAIL_BYTES, 0)
+        text = service.logs.read(attempt_id, start, _LOG_TAIL_BYTES).decode(errors="replace")
+        tail = "\n".join(text.splitlines()[-_LOG_TAIL_LINES:]).strip()
+    return Evidence(failures, queries.failure_counts(session, job), tests, notes, tail)

@@ -1,0 +1,103 @@
+"""Emptying the outbox: in what order, and what a failure means."""
+
+import logging
+from datetime import datetime, timedelta
+
+from sqlalchemy import select, update
+
+from kernelgate_service import clock
+from kernelgate_service.context import Service
+from kernelgate_service.github.client import Client
+from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.outbox import PENDING, Urgency
+from kernelgate_service.github.tables import OutboxEntry
+from kernelgate_service.github.writes import Write
+
+_log = logging.getLogger(__name__)
+_BATCH = 50
+_FAILURES_IN_A_ROW = 3  # Then GitHub is taken to be down, until the chore's next turn.
+_MAX_BACKOFF_SECONDS = 20
+_PROGRESS_WAIT = timedelta(minutes=1)
+_REFUSAL_WAIT = timedelta(minutes=5)
+_REFUSAL_TRIES = 12
+_GIVE_UP_AFTER = timedelta(days=3)
+
+
+def backoff(failures: int, cap_seconds: float = _MAX_BACKOFF_SECONDS) -> datetime:
+    return clock.now() + timedelta(seconds=min(2 ** min(failures, 20), cap_seconds))
+
+
+def send_due(service: Service) -> bool:
+    if service.settings.github is None:
+        return False
+    due = (
+        select(OutboxEntry)
+        .where(OutboxEntry.due_at <= clock.now())
+        # By failures first, so that an entry which GitHub chokes on cannot hold up the rest.
+        .order_by(OutboxEntry.failures, OutboxEntry.urgency, OutboxEntry.changed_at)
+        .limit(_BATCH)
+    )
+    with service.database.read() as session:
+        entries = list(session.scalars(due))
+    low = {e.repository for e in entries if Client(service, e.repository).running_low}
+    if not low and len(entries) < _BATCH and not any(entry.failures for entry in entries):
+        entries.sort(key=_summary_last)
+    failures = 0
+    for entry in entries:
+        failures = 0 if _send(service, entry.id) else failures + 1
+        if failures == _FAILURES_IN_A_ROW:
+            return False
+    return bool(entries)
+
+
+def _summary_last(entry: OutboxEntry) -> tuple[int, datetime]:
+    """With requests to spare, a conclusion appears only after what explains it."""
+    if entry.urgency != Urgency.SUMMARY:
+        return 1, entry.changed_at
+    return (0 if entry.wanted["state"] in PENDING else 2), entry.changed_at
+
+
+def _send(service: Service, entry_id: int) -> bool:
+    """False if GitHub could not be reached."""
+    with service.database.read() as session:
+        entry = session.get_one(OutboxEntry, entry_id)  # As it is by now.
+    if entry.urgency == Urgency.PROGRESS and Client(service, entry.repository).running_low:
+        _record(service, entry, clock.now() + _PROGRESS_WAIT)
+        return True
+    try:
+        Write(service, entry).send()
+    except Unavailable as error:
+        if error.until:  # Not this entry's fault, and others may be of another installation.
+            _record(service, entry, error.until)
+            return True
+        _record(service, entry, backoff(entry.failures), error)
+        return False
+    except Refused as error:
+        # A missing permission may yet be granted.
+        mendable = entry.kind == "check" and error.status in (403, 404)
+        again = mendable and entry.failures < _REFUSAL_TRIES
+        _record(service, entry, clock.now() + _REFUSAL_WAIT if again else None, error)
+    except Exception as error:
+        _log.exception("could not send %s", entry.key)
+        _record(service, entry, clock.now() + _REFUSAL_WAIT, error)
+    else:
+        _record(service, entry, None)
+    return True
+
+
+def _record(
+    service: Service, entry: OutboxEntry, due_at: datetime | None, error: Exception | None = None
+) -> None:
+    if error and not entry.failures:
+        _log.warning("%s %s: %s", entry.repository, entry.key, error)
+    if due_at and clock.now() - entry.changed_at > _GIVE_UP_AFTER:
+        due_at = None
+    values: dict[str, object] = {"due_at": due_at}
+    if error:
+        values |= {"failures": entry.failures + 1, "error": str(error)}
+    elif due_at is None:
+        values |= {"failures": 0, "error": None}
+    with service.database.write() as session:
+        # An entry that changed meanwhile stays due.
+        unchanged = update(OutboxEntry).filter_by(id=entry.id, version=entry.version)
+        session.execute(unchanged.values(values))

@@ -1,0 +1,173 @@
+"""Carrying one outbox entry to GitHub, so that trying twice does no harm."""
+
+import re
+import secrets
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from sqlalchemy import update
+
+from kernelgate_service.context import Service
+from kernelgate_service.github import markup
+from kernelgate_service.github.client import Client, Json
+from kernelgate_service.github.errors import Refused
+from kernelgate_service.github.outbox import PENDING, Check
+from kernelgate_service.github.tables import OutboxEntry
+
+MARKER_START = "<!-- kernelgate:"
+RERUN_FAILED_BUTTON = "all-failed"
+_STATUS_STATES = {
+    "queued": "pending",
+    "in_progress": "pending",
+    "success": "success",
+    "skipped": "success",
+    "cancelled": "error",
+}
+_ISSUES_SEARCHED = 500
+
+
+class Write:
+    def __init__(self, service: Service, entry: OutboxEntry) -> None:
+        self._service, self._entry, self._wanted = service, entry, entry.wanted
+        self._client = Client(service, entry.repository)
+
+    def send(self) -> None:
+        senders: dict[str, Callable[[], None]] = {
+            "check": self._check_run if self._client.is_app else self._status,
+            "comment": self._comment,
+            "issue": self._issue,
+            "reaction": self._reaction,
+            "label": self._label,
+            "unlabel": self._unlabel,
+        }
+        senders[self._entry.kind]()
+
+    def _status(self) -> None:
+        check = Check(**self._wanted)
+        body = {
+            "context": _without_emoji(check.name),
+            "state": _STATUS_STATES.get(check.state, "failure"),
+            "description": _without_emoji(markup.line(check.title, 140)),
+            "target_url": check.url or None,
+        }
+        self._client.write("POST", f"statuses/{self._entry.sha}", body)
+
+    def _check_run(self) -> None:
+        entry, check = self._entry, Check(**self._wanted)
+        pending = check.state in PENDING
+        if pending and entry.concluded:  # A conclusion cannot be taken back, only superseded.
+            self._note(marker=None, remote_id=None, concluded=False)
+        elif not pending and not entry.concluded:
+            self._note(concluded=True)
+        if entry.marker and not entry.remote_id:
+            listing = f"commits/{entry.sha}/check-runs"
+            runs = self._client.pages(listing, "check_runs", check_name=check.name, filter="all")
+            self._adopt(runs, "external_id", "id")
+        body = _check_run_body(check)
+        if entry.remote_id:
+            try:
+                self._client.write("PATCH", f"check-runs/{entry.remote_id}", body)
+            except Refused as refusal:
+                if refusal.status != 404:
+                    raise
+            else:
+                return
+        body |= {"name": check.name, "head_sha": entry.sha, "external_id": self._marker()}
+        self._note(remote_id=self._client.write("POST", "check-runs", body).get("id"))
+
+    def _comment(self) -> None:
+        entry, listing = self._entry, f"issues/{self._wanted['number']}/comments"
+        if entry.marker and not entry.remote_id:
+            self._adopt(self._client.pages(listing), "body", "id")
+        body = {"body": self._marked_body()}
+        if entry.remote_id:
+            try:
+                self._client.write("PATCH", f"issues/comments/{entry.remote_id}", body)
+            except Refused as refusal:
+                # Write it anew only if someone deleted it.
+                if refusal.status != 404 or self._find(self._client.pages(listing), "body"):
+                    raise
+                self._note(remote_id=None)
+            else:
+                return
+        self._note(remote_id=self._client.write("POST", listing, body).get("id"))
+
+    def _issue(self) -> None:
+        entry, wanted = self._entry, self._wanted
+        if entry.marker and not entry.remote_id:
+            newest = self._client.pages("issues", state="all", sort="created", direction="desc")
+            recent = [issue for _, issue in zip(range(_ISSUES_SEARCHED), newest, strict=False)]
+            self._adopt(reversed(recent), "body", "number")
+        if not entry.remote_id and wanted["state"] == "closed":
+            return
+        body = {"title": wanted["title"], "body": self._marked_body()}
+        if entry.remote_id:
+            self._client.write(
+                "PATCH", f"issues/{entry.remote_id}", body | {"state": wanted["state"]}
+            )
+        else:
+            created = self._client.write("POST", "issues", body | {"labels": wanted["labels"]})
+            self._note(remote_id=created.get("number"))
+
+    def _reaction(self) -> None:
+        path = f"issues/comments/{self._wanted['comment']}/reactions"
+        self._client.write("POST", path, {"content": self._wanted["content"]})
+
+    def _label(self) -> None:
+        path = f"issues/{self._wanted['number']}/labels"
+        self._client.write("POST", path, {"labels": [self._wanted["name"]]})
+
+    def _unlabel(self) -> None:
+        path = f"issues/{self._wanted['number']}/labels/{quote(self._wanted['name'], safe='')}"
+        try:
+            self._client.write("DELETE", path)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+
+    def _marked_body(self) -> str:
+        return f"{self._wanted['body']}\n\n{MARKER_START}{self._marker()} -->"
+
+    def _marker(self) -> str:
+        """Unguessable, so that nobody can plant a comment for us to adopt."""
+        marker = self._entry.marker or secrets.token_hex(12)
+        if not self._entry.marker:
+            self._note(marker=marker)
+        return marker
+
+    def _find(self, items: Iterable[Json], field: str) -> Json | None:
+        return next((item for item in items if self._marker() in str(item.get(field))), None)
+
+    def _adopt(self, items: Iterable[Json], field: str, identity: str) -> None:
+        """An earlier create may have gone through though its answer never came."""
+        with suppress(Refused):
+            if found := self._find(items, field):
+                self._note(remote_id=found.get(identity))
+
+    def _note(self, **values: Any) -> None:
+        with self._service.database.write() as session:
+            session.execute(update(OutboxEntry).filter_by(id=self._entry.id).values(values))
+        for name, value in values.items():
+            setattr(self._entry, name, value)
+
+
+def _check_run_body(check: Check) -> Json:
+    title = markup.line(check.title, 250)
+    body: Json = {"output": {"title": title, "summary": check.text or markup.plain(title)}}
+    if check.url:
+        body["details_url"] = check.url
+    if check.state in PENDING:
+        return body | {"status": check.state}
+    if check.is_summary and check.state == "failure":
+        button = {"label": "Re-run failed", "description": "Run only the failed jobs again"}
+        body["actions"] = [button | {"identifier": RERUN_FAILED_BUTTON}]
+    elif check.is_summary:
+        body["actions"] = []
+    return body | {"status": "completed", "conclusion": check.state}
+
+
+def _without_emoji(text: str) -> str:
+    """A commit status is refused if it has a character past the Basic Multilingual Plane."""
+    return re.sub("[\U00010000-\U0010ffff]", "\ufffd", text)
