@@ -21,7 +21,7 @@ from kernelgate_workers.errors import WorkerError
 
 VARIABLE_NAME = r"^[A-Za-z_][A-Za-z0-9_]*$"
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
-_PLACEHOLDERS = ("folder", "workspace", "mirrors", "device", "name", "uid", "gid")
+_PLACEHOLDERS = ("folder", "workspace", "mirrors", "device", "name", "uid", "gid", "python_prefix")
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:

@@ -120,9 +120,9 @@ class BenchWorker(ExitStack):
         if "devices" not in config:
             config = f'devices.discover = "none"\n{config}'
         (self.folder / "worker.toml").write_text(config)
-        self.arguments = ["--url", bench.url, "--name", self.name, "--home", self.home, *arguments]
+        self.arguments = ["--url", bench.url, "--name", self.name, "--home", self.home]
         self.arguments += ["--token-file", self.folder / "token"]
-        self.arguments += ["--config", self.folder / "worker.toml"]
+        self.arguments += ["--config", self.folder / "worker.toml", *arguments]
 
     def start(self):
         command = [*self.prefix, sys.executable, "-m", "kernelgate_cli", "worker", *self.arguments]

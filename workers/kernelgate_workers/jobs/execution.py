@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sys
 from contextlib import closing, suppress
 
 from kernelgate_workers import processes
@@ -154,6 +155,7 @@ class _Execution:
             "name": f"kernelgate-{self._parcel.folder.name}",
             "uid": os.getuid(),
             "gid": os.getgid(),
+            "python_prefix": sys.prefix,
         }
         return [PLACEHOLDER.sub(lambda found: str(values[found[1]]), word) for word in template]
 

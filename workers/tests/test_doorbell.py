@@ -1,0 +1,103 @@
+"""The broker, on a folder and on a real Redis."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import redis
+
+from kernelgate_workers.doorbell import Doorbell
+from kernelgate_workers.protocol import broker
+from kernelgate_workers.protocol.messages import BrokerAccess
+from kernelgate_workers.slot import WaitingRoom
+from service.tests import servers
+from service.tests.servers import wait_for
+from workers.tests.bench import Bench
+
+
+@pytest.fixture
+def redis_server():
+    if not servers.find_program("redis-server"):
+        pytest.skip("Redis is not installed")
+    with servers.Redis() as server, redis.Redis.from_url(server.url) as server.client:
+        yield server
+
+
+@pytest.fixture
+def listen():
+    bells = []
+
+    def start(url, wake, wait_for_room=lambda _: True):
+        bells.append(Doorbell(BrokerAccess(url=url), "xpu", wake, wait_for_room))
+        wait_for(lambda: bells[-1].connected, "the Celery worker")
+
+    yield start
+    for bell in bells:
+        bell.close()
+
+
+def pool_user(server, pool):
+    server.client.execute_command("ACL SETUSER", pool, *broker.redis_rules(pool, "password"))
+    return f"redis://{pool}:password@127.0.0.1:{server.port}/0"
+
+
+def test_each_bell_in_a_folder_is_answered_once(tmp_path, listen):
+    access, answered = BrokerAccess(url=f"filesystem://{tmp_path}"), []
+    for _ in range(2):
+        listen(access.url, lambda: answered.append(1) or True)
+    with ThreadPoolExecutor(4) as threads:
+        for batch in range(1, 6):
+            list(threads.map(broker.ring, [access] * 10, ["xpu"] * 10))
+            wait_for(lambda wanted=batch * 10: len(answered) == wanted, "the bells", 20)
+    assert list(tmp_path.glob("*/*")) == []
+
+
+def test_unanswered_bells_do_not_pile_up(tmp_path):
+    for _ in range(50):
+        broker.ring(BrokerAccess(url=f"filesystem://{tmp_path}"), "xpu")
+    bells = list(tmp_path.glob("*/*"))
+    assert len(bells) == broker.MAX_WAITING_BELLS
+    assert json.loads(bells[0].read_text())["content-type"] == "application/json"
+
+
+def test_a_busy_worker_holds_no_bell_and_nothing_waits_to_be_acknowledged(redis_server, listen):
+    """So however long a job runs, Redis has nothing to redeliver and no other worker goes short."""
+    room, passed_on = WaitingRoom(lambda: True), threading.Event()
+
+    def wait_for_room(seconds):
+        passed_on.set()
+        return room.wait_for_anyone(seconds)
+
+    listen(pool_user(redis_server, "xpu"), room.wake, wait_for_room)
+    for _ in range(3):
+        broker.ring(BrokerAccess(url=redis_server.url), "xpu")
+    assert passed_on.wait(20)
+    assert redis_server.client.llen("kg:xpu:doorbell") == 3
+    assert not redis_server.client.keys("*unacked*")
+    assert redis_server.client.acl_log() == []
+
+    room.wait(20)
+    wait_for(lambda: redis_server.client.llen("kg:xpu:doorbell") == 2, "one bell to be taken", 20)
+
+
+def test_a_pools_user_reaches_only_its_own_queue(redis_server):
+    access = BrokerAccess(url=pool_user(redis_server, "xpu"))
+    broker.ring(access, "xpu")
+    for other in ("metax", "xpu2", "xpu:2"):
+        with pytest.raises(broker.BrokerUnreachable, match="permissions"):
+            broker.ring(access, other)
+
+
+def test_work_goes_on_while_redis_is_down_and_after_it_is_wiped(tmp_path, redis_server):
+    with Bench(tmp_path, broker={"url": redis_server.url}) as bench:
+        worker = bench.worker(serves=["xpu", "metax"])
+        wait_for(lambda: worker.output.count("listening to the broker") == 2, "both pools")
+        for _ in range(2):
+            assert worker.run("true").outcome == "passed"
+        redis_server.stop()
+        assert worker.run("true").outcome == "passed"
+        redis_server.start()
+        wait_for(lambda: worker.output.count("listening to the broker") == 4, "both pools again")
+        for _ in range(2):
+            assert worker.run("true").outcome == "passed"
