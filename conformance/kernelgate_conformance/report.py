@@ -100,6 +100,8 @@ class Report:
     complete: bool = True
     versions: dict[str, str] = field(default_factory=dict)
     ops: list[OpSummary] = field(default_factory=list)
+    #: The family of each op in the report.
+    families: dict[str, str] = field(default_factory=dict)
     #: "i/n" if this is one shard of a run.
     shard: str | None = None
     #: How the backend knows that a case ran on the CPU instead, or that it cannot know.
@@ -172,6 +174,7 @@ _REPORT: dict[str, type] = {
     "seed": int,
     "complete": bool,
     "versions": dict,
+    "families": dict,
 }
 
 

@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from importlib.metadata import version
 
+from kernelgate_conformance.catalog import find_op
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.expectations.apply import find_unexpected_passes
 from kernelgate_conformance.report import Report
@@ -125,6 +126,7 @@ def _gathered(plan: Plan, units: Sequence[UnitResults], stopped: str | None) -> 
     report = Report(backend.name, seed=selection.seed, depth=selection.depth, complete=not stopped)
     report.cases = [case_result(result, backend, plan.profile) for result in results]
     report.ops = op_summaries(results, backend.variant_name)
+    report.families = {op: find_op(op).family for op in dict.fromkeys(x.op for x in results)}
     report.shard = selection.shard and "{}/{}".format(*selection.shard)
     report.versions = {"kernelgate": version("kernelgate")}
     if units:

@@ -56,6 +56,9 @@ class Adapter:
     def seed(self, seed: int) -> None:
         """Seeds the framework's global generator, if it has one."""
 
+    def release(self) -> None:
+        """Frees what was compiled for the last op, before the next."""
+
     def synchronize(self, outputs: Any) -> None:
         """Returns once `outputs` are computed."""
 

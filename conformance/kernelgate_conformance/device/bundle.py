@@ -20,7 +20,7 @@ from kernelgate_conformance.device.messages import Array
 
 _LITERAL_ELEMENTS = 128
 # An adapter's methods that no reproducer calls.
-_UNUSED_METHODS = ("classify", "versions")
+_UNUSED_METHODS = ("classify", "release", "versions")
 
 
 def unpack(text: str, dtype: str, shape: tuple[int, ...]) -> Array:

@@ -48,11 +48,15 @@ class Executor:
             accepts=self.tables.accepts,
         )
         self._last_good: Request | None = None
+        self._last_op: str | None = None
 
     def run(self, requests: Iterable[Request]) -> Iterator[Response]:
         return map(self.answer, requests)
 
     def answer(self, request: Request) -> Response:
+        if self._last_op not in (None, request.op):
+            self.adapter.release()
+        self._last_op = request.op
         try:
             response = self._execute(request)
         except Unsupported as error:

@@ -126,6 +126,11 @@ FLOAT_CLASSES: dict[str, Maker] = {
     "nan": lambda rng, n, t: _sprinkled(rng, _ordinary(rng, n, t), [math.nan]),
     "inf": lambda rng, n, t: _sprinkled(rng, _ordinary(rng, n, t), [math.inf, -math.inf]),
     "zeros": lambda rng, n, t: _sprinkled(rng, _signs(rng, n) * 0.0, [0.25, -0.25]),
+    "masked": lambda rng, n, t: np.where(rng.random(n) < 0.4, -math.inf, _ordinary(rng, n, t)),
+    "near-one": lambda rng, n, t: (
+        _signs(rng, n) * np.exp(rng.standard_normal(n) / max(n, 4) ** 0.8)
+    ),
+    "signs": lambda rng, n, t: _sprinkled(rng, _signs(rng, n), [2, 0.5, -2]),
     "constant": lambda rng, n, t: np.full(n, 0.1 + rng.random()),
 }
 
@@ -157,6 +162,7 @@ INTEGER_CLASSES: dict[str, Maker] = {
     "positive": lambda rng, n, t: _between(rng, n, t, 1, 20),
     "integers": lambda rng, n, t: _between(rng, n, t, -2, 3),
     "zeros": lambda rng, n, t: _sprinkled(rng, np.zeros(n, np.int64), [t.max // 2 + 1]),
+    "signs": lambda rng, n, t: _sprinkled(rng, _signs(rng, n) if t.min else np.ones(n), [2, 3]),
     "constant": lambda rng, n, t: np.full(n, rng.integers(1, 9)),
 }
 BOOL_CLASSES: dict[str, Maker] = {

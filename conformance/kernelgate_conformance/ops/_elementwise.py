@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelgate_conformance.device.layouts import from_storage
 from kernelgate_conformance.device.messages import Array
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs import shapes
@@ -33,6 +34,12 @@ def _into(domain: tuple[float, float], x: Array) -> Array:
     return np.asarray(low + (high - low) * (1 + np.tanh(x.astype(float) / 2)) / 2)
 
 
+def _every_value(dtype: str) -> Array:
+    bits = np.arange(1 << 16, dtype=np.uint16)
+    values = from_storage(bits if dtype == "bfloat16" else bits.view(np.float16), dtype).data
+    return np.where(np.isnan(values), np.nan, values)
+
+
 def unary(
     name: str,
     reference: Callable[..., Any],
@@ -58,7 +65,14 @@ def unary(
 
     axes: dict[str, Any] = {"values": ELEMENTWISE, "shape": shapes.SINGLE, "layout": LAYOUTS}
     grid = Grid(build, where=where, **axes, call=FORMS, **attributes)
-    return Op(name, reference, dtypes, [grid], ulps, elementwise=True)
+    sweep = Grid(
+        lambda d: Call({"x": d.wrap(_every_value(d.dtype.name))}, d.pick(*attributes)),
+        dtypes=("float16", "bfloat16"),
+        depth="deep",
+        values=["every"],
+        **attributes,
+    )
+    return Op(name, reference, dtypes, [grid, sweep], ulps, elementwise=True)
 
 
 def _partner(d: Draw, x: Array, shape: tuple[int, ...]) -> Array:
@@ -75,6 +89,12 @@ def _partner(d: Draw, x: Array, shape: tuple[int, ...]) -> Array:
 SCALARS = (-2, -1, -0.5, 0, 0.5, 1, 2, 3, 2.5)
 
 
+def _of_two_dtypes(d: Draw) -> Call:
+    """Every framework gives two floating tensors the wider dtype."""
+    x, y = d.tensor((263,)), d.tensor((263,), dtype=d["other"])
+    return Call({"x": x, "y": y} if d["side"] == "right" else {"x": y, "y": x})
+
+
 def mismatched(d: Draw) -> Call:
     return Call({"x": d.tensor((2, 3)), "y": d.tensor((4,), "positive")})
 
@@ -87,6 +107,7 @@ def binary(
     *,
     adjust: Adjust | None = None,
     scalars: Sequence[float] = (),
+    promotes: bool = False,
     values: Sequence[str] = ELEMENTWISE,
     attributes: Mapping[str, Levels] | None = None,
 ) -> Op:
@@ -114,5 +135,16 @@ def binary(
         usual = [x for x in ("int32", "int64", *FLOATS) if x in dtypes]
         classes = ("ordinary", "wide", "special")
         grids.append(Grid(with_scalar, dtypes=usual, where=fits, values=classes, scalar=scalars))
+    if promotes:
+        grids.append(
+            Grid(
+                _of_two_dtypes,
+                dtypes=("float32", "float64"),
+                full=True,
+                other=("float16", "bfloat16", "float32"),
+                side=("left", "right"),
+                where=lambda row: row["other"] != row["dtype"],
+            )
+        )
     refusals = {"mismatched-shapes": mismatched}
     return Op(name, reference, dtypes, grids, ulps, refusals, elementwise=True)

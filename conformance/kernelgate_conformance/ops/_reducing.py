@@ -5,16 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from kernelgate_conformance.answers import Near
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid, Levels
 from kernelgate_conformance.inputs.values import REDUCING
 from kernelgate_conformance.spec import Context, Op
 
+#: Classes for products. The first two keep a long one in range.
+FACTORS = ("near-one", "signs", "ordinary", "wide", "nan", "inf", "zeros", "ties", "negative")
+
 
 def terms(x: Any, axis: Any) -> int:
     """How many elements go into each result."""
-    axes = range(x.ndim) if axis is None else np.atleast_1d(axis)
+    axes = range(x.ndim) if axis is None or not x.ndim else np.atleast_1d(axis)
     return int(np.prod([x.shape[each] for each in axes]))
 
 
@@ -26,6 +30,24 @@ def sum_magnitude(case: Context, total_size: Any, count: Any) -> Any:
     return magnitude
 
 
+def integer_result(total: Any, case: Context) -> Near:
+    """A sum or product of integers wraps in the dtype that the backend declares for it."""
+    dtype = case.conventions.get("result", {}).get(case.dtype.name, "int64")
+    return Near(np.asarray(total).astype(dtype), dtype=dtype)
+
+
+def product_bound(exact: Any, x: Any, count: Any, add: Callable[[Any], Any], case: Context) -> Near:
+    """Each factor costs one rounding. `add` sums over the factors of each result.
+
+    Where some order of multiplying would leave the accumulator's range, any answer will do.
+    """
+    bits = np.log2(np.where(np.isfinite(x) & (x != 0), np.abs(x), 1))
+    reach = np.maximum(add(np.maximum(bits, 0)), add(np.maximum(-bits, 0)))
+    out_of_range = reach >= -case.dtype.accumulator.min_exponent
+    roundings = count * (3 if case.dtype.is_complex else 1)
+    return Near(exact, magnitude=roundings * np.abs(exact), free=out_of_range & (add(x != x) == 0))
+
+
 def along_axis(
     name: str,
     reference: Callable[..., Any],
@@ -34,20 +56,27 @@ def along_axis(
     *,
     values: Sequence[str] = REDUCING,
     without: Sequence[str] = (),
+    has_identity: bool = True,
     **attributes: Levels,
 ) -> Op:
-    """An op of `x` and `axis`. `without` names the shapes for which it is not defined."""
+    """An op of `x` and `axis`. `without` names the shapes for which it is not specified.
+
+    An op with no identity must refuse an empty axis.
+    """
 
     def build(d: Draw) -> Call:
         size, axis = d["shape"]
         return Call({"x": d.tensor(size)}, {"axis": axis, **d.pick(*attributes)})
 
-    def bad_axis(axis: int) -> Callable[[Draw], Call]:
+    def invalid(size: tuple[int, ...], axis: int) -> Callable[[Draw], Call]:
         first = {key: next(iter(grid.axes[key].values())) for key in attributes}
-        return lambda d: Call({"x": d.tensor((3, 4))}, {"axis": axis, **first})
+        return lambda d: Call({"x": d.tensor(size)}, {"axis": axis, **first})
 
+    without = [*without] if has_identity else [*without, "empty-axis"]
     kept = {label: each for label, each in shape.items() if label not in without}
     axes: dict[str, Any] = {"values": values, "shape": kept, "layout": LAYOUTS, **attributes}
     grid = Grid(build, **axes, call=("plain", "out", "after"))
-    refusals = {"axis-too-large": bad_axis(2), "axis-too-small": bad_axis(-3)}
+    refusals = {"axis-too-large": invalid((3, 4), 2), "axis-too-small": invalid((3, 4), -3)}
+    if not has_identity:
+        refusals["empty-axis"] = invalid((3, 0), 1)
     return Op(name, reference, dtypes, [grid], refusals=refusals)

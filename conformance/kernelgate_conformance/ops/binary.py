@@ -2,13 +2,18 @@
 
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from kernelgate_conformance.answers import Near
 from kernelgate_conformance.device.messages import Array
-from kernelgate_conformance.dtypes import COMPLEX, FLOATS, NUMBERS, REALS
-from kernelgate_conformance.inputs.draw import Draw
-from kernelgate_conformance.ops._elementwise import binary
+from kernelgate_conformance.dtypes import COMPLEX, EVERY, FLOATS, INTEGERS, NUMBERS, REALS
+from kernelgate_conformance.inputs import shapes
+from kernelgate_conformance.inputs.draw import Call, Draw
+from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
+from kernelgate_conformance.inputs.values import ELEMENTWISE, MOVING
+from kernelgate_conformance.ops._elementwise import SCALARS, binary
+from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "binary"
 
@@ -34,23 +39,143 @@ def _either_zero(function: Any) -> Any:
     return lambda x, y: Near(function(x, y), signed_zero=False)
 
 
+def _multiply(x: Any, y: Any) -> Near:
+    return Near(x * y, 4 if x.dtype.kind == "c" else 0)
+
+
+def _floor_divide(x: Any, y: Any, case: Context) -> Near:
+    if not case.dtype.is_float:
+        return Near(np.floor_divide(x, y))
+    exact = np.floor_divide(x, y)
+    # Python floors the exact quotient; flooring the rounded one is as common, and as documented.
+    rounded = np.floor(case.dtype.accumulator.round(x / y))
+    coarse = np.abs(exact) >= 2.0 ** (case.dtype.accumulator.precision - 3)
+    return Near(exact, 2.5 * coarse, also=[rounded], signed_zero=False)
+
+
+def _negatable(d: Draw, x: Array, y: Array) -> tuple[Array, Array]:
+    """The least integer has no absolute value."""
+    least = max(d.dtype.min, -d.dtype.max)
+    return np.maximum(x, least), np.maximum(y, least)
+
+
+def _lcm(x: Any, y: Any, case: Context) -> Near:
+    size = np.abs(x // np.maximum(np.gcd(x, y), 1)) * np.abs(y).astype(float)
+    return Near(np.lcm(x, y), free=size >= case.dtype.max * (1 - 1e-9))
+
+
+def _heaviside(x: Any, y: Any) -> Near:
+    return Near(np.where(x == 0, y, np.where(x > 0, 1, 0)), free=x != x, signed_zero=False)
+
+
+def _logaddexp(x: Any, y: Any) -> Near:
+    # max + log1p(exp(-gap)): the second term may cancel the first, and the gap is rounded.
+    gap = np.abs(x - y)
+    return Near(np.logaddexp(x, y), 1, magnitude=np.log1p(np.exp(-gap)) * (6 + gap), tiny=1)
+
+
+def _nextafter(x: Any, y: Any, case: Context) -> Any:
+    own = ml_dtypes.bfloat16 if case.dtype.name == "bfloat16" else case.dtype.storage
+    stepped = np.nextafter(x.astype(own), y.astype(own)).astype(x.dtype)
+    return np.where(x == y, y, stepped)
+
+
+def _exponents(d: Draw, x: Array, y: Array) -> tuple[Array, Array]:
+    """Integers have no negative powers, and a negative base needs whole exponents."""
+    if not d.dtype.is_float:
+        return x, np.abs(y % 7)
+    if d["values"] in ("special", "edges", "ties") or not y.ndim:
+        return x, y
+    return x, np.where(d.rng.random(y.shape) < 0.3, d.rng.integers(-5, 6, y.shape), y)
+
+
+def _pow(x: Any, y: Any, case: Context) -> Near:
+    if not case.dtype.is_float:
+        return Near(np.power(x, y))
+    # A constant exponent of a half may become a square root, which differs at -0 and -inf.
+    root = [np.sqrt(x) ** (2 * y)] if isinstance(y, float) and abs(y) == 0.5 else []
+    return Near(np.power(x, y), 16, tiny=1, also=root)
+
+
+def _lerp(x: Any, y: Any, weight: Any) -> Near:
+    size = (1 + np.abs(weight)) * (np.abs(x) + np.abs(y))
+    exact = x + weight * (y - x)
+    return Near(exact, magnitude=2 * size, tiny=1, peak=size, free=np.isinf(size))
+
+
+def _lerp_inputs(d: Draw) -> Call:
+    left, right = d["shape"]
+    weight = d["weight"]
+    if weight == "tensor":
+        weight = d.wrap(d.rng.integers(-4, 13, right) / 8)
+    return Call({"x": d.tensor(left), "y": d.tensor(right), "weight": weight})
+
+
+def _where_inputs(d: Draw) -> Call:
+    left, right = d["shape"]
+    shape = {"left": left, "right": right, "both": np.broadcast_shapes(left, right)}[d["mask"]]
+    condition = d.tensor(shape, "ordinary", "bool")
+    return Call({"condition": condition, "x": d.tensor(left), "y": d.tensor(right)})
+
+
+def _mismatched_where(d: Draw) -> Call:
+    condition = d.tensor((4,), dtype="bool")
+    return Call({"condition": condition, "x": d.tensor((2, 3)), "y": d.tensor((2, 3))})
+
+
+_SHIFTS = (-2, 0, 3, 2.5)
+
 OPS = [
-    binary("add", np.add, 0, NUMBERS, scalars=[-2, 0, 3, 2.5]),
+    binary("add", np.add, 0, NUMBERS, scalars=_SHIFTS, promotes=True),
     binary("atan2", np.arctan2, 6),
     binary("copysign", lambda x, y: Near(np.copysign(x, y), free=y != y)),
-    binary("divide", _divide, 0, FLOATS + COMPLEX, scalars=[-2, 3, 0.5]),
+    binary("divide", _divide, 0, FLOATS + COMPLEX, scalars=[-2, 3, 0.5], promotes=True),
+    binary("floor_divide", _floor_divide, 0, REALS, adjust=_divisible, scalars=[-2, 3]),
     binary("fmax", _either_zero(np.fmax), 0, REALS),
     binary("fmin", _either_zero(np.fmin), 0, REALS),
+    binary("gcd", np.gcd, 0, INTEGERS, adjust=_negatable),
+    binary("heaviside", _heaviside, 0, ("int32", "int64", *FLOATS)),
     binary("hypot", np.hypot, 4),
+    binary("lcm", _lcm, 0, INTEGERS, adjust=_negatable),
+    Op(
+        "lerp",
+        _lerp,
+        FLOATS,
+        [
+            Grid(
+                _lerp_inputs,
+                values=ELEMENTWISE,
+                shape=shapes.PAIRS,
+                layout=LAYOUTS,
+                call=FORMS,
+                weight=["tensor", 0.25, 0.75, -1.5],
+            )
+        ],
+        elementwise=True,
+    ),
+    binary("logaddexp", _logaddexp),
     binary("maximum", _either_zero(np.maximum), 0, REALS),
     binary("minimum", _either_zero(np.minimum), 0, REALS),
-    binary(
-        "multiply",
-        lambda x, y: Near(x * y, 4 * (x.dtype.kind == "c")),
-        0,
-        NUMBERS,
-        scalars=[-2, 0, 3],
-    ),
+    binary("multiply", _multiply, 0, NUMBERS, scalars=[-2, 0, 3], promotes=True),
+    binary("nextafter", _nextafter),
+    binary("pow", _pow, 0, ("int32", "int64", *FLOATS), adjust=_exponents, scalars=SCALARS),
     binary("remainder", _remainder, 0, REALS, adjust=_divisible, scalars=[-2, 3, 2.5]),
-    binary("subtract", np.subtract, 0, NUMBERS, scalars=[-2, 0, 3, 2.5]),
+    binary("subtract", np.subtract, 0, NUMBERS, scalars=_SHIFTS, promotes=True),
+    Op(
+        "where",
+        lambda condition, x, y: np.where(condition, x, y),
+        EVERY,
+        [
+            Grid(
+                _where_inputs,
+                values=MOVING,
+                shape=shapes.PAIRS,
+                layout=LAYOUTS,
+                call=("plain", "out"),
+                mask=["left", "right", "both"],
+            )
+        ],
+        refusals={"mismatched-shapes": _mismatched_where},
+        elementwise=True,
+    ),
 ]

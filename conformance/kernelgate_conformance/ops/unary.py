@@ -43,7 +43,8 @@ def _sinc(x: Any) -> Near:
     return Near(exact, 6, magnitude=2.0, peak=special.pi(x) * x)
 
 
-def _logit(x: Any) -> Near:
+def _logit(x: Any, eps: float | None) -> Near:
+    x = x if eps is None else np.clip(x, eps, 1 - eps)
     # Near 1/2 the logarithm's argument is near 1, so its roundings become absolute errors.
     return Near(np.log(x / (1 - x)), 3, magnitude=2.0)
 
@@ -100,7 +101,7 @@ OPS = [
     _analytic("log10", np.log10, 3, domain=POSITIVE, edges=[10, 1000]),
     unary("log1p", np.log1p, 2, domain=(-1.0, np.inf)),
     _analytic("log2", np.log2, 3, domain=POSITIVE, edges=[8, 1024]),
-    unary("logit", _logit, domain=(0.0, 1.0)),
+    unary("logit", _logit, domain=(0.0, 1.0), eps=[None, 0.125]),
     unary("negative", np.negative, 0, SIGNED + INEXACT),
     unary("rad2deg", lambda x: x * (180 / special.pi(x)), 2),
     _analytic("reciprocal", lambda x: 1 / x, 2.5),

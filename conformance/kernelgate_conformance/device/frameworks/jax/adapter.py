@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,14 @@ from kernelgate_conformance.device.adapter import Adapter
 from kernelgate_conformance.device.messages import Array, NoSuchDevice
 
 _NO_DTYPE = re.compile("does not accept dtype|Unsupported dtype|does not support complex")
+
+
+# Compiling is nearly all of a run on the CPU, and these make it three times faster. They change
+# LLVM's code but not XLA's formulas. Any XLA_FLAGS, even empty, keeps them off.
+_QUICK_COMPILING = (
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+    " --xla_cpu_use_fusion_emitters=false"
+)
 
 
 def present_devices() -> dict[str, Any]:
@@ -30,6 +39,11 @@ class Backend(Adapter):
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
+        if device == "cpu" and jax.__version__.startswith("0.10."):
+            os.environ.setdefault("XLA_FLAGS", _QUICK_COMPILING)
+        # For those who set JAX_COMPILATION_CACHE_DIR: by default it keeps only slow compilations.
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         present = present_devices()
@@ -46,7 +60,10 @@ class Backend(Adapter):
             jax.config.update(name, value)
 
     def versions(self) -> dict[str, str]:
-        return {"jax": jax.__version__}
+        return {"jax": jax.__version__, "XLA_FLAGS": os.environ.get("XLA_FLAGS", "")}
+
+    def release(self) -> None:
+        jax.clear_caches()
 
     def dtype(self, name: str) -> Any:
         return jnp.dtype(name)

@@ -1,8 +1,23 @@
-"""Reductions."""
+"""Reductions and scans."""
 
 from __future__ import annotations
 
+import paddle
+
 from kernelgate_conformance.device.tables import Calls, named
 
-CALLS: Calls = named("paddle", "all any max mean min sum")
-CONVENTIONS = {"sum": {"result": {name: name for name in ("uint8", "int8", "int16")}}}
+_SAME = """all any argmax argmin count_nonzero logsumexp max mean median min nanmean nansum prod std
+    sum var cummax cummin cumsum logcumsumexp"""
+
+CALLS: Calls = {
+    **named("paddle", _SAME),
+    "cumprod": lambda x, axis: paddle.cumprod(x, axis),
+    "vector_norm": "paddle.linalg.vector_norm",
+}
+
+_KEPT = {name: name for name in ("uint8", "int8", "int16", "int32")}
+CONVENTIONS = {
+    "sum": {"result": {**_KEPT, "int32": "int64"}},
+    "prod": {"result": _KEPT},
+    "cumprod": {"result": _KEPT},
+}

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from kernelgate_conformance.device.tables import Calls, named
 
-_METHODS = "atan2 copysign hypot remainder"
+_METHODS = "add atan2 copysign floor_divide gcd heaviside hypot lcm lerp nextafter pow remainder"
 
 CALLS: Calls = {
-    **named("torch", f"{_METHODS} add fmax fmin maximum minimum"),
+    **named("torch", f"{_METHODS} fmax fmin logaddexp maximum minimum where"),
     "divide": "torch.div",
     "multiply": "torch.mul",
     "subtract": "torch.sub",
 }
-INPLACE: Calls = named("torch.Tensor", f"{_METHODS} add divide multiply subtract", "_")
+INPLACE: Calls = named("torch.Tensor", f"{_METHODS} divide multiply subtract", "_")
 OUT = list(CALLS)

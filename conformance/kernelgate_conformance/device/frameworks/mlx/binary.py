@@ -1,0 +1,12 @@
+"""Binary ops."""
+
+from __future__ import annotations
+
+from kernelgate_conformance.device.tables import Calls, named
+
+CALLS: Calls = {
+    **named("mlx.core", "add divide floor_divide logaddexp maximum minimum multiply"),
+    **named("mlx.core", "remainder subtract where"),
+    "atan2": "mlx.core.arctan2",
+    "pow": "mlx.core.power",
+}
