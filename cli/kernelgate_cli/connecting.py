@@ -1,6 +1,5 @@
 """Finding the service that `submit` talks to, or starting one for the occasion."""
 
-import logging
 import os
 import subprocess
 import tempfile
@@ -46,10 +45,9 @@ def admin_token_in(home: Path) -> str:
 @contextmanager
 def temporary_service(checkout: Path, commit: str) -> Iterator[httpx.Client]:
     """A service whose workers serve every pool that the commit's pipeline names."""
-    from kernelgate_cli import embedded
+    from kernelgate_cli import embedded, logs
     from kernelgate_service.access.viewer import admin_token
     from kernelgate_service.fleet.settings import LocalSettings
-    from kernelgate_service.hosting import logs
     from kernelgate_service.pipelines.errors import PipelineError
     from kernelgate_service.pipelines.loading import read_pipeline
     from kernelgate_service.settings import Settings
@@ -65,11 +63,14 @@ def temporary_service(checkout: Path, commit: str) -> Iterator[httpx.Client]:
         raise CannotRun(str(error)) from None
     settings = Settings(local=LocalSettings(pools=sorted({job.pool for job in jobs})))
     workers = min(len(jobs), os.cpu_count() or 1, 4)
-    logs.configure("text", logging.WARNING)
+    logs.configure("text", quiet=True)
     with (
         tempfile.TemporaryDirectory(prefix="kernelgate-", ignore_cleanup_errors=True) as home,
         plain_errors(),
-        embedded.running(Path(home), "127.0.0.1", 0, workers, settings) as (service, url),
+        embedded.running(Path(home), "127.0.0.1", 0, workers, ["--quiet"], settings) as (
+            service,
+            url,
+        ),
         api_client(url, admin_token(service)) as api,
     ):
         yield api

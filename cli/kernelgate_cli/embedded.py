@@ -1,6 +1,6 @@
 """The whole product in one process tree: service, dashboard, scheduler and local workers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -27,7 +27,12 @@ def whole_app(service: Service) -> FastAPI:
 
 @contextmanager
 def running(
-    home: Path, host: str, port: int, workers: int, settings: Settings | None = None
+    home: Path,
+    host: str,
+    port: int,
+    workers: int,
+    worker_options: Sequence[str],
+    settings: Settings | None = None,
 ) -> Iterator[tuple[Service, str]]:
     """Yields the service and its address. Workers stop first, so they can hand their jobs back."""
     with ExitStack() as stack:
@@ -40,7 +45,7 @@ def running(
             raise SetupError(f"`kernelgate up` is already running in {home}")
         stack.enter_context(server.serving(whole_app(service), listener))
         stack.enter_context(chores.running(service, chores.all_chores()))
-        stack.enter_context(local_workers.running(service, url, workers))
+        stack.enter_context(local_workers.running(service, url, workers, worker_options))
         (service.home / URL_FILE).write_text(f"{url}\n")
         stack.callback((service.home / URL_FILE).unlink, missing_ok=True)
         yield service, url

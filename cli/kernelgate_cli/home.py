@@ -1,7 +1,6 @@
 """What the commands that work on a service's home have in common."""
 
 import getpass
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,8 +39,9 @@ port_option = click.option(
 log_format_option = click.option(
     "--log-format",
     type=click.Choice(["text", "json"]),
-    default=lambda: "text" if sys.stderr.isatty() else "json",
-    show_default="text on a terminal, else json",
+    default="text",
+    envvar="KERNELGATE_LOG_FORMAT",
+    show_default=True,
 )
 
 

@@ -19,9 +19,10 @@ def command(home: Path, pulse_file: Path | None, log_format: str) -> None:
     """Do the background work. A second one is a standby."""
     from sqlalchemy import select
 
+    from kernelgate_cli import logs
     from kernelgate_service import chores
     from kernelgate_service.context import Service
-    from kernelgate_service.hosting import logs, server
+    from kernelgate_service.hosting import server
     from kernelgate_service.hosting.opening import opened
 
     def pulse(service: Service) -> None:

@@ -24,9 +24,10 @@ def command(
     home: Path, host: str, port: int, tls_cert: str | None, tls_key: str | None, log_format: str
 ) -> None:
     """Serve HTTP only. Run any number, beside `scheduler`."""
+    from kernelgate_cli import logs
     from kernelgate_cli.embedded import whole_app
     from kernelgate_service import chores
-    from kernelgate_service.hosting import logs, server
+    from kernelgate_service.hosting import server
     from kernelgate_service.hosting.opening import opened
 
     if tls_key and not tls_cert:

@@ -25,12 +25,13 @@ from kernelgate_cli.home import (
 @log_format_option
 def command(home: Path, host: str, port: int, workers: int, log_format: str) -> None:
     """Run the service, its scheduler and local workers."""
-    from kernelgate_cli import embedded
-    from kernelgate_service.hosting import logs, server
+    from kernelgate_cli import embedded, logs
+    from kernelgate_service.hosting import server
 
     logs.configure(log_format)
     stop = server.stop_signal()
-    with plain_errors(), embedded.running(home, host, port, workers) as (service, url):
+    running = embedded.running(home, host, port, workers, ["--log-format", log_format])
+    with plain_errors(), running as (service, url):
         pools = ", ".join(service.settings.local.pools) or "none"
         click.echo(f"kernelgate is up at {url} (local workers: {workers}; their pools: {pools})")
         stop.wait()

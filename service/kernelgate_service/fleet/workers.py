@@ -9,9 +9,10 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
 from kernelgate_service.audit.log import record
-from kernelgate_service.database.signals import WORK_QUEUED, announce
+from kernelgate_service.database.signals import announce
 from kernelgate_service.fleet.settings import FleetSettings
 from kernelgate_service.fleet.tables import Token, Worker
+from kernelgate_service.runs.attempts import queue_topic
 from kernelgate_workers.protocol.messages import Presence
 
 
@@ -68,7 +69,8 @@ def set_draining(session: Session, worker: Worker, draining: bool, by: str) -> N
     """A draining worker finishes its jobs and gets no more."""
     worker.draining = draining
     record(session, by, "drain" if draining else "resume", f"worker {worker.name}")
-    announce(session, WORK_QUEUED)
+    for pool in worker.pools:
+        announce(session, queue_topic(pool))
 
 
 def usable_devices(session: Session) -> defaultdict[str, set[str]]:

@@ -1,10 +1,11 @@
 """The workers that `kernelgate up` runs beside the service. They are ordinary worker processes."""
 
 import logging
+import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,8 +19,10 @@ _STOP_SECONDS = 20
 
 
 @contextmanager
-def running(service: Service, url: str, count: int) -> Iterator[None]:
+def running(service: Service, url: str, count: int, options: Sequence[str]) -> Iterator[None]:
     token_file = _local_token(service)
+    if (service.home / "worker.toml").exists():
+        options = [*options, "--config", str(service.home / "worker.toml")]
     stop = threading.Event()
     keepers = []
     for number in range(1, count + 1 if service.settings.local.pools else 0):
@@ -27,6 +30,7 @@ def running(service: Service, url: str, count: int) -> Iterator[None]:
         command = [sys.executable, "-P", "-m", "kernelgate_cli", "worker", "--url", url]
         command += ["--token-file", str(token_file), "--name", name]
         command += ["--home", str(service.home / "workers" / name)]
+        command += ["--parent-pid", str(os.getpid()), *options]
         keepers.append(threading.Thread(target=_keep_running, args=(name, command, stop)))
         keepers[-1].start()
     try:

@@ -14,8 +14,9 @@ from kernelgate_service.context import Service
 from kernelgate_service.fleet.pools import known_pools
 from kernelgate_service.fleet.tables import Worker
 from kernelgate_service.fleet.workers import usable_devices
+from kernelgate_service.github.tables import Delivery, OutboxEntry
 from kernelgate_service.runs.states import State
-from kernelgate_service.runs.tables import Attempt, Run
+from kernelgate_service.runs.tables import Attempt
 
 
 class FleetMetrics(Collector):
@@ -25,7 +26,12 @@ class FleetMetrics(Collector):
     def collect(self) -> Iterable[Metric]:
         with self._service.database.read() as session:
             pools = sorted(known_pools(session, self._service.settings))
-            return [*_queues(session, pools), *_cards(session, pools), *_outcomes(session, pools)]
+            return [
+                *_queues(session, pools),
+                *_cards(session, pools),
+                *_outcomes(session, pools),
+                *_backlogs(session),
+            ]
 
 
 def _by_pool(name: str, meaning: str, pools: list[str], values: Mapping[str, float]) -> Metric:
@@ -43,9 +49,15 @@ def _queues(session: Session, pools: list[str]) -> Iterator[Metric]:
     yield _by_pool("jobs_queued", "Jobs waiting for a card.", pools, {p: n for p, n, _ in queued})
     yield _by_pool("jobs_running", "Jobs on a card.", pools, {p: n for p, n, _ in running})
     yield _by_pool("longest_wait_seconds", "The oldest queued job's wait.", pools, waits)
-    unreported = session.scalar(select(func.count()).where(Run.unreported.is_(True)))
-    meaning = "Runs whose latest change is not yet on its way to GitHub."
-    yield GaugeMetricFamily("kernelgate_runs_unreported", meaning, unreported)
+
+
+def _backlogs(session: Session) -> Iterator[Metric]:
+    for name, meaning, due_at in (
+        ("deliveries_waiting", "Webhooks stored and not yet handled.", Delivery.due_at),
+        ("github_writes_waiting", "Checks and comments not yet sent.", OutboxEntry.due_at),
+    ):
+        waiting = session.scalar(select(func.count()).where(due_at.is_not(None)))
+        yield GaugeMetricFamily(f"kernelgate_{name}", meaning, waiting)
 
 
 def _cards(session: Session, pools: list[str]) -> Iterator[Metric]:

@@ -1,5 +1,6 @@
 """Putting an attempt in the queue, and ending it."""
 
+import logging
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -14,6 +15,8 @@ from kernelgate_workers.protocol.messages import Finish
 # Fair queueing: a run's n-th job in a pool stands in line as if it had come n steps later. So a
 # small run is not stuck behind a large one, and newcomers cannot hold a large one back for ever.
 _FAIRNESS_STEP = timedelta(minutes=1)
+
+_log = logging.getLogger(__name__)
 
 _STATE_AFTER = {
     "passed": State.PASSED,
@@ -79,6 +82,8 @@ def close(attempt: Attempt, finish: Finish) -> None:
     attempt.missing_reports = finish.missing_reports
     attempt.versions = {**(attempt.versions or {}), **finish.versions}
     attempt.finished_at = clock.now()
+    fields = {name: getattr(attempt, name) for name in ("run_id", "pool", "device", "outcome")}
+    _log.info("attempt %s: %s", attempt.id, finish.outcome, extra={"fields": fields})
     if attempt.only_tests is None and finish.outcome in ("passed", "failed"):
         attempt.job.output_attempt_id = attempt.id
 

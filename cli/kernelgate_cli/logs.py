@@ -1,4 +1,4 @@
-"""The service's own log: lines for a person, or JSON for a collector."""
+"""The service's and workers' own logs: lines for a person, or JSON for a collector."""
 
 import json
 import logging
@@ -19,9 +19,12 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps(entry)
 
 
-def configure(log_format: str, level: int = logging.INFO) -> None:
+def configure(log_format: str, quiet: bool = False) -> None:
     handler = logging.StreamHandler()
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S")
     handler.setFormatter(_JsonFormatter() if log_format == "json" else text)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
-    logging.getLogger("kernelgate_service").setLevel(level)
+    for part in ("kernelgate_service", "kernelgate_workers"):
+        logging.getLogger(part).setLevel(logging.WARNING if quiet else logging.INFO)
+    for library in ("celery", "kombu"):  # The doorbell says in one line what they say in fifty.
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)

@@ -1,0 +1,1 @@
+"""Runs started by hand, with no GitHub."""
