@@ -25,6 +25,7 @@ class Machine:
         self.home = home.resolve()
         self.mirrors = self.home / "mirrors"
         self.outbox = self.home / "outbox"
+        self.pulse = self.home / "pulse"  # Touched while the service answers, for health checks.
         self.caches = Caches(self.home / "caches", config.cache_mb)
 
     @contextmanager

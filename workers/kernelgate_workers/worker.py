@@ -175,6 +175,8 @@ class Worker:
             leaving=leaving,
         )
         body = self._client.send("POST", "presence", presence, timeout=2 if leaving else 10)
+        with suppress(OSError):
+            self._machine.pulse.touch()
         return parse(Orders, body)
 
     def _has_doorbells(self) -> bool:

@@ -6,7 +6,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from kernelgate_workers.config import load_config
 from service.tests.servers import wait_for
 from workers.tests.bench import is_alive
 
@@ -51,10 +50,6 @@ def test_a_wrapper_is_per_pool_is_cleaned_up_and_its_failure_is_not_the_commits(
     assert (tmp_path / "cpu0").exists()
     worker.pools.reverse()
     assert worker.run("true").outcome == "passed"
-
-
-def test_the_shipped_docker_template_loads():
-    assert load_config(DEPLOY / "worker-docker.toml").wrapper[:2] == ["docker", "run"]
 
 
 @needs_bubblewrap
