@@ -1,60 +1,73 @@
 """What becomes of a job when its attempt ends."""
 
-from sqlalchemy import delete, select
+from dataclasses import dataclass
+
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
-from kernelgate_service.results.cases import FAILING
+from kernelgate_service.flaky import quarantine
 from kernelgate_service.results.reading import read_cases
-from kernelgate_service.results.sheets import Sheet
 from kernelgate_service.results.storing import Packed, pack, store
-from kernelgate_service.results.tables import Finding, JobResults
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
-from kernelgate_service.runs.states import Cause, State, Verdict
+from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.storage.tables import StoredFile
+from kernelgate_service.verdicts import infrastructure
+from kernelgate_service.verdicts.assessment import assess
 
 
-def read_reports(service: Service, attempt_id: int) -> Packed | None:
+@dataclass(frozen=True)
+class Reports:
+    cases: Packed | None = None
+    log_complaint: str | None = None  # It counts only if the attempt failed.
+
+
+def read_reports(service: Service, attempt_id: int) -> Reports:
     """Parses what the attempt handed in. Called outside the write lock."""
     with service.database.read() as session:
         handed_in = (StoredFile.attempt_id == attempt_id, StoredFile.kind != "artifact")
-        files = session.scalars(
-            select(StoredFile).where(*handed_in).order_by(StoredFile.path)
-        ).all()
+        query = select(StoredFile).where(*handed_in).order_by(StoredFile.path)
+        files = session.scalars(query).all()
     parsed = read_cases(service.blobs, files)
-    return pack(parsed) if parsed else None
+    return Reports(
+        cases=pack(parsed) if parsed else None,
+        log_complaint=infrastructure.log_complaint(service, attempt_id),
+    )
 
 
 def excluded_tests(session: Session, attempt: Attempt) -> list[str]:
     """Tests that must not run at all."""
-    return []
+    return sorted(quarantine.disabled_tests(session, attempt.job))
 
 
-def judge(service: Service, session: Session, attempt: Attempt, reports: Packed | None) -> None:
+def judge(service: Service, session: Session, attempt: Attempt, reports: Reports | None) -> None:
     """Called with the run locked and the attempt closed. `reports` is None for a lost attempt."""
-    job = attempt.job
-    failing: list[str] = []
-    if reports:
-        store(session, attempt, reports)
-        failing = Sheet(session, session.get_one(JobResults, job.id)).having(FAILING)
-        session.execute(delete(Finding).where(Finding.job_id == job.id))
-        judged = {"verdict": Verdict.NEW, "blocks": True, "evidence": "", "attempt_id": attempt.id}
-        session.add_all(Finding(job_id=job.id, name=name, **judged) for name in failing)
-    flawed = failing or attempt.missing_reports or (reports and reports.problems)
-    if attempt.outcome == "passed" and not flawed:
-        lifecycle.settle(session, job, State.PASSED)
-    elif attempt.outcome in ("infrastructure", "cancelled"):
-        lost = sum(earlier.outcome == attempt.outcome for earlier in job.attempts)
-        if lost <= service.settings.verdicts.infrastructure_retries:
-            plan = AttemptPlan(only_tests=attempt.only_tests, avoid_device=attempt.device)
-            lifecycle.queue_attempt(session, job, plan, attempt.message)
-        else:
-            verdict = Verdict.INFRASTRUCTURE
-            lifecycle.settle(session, job, State.ERRORED, verdict=verdict, detail=attempt.message)
+    job, reports = attempt.job, reports or Reports()
+    results = store(session, attempt, reports.cases) if reports.cases else None
+    if why := _machines_fault(attempt, reports):
+        infrastructure.spoil(session, [attempt], why)
+        plan = AttemptPlan(only_tests=attempt.only_tests, avoid_device=attempt.device)
+        infrastructure.retry(service, session, job, plan, why)
+    elif job.run.event == Event.CONTROL and not _others_need(attempt):
+        passed = attempt.outcome == "passed" and not (results and results.failing)
+        state = State.PASSED if passed else State.FAILED
+        lifecycle.settle(session, job, state, detail=attempt.message)
+    elif job.run.event == Event.CONTROL:
+        # Failed tests in a job that this one needs are not what is being asked about.
+        built = attempt.outcome == "passed" or bool(results and results.failing)
+        state = State.PASSED if attempt.outcome == "passed" else State.FAILED
+        lifecycle.settle(session, job, state, excused=built and state == State.FAILED)
     else:
-        cause = Cause.TIMED_OUT if attempt.outcome == "timed_out" else None
-        lifecycle.settle(
-            session, job, State.FAILED, verdict=Verdict.NEW, detail=attempt.message, cause=cause
-        )
+        assess(service, session, job)
+
+
+def _others_need(attempt: Attempt) -> bool:
+    return attempt.job is not attempt.job.run.jobs[-1]
+
+
+def _machines_fault(attempt: Attempt, reports: Reports) -> str | None:
+    if attempt.outcome in ("infrastructure", "cancelled"):
+        return attempt.message or f"Worker {attempt.worker} could not finish the job."
+    return None if attempt.outcome == "passed" else reports.log_complaint

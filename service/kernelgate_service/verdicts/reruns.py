@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.results.sheets import sets_of
 from kernelgate_service.results.tables import Finding
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import WHOLE_JOB, AttemptPlan
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.verdicts import completeness
+from kernelgate_service.verdicts.dossier import Dossier
 
 MAX_LISTED = 5000  # Past this many tests, the whole job runs.
 
@@ -24,12 +25,10 @@ def rerun_failed(session: Session, run: Run, jobs: Iterable[Job], by: str) -> li
 def _plan(session: Session, job: Job) -> AttemptPlan:
     if job.state != State.FAILED:
         return WHOLE_JOB
-    asked_for_all = [attempt.id for attempt in job.attempts if attempt.only_tests is None]
-    whole = next(
-        (s for s in sets_of(session, job.id) if [s.attempt_id] == asked_for_all[-1:]), None
-    )
+    dossier = Dossier(session, job)
+    whole = completeness.last_whole(dossier)
     query = select(Finding.name).where(Finding.job_id == job.id, Finding.blocks | job.excused)
     names = list(session.scalars(query.order_by(Finding.name).limit(MAX_LISTED + 1)))
-    complete = whole is not None and not whole.problems and not whole.void
+    complete = whole is not None and not completeness.flaw(dossier, whole)
     narrow = complete and 0 < len(names) <= MAX_LISTED
     return AttemptPlan(only_tests=names if narrow else None, avoid_device=job.attempts[-1].device)

@@ -1,0 +1,100 @@
+"""`/api/v1`: flaky tests and quarantine."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from kernelgate_service.access.lookup import readable_repository
+from kernelgate_service.access.rights import Rights
+from kernelgate_service.access.viewer import Viewer
+from kernelgate_service.api.paging import Cursor, Limit, Page, Text, sliced
+from kernelgate_service.context import ServiceDep
+from kernelgate_service.flaky import quarantine, queries
+from kernelgate_service.flaky.queries import FlakyView, QuarantineView
+
+router = APIRouter(prefix="/api/v1")
+Required = Annotated[str, Query(min_length=1, max_length=2000)]
+
+
+class QuarantineRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    repository: str = Field(max_length=200)
+    test: str = Field(min_length=1, max_length=2000)
+    reason: str
+    pool: str | None = Field(default=None, max_length=100)
+    owner: str | None = Field(default=None, max_length=100)
+    disabled: bool = False
+
+
+@router.get("/flaky")
+def list_flaky(
+    service: ServiceDep,
+    viewer: Viewer,
+    repository: Text = None,
+    pool: Text = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Page[FlakyView]:
+    """The costliest first."""
+    repository, start = repository and readable_repository(viewer, repository), cursor or 0
+    with service.database.read() as session:
+        found = queries.flaky_tests(session, viewer, repository, pool, start, limit + 1)
+    return Page(items=found[:limit], next=str(start + limit) if len(found) > limit else None)
+
+
+@router.get("/quarantines")
+def list_quarantines(
+    service: ServiceDep,
+    viewer: Viewer,
+    repository: Text = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Page[QuarantineView]:
+    repository = readable_repository(viewer, repository) if repository else None
+    with service.database.read() as session:
+        held, rest = sliced(queries.visible_quarantines(session, viewer, repository), cursor, limit)
+        return Page(items=[queries.view_of(session, each) for each in held], next=rest)
+
+
+@router.post("/quarantines")
+def add_quarantine(service: ServiceDep, viewer: Viewer, asked: QuarantineRequest) -> QuarantineView:
+    repository, by = _maintained(viewer, asked.repository)
+    try:
+        with service.database.write() as session:
+            held = quarantine.add_by_hand(
+                session,
+                service.settings.verdicts.quarantine,
+                repository,
+                asked.test,
+                reason=asked.reason,
+                by=by,
+                pool=asked.pool,
+                owner=asked.owner,
+                disabled=asked.disabled,
+                private_pools=None if viewer.administrator else sorted(viewer.pools),
+            )
+            return queries.view_of(session, held)
+    except quarantine.Refused as refusal:
+        raise HTTPException(422, str(refusal)) from None
+
+
+@router.delete("/quarantines", status_code=204)
+def release_quarantine(
+    service: ServiceDep, viewer: Viewer, repository: Required, test: Required
+) -> None:
+    repository, by = _maintained(viewer, repository)
+    try:
+        with service.database.write() as session:
+            held = queries.visible_quarantines(session, viewer, repository)
+            quarantine.release_by_hand(session, held, test, by)
+    except quarantine.Refused as refusal:
+        raise HTTPException(404, str(refusal)) from None
+
+
+def _maintained(viewer: Rights, repository: str) -> tuple[str, str]:
+    repository = readable_repository(viewer, repository)
+    if viewer.name is None or not viewer.can_write(repository):
+        raise HTTPException(403, "Only people with write access may change a quarantine.")
+    return repository, viewer.name

@@ -1,0 +1,12 @@
+"""Dropping the catalogs that pruned runs leave behind."""
+
+from sqlalchemy import delete, exists
+
+from kernelgate_service.context import Service
+from kernelgate_service.results.tables import Catalog, JobResults, ResultSet
+
+
+def prune_catalogs(service: Service) -> None:
+    unused = [~exists().where(user.catalog == Catalog.digest) for user in (ResultSet, JobResults)]
+    with service.database.write() as session:
+        session.execute(delete(Catalog).where(*unused))

@@ -1,0 +1,182 @@
+"""Weighing all that is known of a job: either it is settled, or one more round starts."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from sqlalchemy.orm import Session
+
+from kernelgate_service import clock
+from kernelgate_service.context import Service
+from kernelgate_service.flaky import quarantine, tracking
+from kernelgate_service.fleet.workers import take_out
+from kernelgate_service.results.tables import ResultSet
+from kernelgate_service.runs.attempts import AttemptPlan
+from kernelgate_service.runs.states import Verdict
+from kernelgate_service.runs.tables import Job
+from kernelgate_service.verdicts import cards, completeness, infrastructure, rounds, rules
+from kernelgate_service.verdicts.conclusion import Weighed, conclude, record_findings
+from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.facts import Decision, Facts, Need, Policy
+from kernelgate_service.verdicts.reach import Reach, compare_reach
+from kernelgate_service.verdicts.rounds import Next
+from kernelgate_service.verdicts.settings import VerdictSettings
+
+_SAMPLE_CONFIRMS = 0.9  # The share of a sample that must fail again.
+_MOST_WHOLE_RUNS = 3
+
+
+def assess(service: Service, session: Session, job: Job) -> None:
+    """Called with the run locked, when an attempt has ended or a control run has answered."""
+    settings = service.settings.verdicts
+    dossier = Dossier(session, job)
+    whole = completeness.last_whole(dossier)
+    flaw = completeness.flaw(dossier, whole) if whole else "It has no complete report."
+    timed_out = any(attempt.outcome == "timed_out" for attempt in dossier.recent)
+    policy = rounds.policy_for(dossier, settings, head_open=not (flaw or timed_out))
+    facts = _facts(dossier, settings)
+    weighed = Weighed(_decide(facts, policy), facts, [flaw] if flaw else [])
+
+    suspicion = _suspicion(dossier, facts, policy)
+    if suspicion and suspicion.check is None:
+        _replace_card(service, dossier, suspicion)
+        return
+    reach = Reach()
+    if whole and not flaw and whole.id in dossier.sets:
+        disabled = quarantine.disabled_tests(session, job)
+        reach = compare_reach(dossier, dossier.sets[whole.id], disabled)
+    weighed.outcomes.update(reach.lost)
+    weighed.notes += reach.notes
+
+    needs = {name: each for name, each in weighed.outcomes.items() if isinstance(each, Need)}
+    if policy.base_open:
+        needs = dict.fromkeys(reach.to_ask, Need("base")) | needs
+    following = None
+    if suspicion:
+        following = _check_card(suspicion, settings.sample)
+    elif not timed_out and _must_run_whole(dossier, weighed, bool(needs)):
+        following = Next(Need("head", "another"), dossier.attempts[-1].device)
+    elif needs:
+        following = rounds.choose(dossier, needs, settings.sample)
+    if following:
+        record_findings(dossier, weighed, settings)
+        rounds.start(dossier, following)
+        return
+    last = dossier.attempts[-1]
+    if last is not whole and (late := completeness.flaw(dossier, last)):
+        weighed.flaws.append(late)
+    conclude(dossier, weighed, settings)
+
+
+def _facts(dossier: Dossier, settings: VerdictSettings) -> dict[str, Facts]:
+    if not dossier.first_failed:
+        return {}
+    head, base = dossier.trials(dossier.head_sets), dossier.trials(dossier.base_sets)
+    since = clock.now() - timedelta(days=settings.known_days)
+    known = tracking.known_flakes(dossier.session, dossier.run, dossier.series_id, head, since)
+    held = quarantine.quarantined_tests(dossier.session, dossier.job)
+    again = [trials[1] for trials in head.values() if len(trials) > 1]
+    failed_again = sum(bool(trial.failure) for trial in again)
+    sampled = len(again) >= settings.sample and failed_again >= _SAMPLE_CONFIRMS * len(again)
+    return {
+        name: Facts(
+            head=trials,
+            base=base[name],
+            known=known.get(name),
+            quarantined=name in held,
+            absent_on_base=not base[name] and dossier.absent_on_base(name),
+            sampled=sampled and len(trials) == 1,
+        )
+        for name, trials in head.items()
+    }
+
+
+def _decide(facts: dict[str, Facts], policy: Policy) -> dict[str, Decision | Need]:
+    outcomes = {name: rules.decide(each, policy) for name, each in facts.items()}
+    blamed = [
+        name
+        for name, outcome in outcomes.items()
+        if isinstance(outcome, Decision) and outcome.verdict == Verdict.NEW
+    ]
+    # A sample speaks for the others only where the job is red without them.
+    if all(facts[name].sampled for name in blamed):
+        for name in blamed:
+            outcomes[name] = rules.decide(replace(facts[name], sampled=False), policy)
+    return outcomes
+
+
+def _must_run_whole(dossier: Dossier, weighed: Weighed, undecided: bool) -> bool:
+    """Narrowed rounds overlay a complete report, so without one the rest must run too."""
+    wholes = [attempt for attempt in dossier.recent if attempt.only_tests is None]
+    if weighed.flaws:
+        return bool(weighed.facts) and len(wholes) < 2 and not any(a.round for a in wholes)
+    verdicts = {each.verdict for each in weighed.outcomes.values() if isinstance(each, Decision)}
+    if undecided or Verdict.NEW in verdicts or not weighed.facts:
+        return False
+    last, whole = dossier.attempts[-1], completeness.last_whole(dossier)
+    if last is not whole and completeness.flaw(dossier, last):
+        return len(wholes) < _MOST_WHOLE_RUNS
+    results = dossier.sets.get(whole.id) if whole else None
+    if (
+        results is None
+        or Verdict.FLAKY not in verdicts
+        or not _failed_by_flake(dossier, weighed, results)
+    ):
+        return False
+    return len(wholes) < _MOST_WHOLE_RUNS and completeness.may_have_stopped_early(dossier, results)
+
+
+def _failed_by_flake(dossier: Dossier, weighed: Weighed, results: ResultSet) -> bool:
+    return any(
+        trials[-1].failure and getattr(weighed.outcomes[name], "verdict", None) == Verdict.FLAKY
+        for name, trials in dossier.trials_in(results).items()
+    )
+
+
+def _suspicion(dossier: Dossier, facts: dict[str, Facts], policy: Policy) -> cards.Suspicion | None:
+    if len({results.device for results in dossier.head_sets}) < 2:
+        return None
+
+    def as_round(results: ResultSet) -> cards.Round:
+        ends = {
+            name: trials[-1].failure
+            for name, trials in dossier.trials_in(results).items()
+            if not (facts[name].known or facts[name].quarantined)
+        }
+        failed = frozenset(name for name, failure in ends.items() if failure)
+        return cards.Round(results.device, failed, frozenset(ends) - failed)
+
+    # A failure on one model of card alone is the code's, not the card's.
+    kind = next((results.environment for results in dossier.head_sets if results.failing), None)
+    head = [as_round(results) for results in dossier.head_sets if results.environment == kind]
+    found = cards.suspect_card(head, [as_round(results) for results in dossier.control_sets])
+    if found is None or found.check is None:
+        return found
+    if found.check == "base here":
+        # The base may not have these tests at all.
+        asked_in_vain = all(facts[name].absent_on_base for name in found.tests)
+        possible = policy.base_open and not asked_in_vain
+    else:
+        possible = policy.head_open and policy.base_open
+    return found if possible and found.card in dossier.usable_cards else None
+
+
+def _check_card(suspicion: cards.Suspicion, sample: int) -> Next:
+    need = Need(
+        "base" if suspicion.check == "base here" else "head",
+        "another" if suspicion.check == "head elsewhere" else "same",
+    )
+    return Next(need, suspicion.card, sorted(suspicion.tests)[:sample])
+
+
+def _replace_card(service: Service, dossier: Dossier, suspicion: cards.Suspicion) -> None:
+    session, card = dossier.session, suspicion.card
+    why = (
+        f"Card {card} is bad: tests that pass on other cards fail there, "
+        f"with the code of {dossier.base_name} too."
+    )
+    until = clock.now() + timedelta(hours=service.settings.verdicts.bad_card_hours)
+    take_out(session, dossier.job.pool, card, why, until)
+    there = {s.attempt_id for s in (*dossier.sound_sets, *dossier.control_sets) if s.device == card}
+    attempts = [*dossier.job.attempts, *(dossier.control.attempts if dossier.control else [])]
+    infrastructure.spoil(session, [attempt for attempt in attempts if attempt.id in there], why)
+    infrastructure.retry(service, session, dossier.job, AttemptPlan(avoid_device=card), why)

@@ -1,0 +1,96 @@
+"""Whether a job's test results are the whole story. If they are not, nothing excuses the job."""
+
+from sqlalchemy import select
+
+from kernelgate_service.results.cases import FAILING
+from kernelgate_service.results.history import BRANCH_EVENTS
+from kernelgate_service.results.sheets import sets_of
+from kernelgate_service.results.tables import ResultSet
+from kernelgate_service.runs.states import Event, State
+from kernelgate_service.runs.tables import Attempt, Job, Run
+from kernelgate_service.verdicts.dossier import Dossier
+
+# As a shell reports SIGHUP to SIGTERM. Some runners exit with their count of failures instead.
+_KILLED = range(129, 144)
+
+
+def flaw(dossier: Dossier, attempt: Attempt) -> str | None:
+    """What went wrong in an attempt that no failed test accounts for."""
+    results, code = dossier.sets.get(attempt.id), attempt.exit_code or 0
+    if attempt.outcome == "timed_out":
+        return _sentence(attempt.message) or "It timed out."
+    failed = int(dossier.sheet(results).mask(FAILING).sum()) if results else 0
+    said = []
+    if attempt.outcome == "failed" and not failed:
+        said.append(_sentence(attempt.message) or f"It exited with {attempt.exit_code}.")
+        if results and not results.problems:
+            said.append("No test in its report failed.")
+    elif code < 0 or (code in _KILLED and code != failed):
+        said.append(f"It was killed (exit code {code}), so its report may be incomplete.")
+    # A narrowed round rightly writes no report for a runner that has none of its tests.
+    if attempt.missing_reports and (attempt.only_tests is None or results is None):
+        said.append(f"It wrote no report at {', '.join(attempt.missing_reports[:5])}.")
+    return " ".join([*said, *(results.problems[:3] if results else [])]) or None
+
+
+def _sentence(text: str) -> str:
+    text = text.strip()
+    return text and f"{text[0].upper()}{text[1:].removesuffix('.')}."
+
+
+def last_whole(dossier: Dossier) -> Attempt | None:
+    return next((a for a in reversed(dossier.attempts) if a.only_tests is None), None)
+
+
+def narrowing_works(dossier: Dossier) -> bool:
+    """False once a narrowed round broke, or left out a test that it was asked for."""
+    for attempt in dossier.recent:
+        if attempt.only_tests is not None:
+            results = dossier.sets.get(attempt.id)
+            if results is None or flaw(dossier, attempt):
+                return False
+            asked = dossier.first_failed.keys() & attempt.only_tests
+            if asked - dossier.trials_in(results).keys():
+                return False
+    return True
+
+
+def may_have_stopped_early(dossier: Dossier, results: ResultSet) -> bool:
+    """Some runners stop at a failure, and their report does not say so. It is then a short one."""
+    usual = dossier.session.scalar(
+        select(ResultSet)
+        .where(ResultSet.series_id == results.series_id, ResultSet.first, ResultSet.failing == 0)
+        .order_by(ResultSet.at.desc())
+        .limit(1)
+    )
+    if usual is None or dossier.job.plan.conform:
+        return False
+    return len(dossier.sheet(results).codes) < len(dossier.sheet(usual).codes)
+
+
+def broken_base(dossier: Dossier) -> Job | None:
+    """The same job on the base, if that too last failed with no test to show for it."""
+    run, job = dossier.run, dossier.job
+    query = (
+        select(Job)
+        .join(Job.run)
+        .where(Run.repository == run.repository, Run.id != run.id, Job.name == job.name)
+        .where(Job.state.in_((State.PASSED, State.FAILED)))
+        .order_by(Run.id.desc())
+        .limit(1)
+    )
+    if dossier.against == "previous":
+        query = query.where(Run.branch == run.branch, Run.event.in_(BRANCH_EVENTS), Run.id < run.id)
+    else:
+        query = query.where(Run.sha == run.base_sha, Run.event.in_((*BRANCH_EVENTS, Event.CONTROL)))
+    other = dossier.session.scalar(query)
+    if other is None or other.state != State.FAILED or not other.attempts:
+        return None
+    there, here = other.attempts[-1], job.attempts[-1]
+    alike = there.only_tests is None and (there.outcome, there.exit_code) == (
+        here.outcome,
+        here.exit_code,
+    )
+    return (
+        other if alike and not any(s.failing for s in sets_of(dossier.session, other.id)) else None
+    )

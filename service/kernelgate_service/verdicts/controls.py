@@ -1,0 +1,118 @@
+"""Control runs: a job's own steps on another commit, with that commit's build where one exists."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kernelgate_service.context import Service
+from kernelgate_service.pipelines.errors import PipelineError
+from kernelgate_service.pipelines.loading import load_pipeline
+from kernelgate_service.pipelines.planning import Trigger, plan
+from kernelgate_service.repositories.mirror import GitError
+from kernelgate_service.results.history import BRANCH_EVENTS
+from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.attempts import AttemptPlan
+from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.states import PRIORITY, UNFINISHED, Event, State
+from kernelgate_service.runs.tables import Job, Run
+
+
+class NoControl(Exception):
+    """Says why the job cannot run on that commit."""
+
+
+@dataclass(frozen=True)
+class Control:
+    commit: str
+    jobs: Sequence[PlannedJob]  # What the job needs, and last the job itself.
+
+
+def as_planned(job: Job, commit: str) -> Control:
+    """With the steps that the job itself had."""
+    needs = job.all_needs()
+    return Control(commit, [*(other.plan for other in job.run.jobs if other in needs), job.plan])
+
+
+def as_configured(service: Service, job: Job, commit: str) -> Control:
+    """With the steps of that commit's own pipeline. It calls git, so hold no write session."""
+    try:
+        pipeline = load_pipeline(service.mirror(job.run.repository), commit)
+    except (PipelineError, GitError) as error:
+        raise NoControl(f"its pipeline cannot be read: {str(error).splitlines()[0]}") from None
+    planned = {each.name: each for each in plan(pipeline, Trigger(Event.CONTROL))}
+    if job.name not in planned:
+        raise NoControl("its pipeline has no such job")
+    names = [job.name]
+    for name in names:
+        names.extend(need for need in planned[name].needs if need not in names)
+    return Control(commit, [each for name, each in planned.items() if name in names])
+
+
+def start_control(
+    session: Session,
+    job: Job,
+    control: Control,
+    first: AttemptPlan,
+    title: str,
+    priority: int | None = None,
+) -> Run | None:
+    """None while another run is making a build that this one could reuse."""
+    parent, reused = job.run, {}
+    for need in control.jobs[:-1]:
+        same = [b for b in _builds(session, parent, control.commit, need) if _alike(b.plan, need)]
+        made = next((b for b in same if b.state == State.PASSED and b.output_attempt_id), None)
+        if made and made.output_attempt_id:
+            reused[need.name] = made.output_attempt_id
+        elif any(_on_its_way(build) for build in same):
+            return None
+    run = Run(
+        repository=parent.repository,
+        event=Event.CONTROL,
+        branch=parent.branch,
+        title=title,
+        parent_id=parent.id,
+        sha=control.commit,
+        commit=control.commit,
+        config_sha=control.commit,
+        trusted=parent.trusted,  # A test that needs a secret must lack it on both sides alike.
+        priority=max(parent.priority, PRIORITY[Event.CONTROL]) if priority is None else priority,
+    )
+    planned = [
+        each.model_copy(update={"filtered": None, "required": True}) for each in control.jobs
+    ]
+    return lifecycle.start_run(session, run, planned, plans={job.name: first}, reused=reused)
+
+
+def _builds(session: Session, parent: Run, commit: str, need: PlannedJob) -> Sequence[Job]:
+    return session.scalars(
+        select(Job)
+        .join(Job.run)
+        .where(Run.sha == commit, Run.repository == parent.repository, Job.name == need.name)
+        .where(Run.event.in_((*BRANCH_EVENTS, Event.CONTROL)))
+        .order_by(Job.id.desc())
+        .limit(20)
+    ).all()
+
+
+def _alike(one: PlannedJob, other: PlannedJob) -> bool:
+    gating = {"filtered", "required", "skippable"}
+    return one.model_dump(exclude=gating) == other.model_dump(exclude=gating)
+
+
+def _on_its_way(build: Job) -> bool:
+    soon = build.state in UNFINISHED and build.run.priority >= PRIORITY[Event.CONTROL]
+    return soon or build.state == State.RUNNING
+
+
+def next_round(session: Session, control_run_id: int, name: str, wanted: AttemptPlan) -> bool:
+    """Runs a finished control job again, on the same build. False if it never got to run."""
+    run = session.get(Run, control_run_id) and lifecycle.lock_run(session, control_run_id)
+    job = next((job for job in run.jobs if job.name == name), None) if run else None
+    if job is None or job.state not in (State.PASSED, State.FAILED):
+        return False
+    if not all(need.output_attempt_id for need in job.all_needs()):
+        return False
+    lifecycle.queue_attempt(session, job, AttemptPlan(**{**vars(wanted), "confirming": True}))
+    return True

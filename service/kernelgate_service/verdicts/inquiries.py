@@ -1,0 +1,94 @@
+"""Carrying a job's questions to its base, and judging it again when the answer is in."""
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session, aliased
+
+from kernelgate_service.context import Service
+from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.attempts import AttemptPlan
+from kernelgate_service.runs.states import UNFINISHED, Cause, State
+from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.verdicts import controls, infrastructure
+from kernelgate_service.verdicts.assessment import assess
+from kernelgate_service.verdicts.tables import Inquiry
+
+_CONTROL = aliased(Run)
+_DUE = (
+    select(Inquiry.job_id)
+    .join(Job, Job.id == Inquiry.job_id)
+    .outerjoin(_CONTROL, _CONTROL.id == Inquiry.control_run_id)
+    .where(Job.cause == Cause.EVIDENCE)
+    .where(or_(_CONTROL.id.is_(None), _CONTROL.state.not_in(UNFINISHED)))
+)
+
+
+def pursue(service: Service) -> bool:
+    with service.database.read() as session:
+        due = session.scalars(_DUE).all()
+    moved, errors = False, []
+    for job_id in due:
+        try:
+            moved |= _step(service, job_id)
+        except Exception as error:  # One job's trouble must not hold up the others.
+            errors.append(error)
+    if errors and not moved:
+        raise errors[0]
+    return moved
+
+
+def _step(service: Service, job_id: int) -> bool:
+    with service.database.read() as session:
+        job = session.get_one(Job, job_id)
+        run_id, control = job.run_id, _control_for(service, job, session.get_one(Inquiry, job_id))
+    with service.database.write() as session:
+        lifecycle.lock_run(session, run_id)
+        if not session.scalar(_DUE.where(Inquiry.job_id == job_id)):
+            return False
+        job, inquiry = session.get_one(Job, job_id), session.get_one(Inquiry, job_id)
+        if inquiry.pending is None:
+            _hear(service, session, job, inquiry)
+        elif isinstance(control, controls.NoControl):
+            inquiry.pending, inquiry.closed = None, str(control)
+        else:
+            return control is not None and _ask(session, job, inquiry, control)
+    return True
+
+
+def _control_for(
+    service: Service, job: Job, inquiry: Inquiry
+) -> controls.Control | controls.NoControl | None:
+    if inquiry.pending is None:
+        return None
+    if job.run.config_sha in (None, inquiry.commit):
+        return controls.as_planned(job, inquiry.commit)
+    # The run has the head's pipeline, which may itself be what broke the test.
+    try:
+        return controls.as_configured(service, job, inquiry.commit)
+    except controls.NoControl as refusal:
+        return refusal
+
+
+def _ask(session: Session, job: Job, inquiry: Inquiry, control: controls.Control) -> bool:
+    plan, existing = AttemptPlan(**inquiry.pending or {}), inquiry.control_run_id
+    if not (existing and controls.next_round(session, existing, job.name, plan)):
+        title = f"{job.name} on the base of run {job.run_id}"
+        run = controls.start_control(session, job, control, plan, title)
+        if run is None:
+            return False
+        inquiry.control_run_id = run.id
+    inquiry.pending = None
+    return True
+
+
+def _hear(service: Service, session: Session, job: Job, inquiry: Inquiry) -> None:
+    run = session.get(Run, inquiry.control_run_id) if inquiry.control_run_id else None
+    jobs = run.jobs if run else []
+    if lost := next((each for each in jobs if each.state == State.ERRORED), None):
+        infrastructure.give_up(session, job, f"The base could not be tested. {lost.detail}")
+        return
+    if not jobs:
+        inquiry.closed = inquiry.closed or "its control run is gone"
+    elif jobs[-1].state not in (State.PASSED, State.FAILED):
+        broken = next((each.name for each in jobs if each.state == State.FAILED), None)
+        inquiry.closed = f"{broken} fails there" if broken else "its control run was cancelled"
+    assess(service, session, job)

@@ -1,0 +1,138 @@
+"""What a change does to the cases that run at all, and to the precision of those that pass."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kernelgate_service.results.cases import STATUSES
+from kernelgate_service.results.catalogs import inflate_json
+from kernelgate_service.results.comparing import ABSENT, aligned
+from kernelgate_service.results.sheets import CODES, Sheet
+from kernelgate_service.results.tables import JobResults, ResultSet
+from kernelgate_service.runs.states import Verdict
+from kernelgate_service.runs.tables import Job
+from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.facts import Decision
+
+_NOT_ON_THE_DEVICE = ("fallback", "unsupported")
+_LISTED = 10
+_DRIFT_ULPS = 0.25  # With `_DRIFT_RATIO`: a smaller change is only other rounding.
+_DRIFT_RATIO = 1.2
+
+
+@dataclass
+class Reach:
+    lost: dict[str, Decision] = field(default_factory=dict)
+    to_ask: list[str] = field(default_factory=list)  # Cases that the base must run first.
+    notes: list[str] = field(default_factory=list)
+
+
+def compare_reach(dossier: Dossier, whole: ResultSet, disabled: Collection[str]) -> Reach:
+    """`whole` is the job's latest complete report."""
+    reach = Reach()
+    latest = dossier.session.get_one(JobResults, dossier.job.id)
+    head = Sheet(dossier.session, latest)
+    reference = next((s for s in reversed(dossier.base_sets) if s.whole and not s.problems), None)
+    gone = _gone(dossier, head, reference, disabled) if reference else []
+    if latest.backend is None:
+        if gone:
+            reach.notes.append(
+                f"Tests that ran on {dossier.base_name} and are gone: {_some(gone)}."
+            )
+        return reach
+    _compare_statuses(dossier, head, reach)
+    _confirm_gone(dossier, gone, reach)
+    if reach.lost:
+        reach.notes.append(f"Coverage lost: {_cases(len(reach.lost))}.")
+    if reference and whole.accuracy and reference.accuracy:
+        reach.notes += drift(inflate_json(reference.accuracy), inflate_json(whole.accuracy))
+    return reach
+
+
+def _compare_statuses(dossier: Dossier, head: Sheet, reach: Reach) -> None:
+    base = np.full(len(head.codes), ABSENT, np.uint8)
+    for results in {(s.catalog, s.statuses): s for s in dossier.base_sets}.values():
+        base = np.minimum(base, aligned(head, dossier.sheet(results)))  # `passed` is the least.
+    off_device = head.mask(_NOT_ON_THE_DEVICE)
+    places = np.flatnonzero(off_device & (base == CODES["passed"])).tolist()
+    for name, place in zip(head.names.at(places), places, strict=True):
+        reach.lost[name] = _lost(dossier, STATUSES[head.codes[place]])
+    unknown = head.names.at(np.flatnonzero(off_device & (base == ABSENT)).tolist())
+    if dossier.against == "base":
+        reach.to_ask += [name for name in unknown if not dossier.absent_on_base(name)]
+    was_off_device = np.isin(base, [CODES[status] for status in _NOT_ON_THE_DEVICE])
+    gained = np.flatnonzero(was_off_device & head.mask(("passed",))).tolist()
+    if gained:
+        ops = sorted({group.op for place in gained if (group := head.names.group(place))})
+        reach.notes.append(f"Coverage gained: {_cases(len(gained))}, of {_some(ops)}.")
+
+
+def _gone(dossier: Dossier, head: Sheet, base: ResultSet, disabled: Collection[str]) -> list[str]:
+    there = dossier.sheet(base)
+    conform = dossier.job.plan.conform
+    ran = there.mask(("passed",) if conform else ("passed", "failed"))
+    places = np.flatnonzero(ran & (aligned(there, head) == ABSENT)).tolist()
+    if places and conform:
+        theirs = dossier.session.get_one(Job, base.job_id).plan.conform
+        if theirs != conform:
+            # Selection, or an approved change of the pipeline, chose other cases on purpose.
+            if conform.shard or theirs != conform.model_copy(update={"ops": theirs and theirs.ops}):
+                return []
+            ops = {group.op for group in head.names.grouping[0] if group}.union(conform.ops)
+            places = [p for p in places if (group := there.names.group(p)) and group.op in ops]
+    return [name for name in there.names.at(places) if name not in disabled]
+
+
+def _confirm_gone(dossier: Dossier, gone: list[str], reach: Reach) -> None:
+    """A worker's newer suite may have dropped the cases, so the base must still pass them now."""
+    if dossier.against != "base":
+        if gone:
+            reach.notes.append(f"No longer run: {_cases(len(gone))}.")
+        return
+    answered = {}
+    for results in dossier.control_sets if gone else ():
+        answered.update(dossier.sheet(results).statuses(gone))
+    for name in gone:
+        if answered.get(name) == "passed":
+            reach.lost[name] = _lost(dossier, "absent")
+        elif name not in answered and not dossier.control_was_asked(name):
+            reach.to_ask.append(name)
+
+
+def _lost(dossier: Dossier, status: str) -> Decision:
+    why = f"Coverage lost: it passes on {dossier.base_name}, and is {status} here."
+    return Decision(Verdict.NEW, why, dossier.base_sets[-1].run_id)
+
+
+def drift(before: Sequence[Mapping[str, Any]], after: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Sentences on the ops whose passing results are no longer bit for bit the same."""
+
+    def label(summary: Mapping[str, Any]) -> str:
+        return " ".join(filter(None, (summary[key] for key in ("op", "kind", "dtype", "variant"))))
+
+    old = {label(summary): summary for summary in before}
+    changed = [
+        (label(new), was["worst_ulps"], new["worst_ulps"])
+        for new in after
+        if (was := old.get(label(new))) and was["digest"] != new["digest"]
+    ]
+    changed.sort(key=lambda change: -abs(change[2] - change[1]))
+    kinds: dict[str, list[str]] = {}
+    for name, was, now in changed:
+        if abs(now - was) < _DRIFT_ULPS or max(was, now) < _DRIFT_RATIO * min(was, now):
+            kinds.setdefault("Results changed, at the same precision", []).append(name)
+        else:
+            heading = "Precision fell" if now > was else "Precision rose"
+            kinds.setdefault(heading, []).append(f"{name} ({was:.3g} to {now:.3g} ulps)")
+    return [f"{heading}: {_some(names)}." for heading, names in sorted(kinds.items())]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return ", ".join(name[:200] for name in names[:_LISTED]) + more
+
+
+def _cases(count: int) -> str:
+    return "1 case" if count == 1 else f"{count:,} cases"

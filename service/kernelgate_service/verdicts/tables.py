@@ -1,0 +1,35 @@
+"""What judging a job remembers between rounds."""
+
+from typing import Any
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from kernelgate_service.database.base import Base
+
+
+class Inquiry(Base):
+    """A job's questions to its base."""
+
+    __tablename__ = "inquiries"
+
+    job_id: Mapped[int] = mapped_column(
+        ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    )
+    since_attempt_id: Mapped[int]  # A person's re-run starts it afresh.
+    commit: Mapped[str]
+    pending: Mapped[dict[str, Any] | None]  # An `AttemptPlan` that is not queued yet.
+    control_run_id: Mapped[int | None]
+    closed: Mapped[str | None]  # Why the base cannot answer.
+
+
+class Spoilt(Base):
+    """An attempt that says nothing about its code."""
+
+    __tablename__ = "spoilt_attempts"
+
+    attempt_id: Mapped[int] = mapped_column(
+        ForeignKey("attempts.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    )
+    job_id: Mapped[int] = mapped_column(index=True)
+    why: Mapped[str]

@@ -1,0 +1,24 @@
+import pytest
+
+from service.tests.verdicts.world import World
+
+
+@pytest.fixture
+def verdict_settings():
+    return {}
+
+
+@pytest.fixture
+def settings(verdict_settings):
+    listed = [{"name": "acme/chip", "clone_url": "/nowhere"}]
+    return {"repositories": listed, "verdicts": {"repeats": 4, **verdict_settings}}
+
+
+@pytest.fixture
+def world(service, client):
+    return World(service, client)
+
+
+@pytest.fixture
+def two_cards(service, client):
+    return World(service, client, cards=("0", "1"))

@@ -1,0 +1,149 @@
+"""A pool whose tests behave as a story says, driven through the real worker protocol."""
+
+import json
+import secrets
+from collections import Counter
+from dataclasses import dataclass
+from xml.sax.saxutils import quoteattr
+
+from kernelgate_service.repositories.tables import Repository
+from kernelgate_service.results import queries
+from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.tables import Run
+from kernelgate_service.verdicts.reruns import rerun_failed
+from service.tests import support
+
+BUILD = support.job("build", artifacts=["lib.so"])
+UNIT = support.job("unit", needs=["build"], junit=["out.xml"])
+OPS = support.job("ops", run=None, conform={"backend": "paddle:xpu"})
+
+
+@dataclass
+class Execution:
+    """What a test may depend on."""
+
+    card: str
+    in_company: bool
+    count: int  # How often it has run on this commit before.
+
+
+def fails(message="boom", when=lambda _: True):
+    return lambda execution: message if when(execution) else None
+
+
+def fails_once(message="boom"):
+    return fails(message, lambda execution: execution.count == 0)
+
+
+def passes(_execution):
+    return None
+
+
+class World:
+    """A test is a function from an `Execution` to a message, a case's fields, or None to pass."""
+
+    def __init__(self, service, client, cards=("0",)):
+        self.service, self.client = service, client
+        self.worker = support.ScriptedWorker(service, client, cards=cards)
+        self.code, self.counts, self.log = {}, Counter(), []
+        self.ignores_the_list = False
+        self.intercept = lambda claimed: False  # True once it has finished the attempt itself.
+        with service.database.write() as session:
+            session.merge(Repository(name="acme/chip", private=False))
+
+    def commit(self, sha=None, **tests):
+        sha = sha or secrets.token_hex(20)
+        self.code[sha] = {"steady": passes, **tests}
+        return sha
+
+    def push(self, sha, jobs=(BUILD, UNIT), **fields):
+        run_id = support.start(self.service, *jobs, sha=sha, commit=sha, **fields)
+        self.work()
+        return run_id
+
+    def pull(self, base, head, jobs=(BUILD, UNIT), **fields):
+        number = len(self.code)
+        defaults = {"event": "pull_request", "pr_number": number, "author": f"author{number}"}
+        return self.push(head, jobs, base_sha=base, **defaults | fields)
+
+    def rerun(self, run_id):
+        with self.service.database.write() as session:
+            run = lifecycle.lock_run(session, run_id)
+            rerun_failed(session, run, [run.jobs[-1]], "ana")
+        self.work()
+
+    def work(self, chores=("verdicts",)):
+        for _ in range(200):
+            support.do_chores(self.service, *chores)
+            claimed = next(filter(None, map(self._claim, self.worker.cards)), None)
+            if claimed is None:
+                return
+            self.log.append((claimed.assignment, claimed.card))
+            if not self.intercept(claimed):
+                self._run(claimed)
+        raise AssertionError("the rounds never end")
+
+    def _claim(self, card):
+        if claimed := self.worker.claim(card):
+            claimed.card = card
+        return claimed
+
+    def _run(self, claimed):
+        asked = claimed.assignment
+        if asked.job == "build":
+            claimed.upload("artifact", "lib.so", asked.commit.encode())
+            claimed.finish().raise_for_status()
+            return
+        only = None if self.ignores_the_list else asked.only_tests
+        outcomes = {}
+        for name, test in self.code[asked.commit].items():
+            if (only is None or name in only) and name not in asked.excluded_tests:
+                key = asked.commit, name
+                outcomes[name] = test(Execution(claimed.card, only is None, self.counts[key]))
+                self.counts[key] += 1
+        if asked.conform:
+            claimed.upload("conformance", "report.json", conformance(outcomes))
+            failed = any(o and o.get("status", "failed") == "failed" for o in outcomes.values())
+        else:
+            claimed.upload("junit", "out.xml", junit(outcomes))
+            failed = any(outcomes.values())
+        claimed.finish("failed" if failed else "passed").raise_for_status()
+
+    def job(self, run_id):
+        return support.load(self.service, run_id).jobs[-1]
+
+    def outcome(self, run_id):
+        """The last job's verdict, and the summary check."""
+        run = support.load(self.service, run_id)
+        return run.jobs[-1].verdict, lifecycle.conclusion(run)
+
+    def failures(self, run_id):
+        with self.service.database.read() as session:
+            job = session.get_one(Run, run_id).jobs[-1]
+            return {each.name: each for each in queries.failures(session, job, 1000)}
+
+    def notes(self, run_id):
+        with self.service.database.read() as session:
+            return queries.notes(session, session.get_one(Run, run_id).jobs[-1])
+
+    def ran(self, sha):
+        return [(asked.job, asked.only_tests) for asked, _ in self.log if asked.commit == sha]
+
+
+def junit(outcomes):
+    cases = (
+        f"<testcase name={quoteattr(name)}>"
+        + (f"<failure message={quoteattr(message)}/>" if message else "")
+        + "</testcase>"
+        for name, message in outcomes.items()
+    )
+    return f"<testsuite>{''.join(cases)}</testsuite>".encode()
+
+
+def conformance(outcomes):
+    cases = [
+        {"id": name, "op": name.split("_")[0], "dtype": "float32", "kind": "forward"}
+        | ({"status": "failed", **fields} if fields else {"status": "passed"})
+        for name, fields in outcomes.items()
+    ]
+    return json.dumps({"format": 1, "backend": "paddle:xpu", "cases": cases}).encode()
