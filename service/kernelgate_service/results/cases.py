@@ -35,6 +35,7 @@ class Group(NamedTuple):
     dtype: str
     kind: str
     variant: str
+    family: str = ""
 
 
 @dataclass(slots=True)

@@ -43,7 +43,9 @@ def read_conformance(path: str, source: IO[bytes]) -> Parsed:
     cases = parsed.cases
     for result in report.cases:
         key = (result.op, result.dtype, result.kind, result.variant or "")
-        case = passes.get(key) or passes.setdefault(key, Case("passed", Group(*map(_label, key))))
+        if (case := passes.get(key)) is None:
+            group = Group(*map(_label, (*key, report.families.get(result.op, ""))))
+            case = passes[key] = Case("passed", group)
         if result.status != "passed" or result.notes:
             case = Case(result.status, case.group, 0, _detail(result, report.seed))
         name = clean_name(result.id)

@@ -39,6 +39,7 @@ class CaseDetail:
     dtype: str
     kind: str
     variant: str
+    family: str
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Cell:
     dtype: str
     kind: str
     variant: str
+    family: str
     counts: dict[str, int]
 
 

@@ -85,7 +85,7 @@ OTHER_POLICIES = {
     "a branch's flake is nobody's change": ("Fpfpfpfpf", "P", Policy("previous"), "flaky"),
     "a base that cannot run excuses nothing": ("Ff", "", Policy(base_open=False), "new"),
     "nor do too few repeats": ("Fp", "P", Policy(head_open=False), "new"),
-    "in company always": ("Fp", "fp", Policy(always_in_company=True), Need("head", "same")),
+    "in company always": ("Fp", "fp", Policy(always_in_company=True), Need("head", "same", True)),
 }
 
 
