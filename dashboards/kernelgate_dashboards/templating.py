@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from kernelgate_dashboards import addresses, wording
+from kernelgate_dashboards import addresses, plots, wording
 from kernelgate_dashboards.language import LANGUAGES, catalog
 
 STATIC = Path(__file__).parent / "static"
@@ -39,7 +39,7 @@ def environment(language: str) -> Environment:
         extensions=["jinja2.ext.i18n"],
     )
     jinja.install_gettext_callables(translate, translate_plural, newstyle=True)  # type: ignore[attr-defined]
-    jinja.globals.update(url=addresses.url, asset=_asset, languages=LANGUAGES)
+    jinja.globals.update(url=addresses.url, asset=_asset, languages=LANGUAGES, trend=plots.trend)
     jinja.filters.update(
         # `word` is for text that is chosen at run time, such as a state. Unlike `_`, it is escaped.
         word=translate,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.api import overview, runs
+from kernelgate_service.api import overview, runs, scores
 from kernelgate_service.api.paging import MAX_LIMIT, Cursor
 from kernelgate_service.runs.states import Event, State
 
@@ -22,7 +22,8 @@ def home(screen: ScreenDep, cursor: Cursor = None) -> Response:
     with service.database.read() as session:
         view = overview.get_overview(session, service.settings, viewer, cursor)
         latest = runs.list_runs(session, viewer, runs.RunFilter(limit=10))
-    return screen.render("home.html", overview=view, runs=latest.items)
+        targets = scores.targets(session, service.settings, viewer, scores.Source())
+    return screen.render("home.html", overview=view, runs=latest.items, targets=targets)
 
 
 @router.get("/runs")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Response
 from kernelgate_dashboards import ansi
 from kernelgate_dashboards.screen import ScreenDep
 from kernelgate_service.access.lookup import Id
-from kernelgate_service.api import artifacts, logs, runs
+from kernelgate_service.api import artifacts, cases, logs, runs
 from kernelgate_service.api.paging import Cursor, Number
 
 router = APIRouter()
@@ -28,12 +28,14 @@ def job(
         if shown is None:
             return screen.render("job.html", details=details, attempt=None)
         files = artifacts.list_files(session, viewer, shown.id, cursor, 20)
+        tests = cases.of_job(session, viewer, job_id)
     log = logs.read_window(service, viewer, shown.id, wanted)
     return screen.render(
         "job.html",
         details=details,
         attempt=shown,
         files=files,
+        tests=tests,
         log=log,
         wanted=wanted,
         window=logs.WINDOW_LINES,

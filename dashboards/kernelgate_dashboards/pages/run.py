@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, HTTPException, Response
 from kernelgate_dashboards import job_graph, spreadsheet
 from kernelgate_dashboards.screen import Screen, ScreenDep, go_to
 from kernelgate_service.access.lookup import Id
-from kernelgate_service.api import actions, runs
+from kernelgate_service.api import actions, cases, runs
 from kernelgate_service.runs import rules
 from kernelgate_service.runs.states import UNSUCCESSFUL, Event, Verdict
 
@@ -35,6 +35,7 @@ def _show(screen: Screen, run_id: int) -> Response:
     viewer, history = screen.viewer, None
     with screen.service.database.read() as session:
         view = runs.get_run(session, viewer, run_id)
+        tests = cases.of_run(session, viewer, run_id)
         if view.pr_number is not None:
             wanted = runs.RunFilter(view.repository, view.pr_number, limit=10)
             history = runs.list_runs(session, viewer, wanted)
@@ -49,6 +50,7 @@ def _show(screen: Screen, run_id: int) -> Response:
         unsuccessful=unsuccessful,
         blocking=[job for job in unsuccessful if _blocks(job)],
         history=history,
+        tests={each.job_id: each for each in tests},
     )
 
 

@@ -14,6 +14,7 @@ from kernelgate_service.fleet.workers import set_draining
 from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.states import UNFINISHED
 from kernelgate_service.runs.tables import Run
+from kernelgate_service.verdicts.reruns import rerun_failed
 
 
 def rerun(service: Service, viewer: Rights, run_id: int, job: str | None) -> list[str]:
@@ -25,7 +26,8 @@ def rerun(service: Service, viewer: Rights, run_id: int, job: str | None) -> lis
         chosen = [j for j in run.jobs if (j.name == job if job else rules.went_wrong(j))]
         if job and not chosen:
             raise HTTPException(404, "The run has no job of that name.")
-        names = [again.name for again in lifecycle.rerun(session, run, chosen, actor)]
+        run_again = lifecycle.rerun if job else rerun_failed
+        names = [again.name for again in run_again(session, run, chosen, actor)]
         if not names:
             raise HTTPException(409, "There is nothing to re-run: it is running, or did not fail.")
         record(session, actor, "re-run", f"run {run.id}", ", ".join(names))

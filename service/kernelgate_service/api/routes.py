@@ -7,11 +7,21 @@ from fastapi.responses import StreamingResponse
 
 from kernelgate_service.access.lookup import Id, detailed_attempt
 from kernelgate_service.access.viewer import Viewer
-from kernelgate_service.api import actions, artifacts, branches, fleet, logs, overview, runs
+from kernelgate_service.api import (
+    actions,
+    artifacts,
+    branches,
+    fleet,
+    logs,
+    overview,
+    result_routes,
+    runs,
+)
 from kernelgate_service.api.paging import Cursor, Limit, Page, Text
 from kernelgate_service.context import ServiceDep
 
 router = APIRouter(prefix="/api/v1")
+router.include_router(result_routes.router)
 
 _LOG_CHUNK_BYTES = 2**20
 Offset = Annotated[int, Query(ge=0, le=2**40)]

@@ -1,0 +1,78 @@
+"""A job's tests, one case in full, and one test's history."""
+
+import re
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response
+
+from kernelgate_dashboards import plots, spreadsheet
+from kernelgate_dashboards.screen import ScreenDep
+from kernelgate_service.access.lookup import Id
+from kernelgate_service.api import cases
+from kernelgate_service.api.paging import Cursor, Limit, Text
+from kernelgate_service.results.cases import STATUSES
+
+router = APIRouter()
+
+Wanted = Annotated[cases.TestFilter, Depends()]
+
+# How the suite words a wrong answer. Any other message is shown whole.
+_WRONG_ANSWER = re.compile(
+    r"(?P<call>.+?): got (?P<got>[^;]+?), wanted (?P<wanted>[^;]+?)"
+    r"(?: \((?P<error>[^()]+ ulps off[^()]*)\))?(?:; (?P<rest>.*))?"
+)
+
+
+@router.get("/jobs/{job_id}/tests")
+def list_tests(screen: ScreenDep, job_id: Id, wanted: Wanted) -> Response:
+    with screen.service.database.read() as session:
+        tests = cases.list_tests(session, screen.viewer, job_id, wanted)
+    return screen.render("tests.html", tests=tests, wanted=wanted, statuses=STATUSES)
+
+
+@router.get("/jobs/{job_id}/tests.csv")
+def export_tests(screen: ScreenDep, job_id: Id, wanted: Wanted) -> Response:
+    whole = replace(wanted, cursor=None, limit=spreadsheet.MAX_ROWS + 1)
+    with screen.service.database.read() as session:
+        tests = cases.list_tests(session, screen.viewer, job_id, whole).items
+    fields = ["name", "status", "verdict", "evidence"]
+    return spreadsheet.export_fields(f"job-{job_id}-tests", fields, tests)
+
+
+@router.get("/jobs/{job_id}/case")
+def show_case(screen: ScreenDep, job_id: Id, name: str) -> Response:
+    service = screen.service
+    with service.database.read() as session:
+        view = cases.get_case(session, service.settings, screen.viewer, job_id, name)
+    parts = _WRONG_ANSWER.fullmatch(view.case.message) if view.case.op else None
+    return screen.render(
+        "case.html",
+        view=view,
+        answer=parts and parts.groupdict(),
+        plot=view.case.samples and plots.error_plot(view.case.samples),
+    )
+
+
+@router.get("/history")
+def show_history(
+    screen: ScreenDep,
+    repository: str,
+    name: str,
+    pool: Text = None,
+    cursor: Cursor = None,
+    limit: Limit = 30,
+) -> Response:
+    with screen.service.database.read() as session:
+        view = cases.get_history(session, screen.viewer, repository, name, pool, cursor, limit)
+    return screen.render("history.html", view=view)
+
+
+@router.get("/history.csv")
+def export_history(screen: ScreenDep, repository: str, name: str, pool: Text = None) -> Response:
+    with screen.service.database.read() as session:
+        view = cases.get_history(
+            session, screen.viewer, repository, name, pool, None, spreadsheet.MAX_ROWS
+        )
+    fields = ["at", "status", "run_id", "job", "pool", "variant", "device", "commit", "pr_number"]
+    return spreadsheet.export_fields("history", fields, view.sightings.items)

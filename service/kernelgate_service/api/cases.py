@@ -1,0 +1,218 @@
+"""The tests of a run or job, one case in full, and one test's history."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from fastapi import HTTPException
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kernelgate_service.access.lookup import (
+    readable_job,
+    readable_repository,
+    readable_run,
+    require_details,
+)
+from kernelgate_service.access.rights import Rights
+from kernelgate_service.api import scores
+from kernelgate_service.api.paging import Cursor, Limit, Page, Text, sliced
+from kernelgate_service.api.runs import JobState, RunHeading
+from kernelgate_service.results import history, queries
+from kernelgate_service.results.cases import FAILING
+from kernelgate_service.results.sheets import Sheet
+from kernelgate_service.results.tables import Finding, JobResults
+from kernelgate_service.runs.states import Verdict
+from kernelgate_service.runs.tables import Job
+from kernelgate_service.settings import Settings
+
+_JOBS_DESCRIBED = 5
+_HISTORY_PER_JOB = 40
+_STRIP = 20
+
+
+class JobTests(BaseModel):
+    job_id: int
+    job: str
+    conformance: bool
+    counts: dict[str, int]  # By status.
+    verdicts: dict[str, int] = {}
+    notes: list[str] = []
+    failures: list[queries.CaseDetail] = []  # The first few; those that block come first.
+
+
+class TestList(Page[queries.Listed]):
+    total: int
+    run: RunHeading
+    job: JobState
+
+
+class OtherResult(BaseModel):
+    vendor: str
+    backend: str
+    variant: str
+    run_id: int
+    job_id: int
+    status: str
+
+
+class CaseView(BaseModel):
+    run: RunHeading
+    job: JobState
+    case: queries.CaseDetail
+    others: list[OtherResult]
+
+
+class DeviceRecord(BaseModel):
+    pool: str
+    variant: str
+    device: str
+    runs: int
+    failures: int
+    recent: list[history.Sighting]  # Newest first.
+
+
+class History(BaseModel):
+    repository: str
+    name: str
+    devices: list[DeviceRecord]
+    sightings: Page[history.Sighting]
+
+
+@dataclass
+class TestFilter:
+    status: Text = None  # One, or several with commas between them.
+    op: Text = None
+    dtype: Text = None
+    kind: Text = None
+    q: Text = None
+    cursor: Cursor = None
+    limit: Limit = 100
+
+
+def of_run(session: Session, viewer: Rights, run_id: int) -> list[JobTests]:
+    """Jobs with new failures first. Only the first few jobs have their failures described."""
+    jobs = [j for j in readable_run(session, viewer, run_id).jobs if viewer.can_see_details(j)]
+    jobs.sort(key=lambda job: (job.verdict != Verdict.NEW, job.excused, job.verdict is None))
+    return _described(session, jobs, 5)
+
+
+def of_job(session: Session, viewer: Rights, job_id: int) -> JobTests | None:
+    job = require_details(viewer, readable_job(session, viewer, job_id))
+    return next(iter(_described(session, [job], 5)), None)
+
+
+def _described(session: Session, jobs: list[Job], limit: int) -> list[JobTests]:
+    ids = [job.id for job in jobs]
+    counts = queries.counts(session, ids)
+    has_findings = select(Finding.job_id).where(Finding.job_id == Job.id).exists()
+    failed = set(session.scalars(select(Job.id).where(Job.id.in_(ids), has_findings)))
+    found, room = [], _JOBS_DESCRIBED
+    for job in jobs:
+        tests = JobTests(
+            job_id=job.id,
+            job=job.name,
+            conformance="conform" in job.spec,
+            counts=counts.get(job.id, {}),
+            notes=queries.notes(session, job),
+        )
+        if job.id in failed:
+            tests.verdicts = queries.failure_counts(session, job)
+            tests.failures = queries.failures(session, job, limit) if room > 0 else []
+            room -= 1
+        if tests.counts or tests.notes:
+            found.append(tests)
+    return found
+
+
+def list_tests(session: Session, viewer: Rights, job_id: int, wanted: TestFilter) -> TestList:
+    job = require_details(viewer, readable_job(session, viewer, job_id))
+    start = wanted.cursor or 0
+    page = queries.list_tests(
+        session,
+        job,
+        statuses=wanted.status.split(",") if wanted.status else (),
+        op=wanted.op,
+        dtype=wanted.dtype,
+        kind=wanted.kind,
+        search=wanted.q,
+        offset=start,
+        limit=wanted.limit,
+    )
+    end = start + wanted.limit
+    return TestList(
+        items=page.items,
+        next=str(end) if end < page.total else None,
+        total=page.total,
+        run=RunHeading.model_validate(job.run),
+        job=JobState.model_validate(job),
+    )
+
+
+def get_case(
+    session: Session, settings: Settings, viewer: Rights, job_id: int, name: str
+) -> CaseView:
+    job = require_details(viewer, readable_job(session, viewer, job_id))
+    case = queries.case(session, job, name)
+    if case is None:
+        raise HTTPException(404, "The job has no test of that name.")
+    return CaseView(
+        run=RunHeading.model_validate(job.run),
+        job=JobState.model_validate(job),
+        case=case,
+        others=_other_results(session, settings, viewer, job, name) if case.op else [],
+    )
+
+
+def _other_results(
+    session: Session, settings: Settings, viewer: Rights, job: Job, name: str
+) -> list[OtherResult]:
+    """Those of the same run, then each vendor's latest on a default branch."""
+    found = {}
+    for source in (scores.Source(run=job.run_id), scores.Source()):
+        for target in scores.targets(session, settings, viewer, source):
+            key, latest = (target.vendor, target.backend, target.variant), target.scores[0]
+            for other in latest.job_ids if key not in found else ():
+                sheet = Sheet(session, session.get_one(JobResults, other))
+                if other != job.id and (status := sheet.statuses([name]).get(name)):
+                    found[key] = OtherResult(
+                        **target.model_dump(include={"vendor", "backend", "variant"}),
+                        run_id=latest.run_id,
+                        job_id=other,
+                        status=status,
+                    )
+    return list(found.values())
+
+
+def get_history(
+    session: Session,
+    viewer: Rights,
+    repository: str,
+    name: str,
+    pool: str | None,
+    cursor: int | None,
+    limit: int,
+) -> History:
+    repository = readable_repository(viewer, repository)
+    seen = [
+        sighting
+        for sighting in history.history(session, repository, name, pool or None, _HISTORY_PER_JOB)
+        if not sighting.private or viewer.can_manage(sighting.pool)
+    ]
+    by_device = defaultdict(list)
+    for sighting in seen:
+        by_device[sighting.pool, sighting.variant, sighting.device].append(sighting)
+    devices = [
+        DeviceRecord(
+            pool=pool,
+            variant=variant,
+            device=device,
+            runs=len(sightings),
+            failures=Counter(each.status in FAILING for each in sightings)[True],
+            recent=sightings[:_STRIP],
+        )
+        for (pool, variant, device), sightings in sorted(by_device.items())
+    ]
+    items, following = sliced(seen, cursor, limit)
+    sightings = Page(items=items, next=following)
+    return History(repository=repository, name=name, devices=devices, sightings=sightings)
