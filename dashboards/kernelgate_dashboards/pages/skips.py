@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.api import skips
-from kernelgate_service.api.paging import MAX_LIMIT
+from kernelgate_service.api import expectations, skips
+from kernelgate_service.api.paging import MAX_LIMIT, Cursor, Limit, Text
 
 router = APIRouter()
 
@@ -31,3 +31,22 @@ def export_skips(screen: ScreenDep, wanted: Wanted) -> Response:
             )
         )
         return spreadsheet.export_fields("skips", list(skips.Skip.model_fields), found)
+
+
+@router.get("/expectations")
+def show_expectations(
+    screen: ScreenDep, repository: Text = None, cursor: Cursor = None, limit: Limit = 50
+) -> Response:
+    with screen.service.database.read() as session:
+        page = expectations.list_expectations(session, screen.viewer, repository, cursor, limit)
+    return screen.render("expectations.html", page=page)
+
+
+@router.get("/expectations.csv")
+def export_expectations(screen: ScreenDep, repository: Text = None) -> Response:
+    with screen.service.database.read() as session:
+        page = expectations.list_expectations(
+            session, screen.viewer, repository, None, spreadsheet.MAX_ROWS + 1
+        )
+    fields = list(expectations.Expectation.model_fields)
+    return spreadsheet.export_fields("expectations", fields, page.items)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends
 
 from kernelgate_service.access.lookup import Id
 from kernelgate_service.access.viewer import Viewer
-from kernelgate_service.api import cases, comparing, matrix, scores, skips
+from kernelgate_service.api import cases, comparing, expectations, matrix, scores, skips
 from kernelgate_service.api.paging import Cursor, Limit, Page, Text
 from kernelgate_service.context import ServiceDep
 
@@ -78,3 +78,16 @@ def get_skips(
 ) -> skips.SkipsView:
     with service.database.read() as session:
         return skips.get_skips(session, viewer, wanted)
+
+
+@router.get("/expectations")
+def list_expectations(
+    service: ServiceDep,
+    viewer: Viewer,
+    repository: Text = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[expectations.Expectation]:
+    """Those of default branches, oldest first."""
+    with service.database.read() as session:
+        return expectations.list_expectations(session, viewer, repository, cursor, limit)

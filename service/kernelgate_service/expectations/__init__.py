@@ -1,0 +1,1 @@
+"""The failures that each default branch expects, and how long it has expected them."""
