@@ -1,7 +1,8 @@
-"""Tables as CSV, in which no cell can become a formula."""
+"""Tables as CSV, in which no cell of text can become a formula, a number or a date."""
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
@@ -16,6 +17,8 @@ T = TypeVar("T")
 
 MAX_ROWS = 200_000
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
+# A spreadsheet would read the branch 3.10 as 3.1, whatever the quotes around it.
+_TAKEN_FOR_A_VALUE = re.compile(r"[\d.][\d.,:/ -]*(e[+-]?\d+|%)?|true|false", re.IGNORECASE)
 
 
 def cell(value: object) -> object:
@@ -24,7 +27,7 @@ def cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     risky = value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r", "\n"))
-    return f"'{value}" if risky else value
+    return f"'{value}" if risky or _TAKEN_FOR_A_VALUE.fullmatch(value) else value
 
 
 def export(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Response:

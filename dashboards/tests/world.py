@@ -45,15 +45,22 @@ LOG = (
 class World:
     """`ids` names the runs, and `job` finds their jobs."""
 
-    def __init__(self, service, github, client):
-        self.service, self.github, self.client = service, github, client
+    def __init__(self, service, app, github, cleanup):
+        self.service, self.app, self.github, self._cleanup = service, app, github, cleanup
         self.url = service.public_url
-        self.workers, self.ids = {}, {}
+        self.workers, self.ids, self._people = {}, {}, {}
         self._broken, self._flaking, self._tries = set(), set(), Counter()
+
+    def person(self, login=None):
+        """A browser that tests share."""
+        if login not in self._people:
+            self._people[login] = self.browser(login)
+        return self._people[login]
 
     def browser(self, login=None):
         """An HTTP client that has signed in as a browser would."""
-        client = httpx.Client(base_url=self.url, follow_redirects=True, trust_env=False, verify=False)
+        client = httpx.Client(base_url=self.url, follow_redirects=True, trust_env=False)
+        self._cleanup.callback(client.close)
         if login == "admin":
             form = hidden_fields(client.get("/sign-in").text) | {"token": ADMIN_TOKEN}
             client.post("/sign-in", data=form).raise_for_status()
@@ -66,12 +73,19 @@ class World:
         jobs = support.load(self.service, self.ids.get(run, run)).jobs
         return next(job for job in jobs if job.name == name)
 
+    def start(self, pool, *jobs, **fields):
+        """A run on a new pool of its own, and that pool's worker."""
+        worker = support.ScriptedWorker(self.service, self.person(), [pool], f"{pool}-host")
+        planned = [support.job(name, pool) for name in jobs]
+        number = 1000 + worker.token_id
+        return support.start(self.service, *planned, **_pull(number, None) | fields), worker
+
     def fill(self):
         with self.service.database.write() as session:
             session.add(Repository(name=PUBLIC, private=False, default_branch="main"))
             session.add(Repository(name=PRIVATE, private=True, default_branch="main"))
         for pool, name in (("xpu", MARKUP), ("cpu", "host"), ("npu", HUSH), ("lab", VAULT)):
-            worker = support.ScriptedWorker(self.service, self.client, [pool], name, ("0", "1"))
+            worker = support.ScriptedWorker(self.service, self.person(), [pool], name, ("0", "1"))
             worker.present(broken=["1"], versions={"driver": f"{name} 5.0"})
             self.workers[pool] = worker
         green = self._commit(PUBLIC, "Add kernels")
@@ -255,7 +269,4 @@ def served(folder, database_url=None):
         app = create_app(service)
         kernelgate_dashboards.mount(app, service)
         stack.enter_context(server.serving(app, listener))
-        client = stack.enter_context(httpx.Client(base_url=service.public_url, trust_env=False))
-        world = World(service, github, client)
-        world.app = app
-        yield world
+        yield World(service, app, github, stack)

@@ -116,4 +116,5 @@ def download(service: Service, file: StoredFile) -> StreamingResponse:
 
     headers = attachment_headers(PurePosixPath(file.path).name)
     headers |= {"Content-Length": str(file.size), "ETag": f'"{file.sha256}"'}
+    headers["X-Kernelgate-Attempt"] = str(file.attempt_id)
     return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
