@@ -135,7 +135,10 @@ def test_a_case_shows_got_against_wanted_and_other_vendors(world):
     failure = text(world, address, "failure", name=BAD_CASE)
     assert "remainder(x=-7, y=3) in float32 Got-1 Wanted2" in failure
     others = api(world, address[1:], name=BAD_CASE)["others"]
-    assert [(other["vendor"], other["status"]) for other in others] == [("cpu", "passed")]
+    assert [(other["vendor"], other["run_id"], other["status"]) for other in others] == [
+        ("cpu", world.ids["blamed"], "passed"),
+        ("Acme", world.ids["still red"], "failed"),
+    ]
 
 
 def test_a_flaky_test_is_listed_with_its_history(world):

@@ -57,13 +57,13 @@ def _aims(world):
             }
 
 
-def _requests(world, route):
+def _requests(route, aims):
     """With only the parameters that it requires, and with each optional one in turn."""
     fields = {
         field.name: field.field_info.is_required() for field in _query_fields(route.dependant)
     }
     found = set()
-    for aim in _aims(world):
+    for aim in aims:
         in_path = aim | {"name": aim["repository"].partition("/")[2]}
         path = re.sub(r"\{(\w+)(:path)?\}", lambda m, v=in_path: quote(str(v[m[1]])), route.path)
         required = tuple((name, aim[name]) for name in fields if fields[name])
@@ -73,19 +73,22 @@ def _requests(world, route):
     return sorted(found, key=str)
 
 
-def _telling(world, login):
-    """By telltale word, the routes whose answers hold it though the request did not."""
-    told = {VAULT: set(), HUSH: set()}
+def _telling(world, login, secrets):
+    """The routes whose answers give away one of the telltale words."""
+
+    def tells(answer, word):
+        if word in str(answer.request.url):
+            return _differs_from_nonsense(world, login, answer, word)
+        return word in answer.text + str(answer.headers)
+
+    aims, told = [aim for aim in _aims(world) if aim["q"] in secrets], set()
     for route in _routes(world, "GET"):
-        for path, query in _requests(world, route):
+        for path, query in _requests(route, aims):
             answer = world.person(login).get(path, params=query)
             assert answer.status_code < 500, answer.url
-            asked = str(answer.request.url)
-            for word, routes in told.items():
-                if word in asked:
-                    routes.update([route.path] * _differs_from_nonsense(world, login, answer, word))
-                elif word in answer.text + str(answer.headers):
-                    routes.add(route.path)
+            if any(tells(answer, word) for word in secrets):
+                told.add(route.path)
+                break
     return told
 
 
@@ -97,18 +100,17 @@ def _differs_from_nonsense(world, login, answer, word):
 
 
 @pytest.mark.parametrize(
-    ("login", "may_see"),
-    [(None, set()), ("xin", set()), ("oona", {HUSH}), ("maria", {VAULT})],
-    ids=["stranger", "another vendor", "the job's vendor", "the repository's writer"],
+    ("login", "secrets"),
+    [(None, [VAULT, HUSH]), ("oona", [VAULT]), ("max", [HUSH])],
+    ids=["a stranger", "a vendor's member", "a writer from another vendor"],
 )
-def test_secrets_reach_only_those_who_may_see_them(world, login, may_see):
-    told = _telling(world, login)
-    assert {word for word in told if told[word]} == may_see, told
+def test_secrets_reach_only_those_who_may_see_them(world, login, secrets):
+    assert _telling(world, login, secrets) == set()
 
 
 def test_the_walk_finds_the_secrets_wherever_an_administrator_looks(each_world):
-    told = _telling(each_world, "admin")
-    silent = {route.path for route in _routes(each_world, "GET")} - told[VAULT] - told[HUSH]
+    told = _telling(each_world, "admin", [VAULT, HUSH])
+    silent = {route.path for route in _routes(each_world, "GET")} - told
     hold_no_text = {"/healthz", "/metrics", "/account", "/pools.csv", "/api/v1/quarantines"}
     assert silent <= hold_no_text
 

@@ -254,13 +254,15 @@ def _settings(github, database_url):
 
 @contextmanager
 def served(folder, database_url=None):
-    """An empty world. maria writes to both repositories; xin is of Acme, and oona of Orion."""
+    """maria and max write to both repositories; xin and max are of Acme, oona of Orion."""
     with ExitStack() as stack:
         (folder / "github").mkdir()
         github = stack.enter_context(GitHub(folder / "github"))
-        github.teams["acme/xpu-team"] = {"xin"}
+        github.teams["acme/xpu-team"] = {"xin", "max"}
         for name in (PUBLIC, PRIVATE):
-            github.create_repository(name, {"a": ""}, writers=["maria"], private=name == PRIVATE)
+            github.create_repository(
+                name, {"a": ""}, writers=["maria", "max"], private=name == PRIVATE
+            )
         listener = stack.enter_context(server.bind("127.0.0.1", 0))
         settings = Settings.model_validate(_settings(github, database_url))
         service = Service(folder / "home", settings, server.local_url(listener))

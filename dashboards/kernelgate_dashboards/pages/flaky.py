@@ -1,12 +1,12 @@
 """Flaky tests, ranked by what they cost."""
 
 from fastapi import APIRouter, Response
-from kernelgate_service.flaky import queries
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
 from kernelgate_service.access.lookup import readable_repository
 from kernelgate_service.api.paging import Cursor, Limit, Text
+from kernelgate_service.flaky import queries
 
 router = APIRouter()
 

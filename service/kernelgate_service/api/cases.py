@@ -51,6 +51,7 @@ class OtherResult(BaseModel):
     vendor: str
     backend: str
     variant: str
+    branch: str
     run_id: int
     job_id: int
     status: str
@@ -176,7 +177,7 @@ def _other_results(
                 sheet = Sheet(session, session.get_one(JobResults, other))
                 if other != job.id and (status := sheet.statuses([name]).get(name)):
                     found[key] = OtherResult(
-                        **target.model_dump(include={"vendor", "backend", "variant"}),
+                        **target.model_dump(include={"vendor", "backend", "variant", "branch"}),
                         run_id=latest.run_id,
                         job_id=other,
                         status=status,

@@ -36,6 +36,16 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_credentials_expires_at"), "credentials", ["expires_at"], unique=False)
     op.create_table(
+        "expectations_files",
+        sa.Column("repository", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("pool", sa.Text(), nullable=False),
+        sa.Column("private", sa.Boolean(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("entries", sa.JSON(none_as_null=True), nullable=False),
+        sa.PrimaryKeyConstraint("repository", "path", "pool", name=op.f("pk_expectations_files")),
+    )
+    op.create_table(
         "github_handled_comments",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
