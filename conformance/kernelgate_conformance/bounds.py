@@ -33,8 +33,8 @@ class Comparison:
 def allowance(near: Near, dtype: DType, relaxations: Collection[str] = ()) -> tuple[Array, Array]:
     """The absolute error allowed to each element, and the ulp there."""
     exact, inner = np.asarray(near.exact), dtype.accumulator
-    size = np.abs(exact).astype(np.finfo(dtype.wide).dtype, copy=False)
-    ulp, ulps = dtype.ulp(size), near.ulps
+    # Half of float64's least gap needs the wider type.
+    ulp, ulps = dtype.ulp(exact).astype(np.finfo(dtype.wide).dtype, copy=False), near.ulps
     if "fast-math" in relaxations and inner.precision == 24:
         ulps = np.where(np.asarray(ulps) > 0, _FAST_MATH_ULPS, 0)
     if dtype.precision < inner.precision:
@@ -116,7 +116,7 @@ def _compare(got: Array, near: Near, dtype: DType, relaxations: Collection[str])
 def _real(
     got: Array, exact: Array, near: Near, dtype: DType, relaxations: Collection[str]
 ) -> Comparison:
-    allowed, ulp = allowance(replace(near, exact=exact), dtype, relaxations)
+    allowed, ulp = allowance(near, dtype, relaxations)
     got = got.astype(exact.dtype)
     distance = np.abs(got - exact)
     finite = np.isfinite(distance)

@@ -81,7 +81,8 @@ class Kind:
             seed=zlib.crc32(case.id.encode()) >> 1 if case.op.random else None,
             mutates=case.op.mutates,
             twice=self.twice,
-            patience=self.patience,
+            patience=self.patience * (20 if call.padding else 1),
+            padding=call.padding,
         )
 
     def cases(self, op: Op, seed: int = 0, depth: str = "standard") -> list[Case]:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelgate_conformance import runner
@@ -15,6 +15,8 @@ from kernelgate_conformance.backends import Backend, find_backend
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.expectations.read import expectation_files, read_entries
+from kernelgate_conformance.expectations.update import update_file
+from kernelgate_conformance.output.html import write_html
 from kernelgate_conformance.output.junit import write_junit
 from kernelgate_conformance.output.terminal import ProgressLine, summary
 from kernelgate_conformance.report import Report
@@ -36,6 +38,7 @@ class Options:
     profile: str | None = None
     against: str | None = None
     expectations: str | None = None
+    tightened_by: Path | None = None
     update_expectations: bool = False
     shard: str | None = None
     cases_from: Path | None = None
@@ -63,18 +66,22 @@ def make_plan(options: Options, backend: Backend) -> Plan:
         frozenset(read_ids(options.exclude_from) if options.exclude_from else ()),
     )
     against = find_backend(options.against, options.python) if options.against else None
-    return Plan(
-        backend, selection, _entries(options, backend), options.profile, against, options.timeout
-    )
+    entries, layers = _entries(options, backend), 2 if options.tightened_by else 1
+    return Plan(backend, selection, entries, options.profile, against, options.timeout, layers)
 
 
 def _entries(options: Options, backend: Backend) -> list[Entry]:
-    if options.expectations is None:
-        if options.update_expectations:
-            raise SuiteError("--update-expectations needs --expectations FILE")
-        return []
-    files = expectation_files(options.expectations, backend.framework)
-    entries = read_entries(x for x in files if x.exists() or not options.update_expectations)
+    name, second = options.expectations, options.tightened_by
+    files = [] if name is None else expectation_files(name, backend.framework)
+    if options.update_expectations:
+        if second or files != [Path(name or "")]:
+            raise SuiteError("--update-expectations needs one --expectations FILE, and no other")
+        _prepare(files[0])
+        files = [file for file in files if file.exists()]
+    entries = read_entries(files)
+    if second and second.exists():
+        tightening = read_entries(expectation_files(str(second), backend.framework))
+        entries += [replace(entry, layer=1) for entry in tightening]
     variant = backend.variant_name or "default"
     return [entry for entry in entries if not entry.variant or variant in entry.variant]
 
@@ -87,7 +94,12 @@ def conform(options: Options) -> Report:
         _prepare(path)
     with Session(backend, options.timeout) as session, _terminate_as_interrupt():
         plan = make_plan(options, backend)
+        if unknown := plan.selection.unknown_ids():
+            print(f"Ignoring {len(unknown)} unknown ids, such as {unknown[0]!r}", file=sys.stderr)
         run = runner.run(plan, options.jobs, ProgressLine(sys.stderr), session)
+    if options.update_expectations and not run.stopped:
+        print(update_file(Path(options.expectations or ""), plan.entries, run))
+        runner.list_cases(run.report, run.results, plan)
     _write(run.report, options)
     print(summary(run.report, time.monotonic() - started))
     if run.stopped:
@@ -113,6 +125,8 @@ def _write(report: Report, options: Options) -> None:
             report.write(options.json_file)
         if options.junit:
             write_junit(report, options.junit)
+        if options.html:
+            write_html(report, options.html)
     except OSError as error:
         raise SuiteError(f"could not write a report: {error}") from error
 

@@ -89,10 +89,12 @@ class DType:
 
     def ulp(self, exact: Any) -> Array:
         """The gap between the numbers around `exact`; at a power of two, the smaller gap."""
-        size = np.clip(np.abs(exact), self.smallest_normal * 1.5, self.max)
-        fraction, exponent = np.frexp(size)
-        gap = np.ldexp(fraction.dtype.type(1), exponent - (fraction == 0.5) - self.precision)
-        return np.asarray(gap)
+        size = np.abs(exact)
+        with np.errstate(all="ignore"):
+            near = np.fmin(np.fmax(size.astype(np.float64), self.smallest_normal * 1.5), self.max)
+            # Stepping down first sends a power of two to the binade below.
+            bits = near.view(np.int64) - (size <= near)
+            return np.asarray((bits & 0x7FF0_0000_0000_0000).view(np.float64) * self.eps)
 
 
 DTYPES = {

@@ -11,7 +11,7 @@ from kernelgate_conformance import describe
 from kernelgate_conformance.answers import Answer, Holds, Near, Refused, Shaped
 from kernelgate_conformance.bounds import RELAXATIONS, Comparison, compare
 from kernelgate_conformance.cases import Case
-from kernelgate_conformance.device.messages import Declaration, Response, Tensor, leaves
+from kernelgate_conformance.device.messages import Declaration, Request, Response, Tensor, leaves
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.report import FAILURES, MAX_ULPS
@@ -56,7 +56,11 @@ class Trial:
         self.relaxations = tuple(backend.relaxations if relaxations is None else relaxations)
         with np.errstate(all="ignore"):
             self.call = call or case.kind.call(case)
-            self.request = case.kind.request(case, self.call)
+
+    @cached_property
+    def request(self) -> Request:
+        with np.errstate(all="ignore"):
+            return self.case.kind.request(self.case, self.call)
 
     @cached_property
     def answers(self) -> list[Answer]:
@@ -81,6 +85,8 @@ class Trial:
         if response.status in ("crashed", "timeout"):
             kind = "crash" if response.status == "crashed" else "timeout"
             return Outcome(response.status, [self._failure(kind, response.message)])
+        if response.status == "ok" and (outcome := self._passes_periodically(response)):
+            return outcome
         refused = next((each for each in self.answers if isinstance(each, Refused)), None)
         if refused:
             return self._judge_refusal(refused, response)
@@ -90,6 +96,26 @@ class Trial:
         if outcome.failures and outcome.failures[0].error_ulps is not None:
             self._name_kinder_profile(response, outcome)
         return outcome
+
+    def _passes_periodically(self, response: Response) -> Outcome | None:
+        """Judges the first period, and each later element whose bits differ from its twin's."""
+        period, first = self.call.period, self.call.args[0] if self.call.inputs else None
+        if not period or self.call.mode or response.again or len(response.outputs) != 1:
+            return None
+        got = np.ascontiguousarray(response.outputs[0].data)
+        if not isinstance(first, Tensor) or not got.shape == first.data.shape == (got.size,):
+            return None
+        bits = got.view(f"u{min(got.itemsize, 8)}").reshape(got.size, -1)
+        differs = np.resize(bits[:period], bits.shape) != bits
+        kept = np.concatenate([np.arange(period), np.flatnonzero(differs) // bits.shape[1]])
+
+        def shortened(tensor: Tensor) -> Tensor:
+            return replace(tensor, data=tensor.data[kept])
+
+        call = replace(self.call.map_tensors(shortened), period=None)
+        short = Trial(self.case, self.backend, self.relaxations, call)
+        outcome = short.judge(replace(response, outputs=[shortened(response.outputs[0])]))
+        return outcome if outcome.status == "passed" else None
 
     def _judge_refusal(self, refused: Refused, response: Response) -> Outcome:
         if response.status == "raised":

@@ -80,6 +80,7 @@ def _is_plain(trial: Trial, failure: Failure | None) -> bool:
         failure is not None
         and failure.kind not in ("memory", "unstable", "crash", "timeout")
         and (request.form, request.mode, request.seed, request.before) == ("plain", None, None, [])
+        and not request.padding
         and len(set(map(id, direct))) == len(special)
         and all(tensor.layout == "contiguous" for tensor in direct)
     )

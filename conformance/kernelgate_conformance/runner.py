@@ -122,9 +122,9 @@ def _gathered(plan: Plan, units: Sequence[UnitResults], stopped: str | None) -> 
     partial = {each for unit in units for each in unit.partial} | _not_reached(plan)
     if stopped or selection.only is not None or selection.depth == "quick":
         partial |= {(n, op) for n, entry in enumerate(plan.entries) for op in entry.op or [""]}
-    stale = find_unexpected_passes(results, plan.entries, partial)
+    stale = find_unexpected_passes(results, plan.entries, partial, plan.layers)
     report = Report(backend.name, seed=selection.seed, depth=selection.depth, complete=not stopped)
-    report.cases = [case_result(result, backend, plan.profile) for result in results]
+    list_cases(report, results, plan)
     report.ops = op_summaries(results, backend.variant_name)
     report.families = {op: find_op(op).family for op in dict.fromkeys(x.op for x in results)}
     report.shard = selection.shard and "{}/{}".format(*selection.shard)
@@ -137,11 +137,15 @@ def _gathered(plan: Plan, units: Sequence[UnitResults], stopped: str | None) -> 
     return Run(report, results, stale, partial, stopped)
 
 
+def list_cases(report: Report, results: Sequence[Result], plan: Plan) -> None:
+    report.cases = [case_result(result, plan.backend, plan.profile) for result in results]
+
+
 def _not_reached(plan: Plan) -> set[tuple[int, str]]:
     """An entry may expect its failure in a kind, or an op, that this run left out."""
     selection, found = plan.selection, set()
     for number, entry in enumerate(plan.entries):
-        other_kinds = selection.kinds and not set(entry.kind) <= set(selection.kinds)
+        other_kinds = selection.kinds and not set(entry.kind or ["forward"]) <= set(selection.kinds)
         if other_kinds or (selection.ops and not entry.op):
             found |= {(number, op) for op in entry.op or [""]}
     return found

@@ -1,5 +1,6 @@
 """Which cases a run includes."""
 
+import contextlib
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -69,9 +70,16 @@ class Selection:
     @cached_property
     def _listed(self) -> dict[Unit, list[Case]]:
         listed: dict[Unit, list[Case]] = {}
-        for case in map(catalog.find_case, dict.fromkeys(self.only or ())):
-            listed.setdefault((case.op.name, case.kind.name), []).append(case)
+        for case_id in dict.fromkeys(self.only or ()):
+            with contextlib.suppress(SuiteError):  # see unknown_ids()
+                case = catalog.find_case(case_id)
+                listed.setdefault((case.op.name, case.kind.name), []).append(case)
         return listed
+
+    def unknown_ids(self) -> list[str]:
+        """Those are left out, not refused: another version of the suite may have made the list."""
+        known = {case.id for cases in self._listed.values() for case in cases}
+        return [case_id for case_id in self.only or () if case_id not in known]
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_listed"}

@@ -8,6 +8,7 @@ import select
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any, Self
 
 from kernelgate_conformance.backends import Backend
 from kernelgate_conformance.device import wire
-from kernelgate_conformance.device.messages import Declaration, Request, Response
+from kernelgate_conformance.device.messages import Declaration, Died, Request, Response
 from kernelgate_conformance.errors import SuiteError
 
 DEFAULT_TIMEOUT = 30.0
@@ -26,7 +27,17 @@ _BOOT = Path(wire.__file__).with_name("boot.py")
 
 
 class _Lost(Exception):
-    """The child stopped answering. The arguments are the case's status and what happened."""
+    """The child stopped answering. If `replaced`, it has already put a fresh fork in its place."""
+
+    def __init__(self, status: str, problem: str, replaced: bool = False) -> None:
+        self.status, self.problem, self.replaced = status, problem, replaced
+
+
+def _ending(code: int) -> str:
+    with contextlib.suppress(ValueError):
+        # A shell that wraps the interpreter reports a signal as 128 more than its number.
+        return f"the process died of {signal.Signals(-code if code < 0 else code - 128).name}"
+    return f"the process exited with status {code}"
 
 
 class _Child:
@@ -74,7 +85,10 @@ class _Child:
             self._read(deadline, timeout)
         frame = self._buffer[start:end]
         del self._buffer[:end]
-        return pickle.loads(frame)
+        message = pickle.loads(frame)
+        if isinstance(message, Died):
+            raise _Lost("crashed", f"{_ending(message.returncode)}{self._stderr()}", replaced=True)
+        return message
 
     def _read(self, deadline: float, timeout: float) -> None:
         if not select.select([self._output], [], [], max(0, deadline - time.monotonic()))[0]:
@@ -86,17 +100,14 @@ class _Child:
 
     def _ending(self) -> str:
         try:
-            code = self._process.wait(10)
+            return _ending(self._process.wait(10))
         except subprocess.TimeoutExpired:
             return "the process closed its output"
-        with contextlib.suppress(ValueError):
-            # A shell that wraps the interpreter reports a signal as 128 more than its number.
-            return f"the process died of {signal.Signals(-code if code < 0 else code - 128).name}"
-        return f"the process exited with status {code}"
 
     def _stderr(self) -> str:
         size = os.fstat(self._log.fileno()).st_size
         raw = os.pread(self._log.fileno(), 8 * _STDERR_BYTES, max(0, size - 8 * _STDERR_BYTES))
+        self._log.truncate(0)
         lines = raw.decode(errors="replace").splitlines()
         ours = (f'  File "{_BOOT.parent}', "Extension modules:")
         text = "\n".join(line for line in lines if line.strip() and not line.startswith(ours))
@@ -146,15 +157,17 @@ class Session:
             child = self._started()
             child.send(list(requests[done:]))
             for request in requests[done:]:
+                replaced = False
                 try:
                     response: Response = child.receive(self.timeout * request.patience)
                 except _Lost as lost:
-                    response = Response(*lost.args)
+                    response, replaced = Response(lost.status, lost.problem), lost.replaced
                 done += 1
-                if response.status in ("crashed", "timeout"):
+                ended = response.status in ("crashed", "timeout")
+                if ended and not replaced:
                     self.close()
                 yield response
-                if self._child is None:
+                if ended:
                     break
 
     def ask(self, function: str, *arguments: Any, timeout: float = _START_TIMEOUT) -> Any:
@@ -165,7 +178,7 @@ class Session:
             succeeded, value = child.receive(timeout)
         except _Lost as lost:
             self.close()
-            succeeded, value = False, lost.args[1]
+            succeeded, value = False, lost.problem
         if not succeeded:
             raise SuiteError(f"{self.backend.name}: {value}")
         return value
@@ -178,6 +191,8 @@ class Session:
                 "adapter": backend.adapter,
                 "location": backend.location,
                 "device": backend.device,
+                # Linux counts the thread that started the child as its parent.
+                "die_with_parent": threading.current_thread() is threading.main_thread(),
                 "settings": dict(backend.variant.settings),
             }
         )
@@ -190,7 +205,7 @@ class Session:
                 child.await_greeting()
                 answer = child.receive(_START_TIMEOUT)
             except _Lost as lost:
-                answer = lost.args[1]
+                answer = lost.problem
             if not isinstance(answer, Declaration):
                 self.close()
                 raise SuiteError(self._start_problem(str(answer)))

@@ -21,6 +21,7 @@ class _Shrinker:
         self.trial, self.failure, self.run = trial, failure, run
 
     def adopt(self, candidate: Trial) -> bool:
+        candidate.request.target = self.trial.request.target
         (response,) = self.run([candidate.request])
         same = [x for x in candidate.judge(response).failures if x.kind == self.failure.kind]
         if same:
@@ -61,7 +62,9 @@ class _Shrinker:
 
         for length in _LENGTHS:
             call = trial.call.map_tensors(lambda tensor, n=length: repeated(tensor, n))
-            candidate = Trial(trial.case, trial.backend, trial.relaxations, call)
+            candidate = Trial(
+                trial.case, trial.backend, trial.relaxations, replace(call, period=None)
+            )
             if size(candidate) < size(trial) and self.adopt(candidate):
                 return True
         return False
@@ -73,7 +76,7 @@ def size(trial: Trial) -> int:
 
 def shrink(trial: Trial, failure: Failure, run: Run) -> tuple[Trial, Failure]:
     """Crashes and hangs are left as they are: each attempt would cost a restart."""
-    if failure.kind in ("crash", "timeout", "internal", "statistics"):
+    if failure.kind in ("crash", "timeout", "internal", "statistics") or trial.call.padding:
         return trial, failure
     shrinker = _Shrinker(trial, failure, run)
     shrinker.simplify_classes()

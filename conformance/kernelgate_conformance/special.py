@@ -28,7 +28,9 @@ class Special:
         if x.dtype.type is not np.longdouble:
             return coarse
         result = np.array(coarse, np.longdouble)
-        regular = np.isfinite(coarse) & (np.abs(x) < self.beyond) & (x != 0)
+        # SciPy overflows early on subnormals.
+        defined = np.isfinite(coarse) | (np.abs(x) < 1e-300)
+        regular = defined & (np.abs(x) < self.beyond) & (x != 0)
         distinct, places = np.unique(x[regular], return_inverse=True)
         result[regular] = np.array([self._one(each) for each in distinct], np.longdouble)[places]
         return result

@@ -8,7 +8,7 @@ from kernelgate_conformance.backends import Backend
 from kernelgate_conformance.bounds import RELAXATIONS
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Declaration, Response
-from kernelgate_conformance.expectations.apply import excuse
+from kernelgate_conformance.expectations.apply import excuse, reason_to_skip
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.judge import Failure, Outcome, Trial
 from kernelgate_conformance.results import Result
@@ -16,6 +16,8 @@ from kernelgate_conformance.selection import Selection, Unit
 from kernelgate_conformance.session import DEFAULT_TIMEOUT, Session
 from kernelgate_conformance.shrink import shrink, size
 
+# After this many, the rest of the op is skipped: each costs the whole time limit.
+_MOST_HANGS = 10
 _BATCH_CASES = 64
 _BATCH_ELEMENTS = 1_000_000
 
@@ -29,6 +31,8 @@ class Plan:
     profile: str | None = None
     against: Backend | None = None
     timeout: float = DEFAULT_TIMEOUT
+    #: 2 if a second file of expectations tightens the first.
+    layers: int = 1
 
 
 def relaxations_for(profile: str | None, declaration: Declaration) -> tuple[str, ...]:
@@ -77,18 +81,24 @@ class Worker:
             _ = self.second.declaration  # an absent device is an error even if nothing fails
         matched = {c.id: [n for n in concerned if entries[n].matches(c)] for c in cases}
         outcomes = {
-            case.id: Outcome("skipped", reason=entries[number].reason)
+            case.id: Outcome("skipped", reason=reason)
             for case in cases
-            for number in matched[case.id]
-            if entries[number].skip and not entries[number].expired
+            if (reason := reason_to_skip([entries[n] for n in matched[case.id]], self.plan.layers))
         }
-        outcomes |= {c.id: x for c, x in self._judged([c for c in cases if c.id not in outcomes])}
+        hangs = 0
+        for case, outcome in self._judged([case for case in cases if case.id not in outcomes]):
+            outcomes[case.id] = outcome
+            hangs += outcome.status == "timeout"
+            if hangs == _MOST_HANGS:
+                break
         results = []
         for case in cases:
-            outcome = outcomes[case.id]
+            outcome = outcomes.get(case.id) or Outcome(
+                "skipped", reason=f"this op hung {hangs} times"
+            )
             result = Result(case.id, *unit, case.dtype, case.classes, outcome, outcome.status)
             result.entries = matched[case.id]
-            excuse(result, entries)
+            excuse(result, entries, self.plan.layers)
             results.append(result)
         self._explain([(c, r) for c, r in zip(cases, results, strict=True) if r.unexcused])
         return results

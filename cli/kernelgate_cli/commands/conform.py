@@ -26,6 +26,11 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--against", metavar="FRAMEWORK:DEVICE", help="Try each failure there too.")
 @click.option("--expectations", metavar="FILE", help='Known failures: a file, folder or "shipped".')
+@click.option(
+    "--tightened-by",
+    type=click.Path(path_type=Path),
+    help="Excuse a case only if this file does too. A missing file excuses nothing.",
+)
 @click.option("--update-expectations", is_flag=True, help="Rewrite that file to fit this run.")
 @click.option("--shard", metavar="I/N", help="Run the I-th of N parts, counting from 1.")
 @click.option("--cases-from", type=_FILE, help="Run only these case ids, one a line.")

@@ -26,6 +26,9 @@ class Adapter:
     #: Whether tensors can be views of one another, and whether with negative strides.
     has_views = False
     has_reversed_views = False
+    longest_axis = 2**63 - 1
+    #: Whether a fork of this process can still call kernels, which makes a crash cheap.
+    survives_fork = False
 
     def __init__(self, device: str) -> None:
         self.device = device

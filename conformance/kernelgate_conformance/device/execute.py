@@ -97,6 +97,9 @@ class Execution:
 
     def run(self) -> Response:
         request, response = self.request, self.response
+        if request.padding:
+            response.outputs = self.padded(request.padding)
+            return response
         for earlier in request.before:
             with contextlib.suppress(Exception):
                 args, attrs = Operands(self.adapter, *earlier).trees
@@ -114,6 +117,15 @@ class Execution:
             if not identical(response.outputs, again):
                 response.again = again
         return response
+
+    def padded(self, padding: int) -> list[Tensor]:
+        longer = []
+        for tensor in self.request.args:
+            data = np.zeros(padding + tensor.data.size, tensor.data.dtype)
+            data[padding:] = tensor.data
+            longer.append(self.adapter.upload(data, tensor.dtype))
+        outputs = self.fetch(self.call(*longer, **self.request.attrs))
+        return [Tensor(x.data[padding:].copy(), x.dtype) if x.data.ndim else x for x in outputs]
 
     def operands(self) -> Operands:
         return Operands(self.adapter, self.request.args, self.request.attrs, self.request.options)

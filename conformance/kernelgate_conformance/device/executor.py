@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import re
+import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -26,6 +29,20 @@ _STICKY = re.compile(
     "|unspecified launch failure|device.lost|context is destroyed",
     re.IGNORECASE,
 )
+
+# Two inputs, the output and its copy, and room for a temporary of four bytes an element.
+_BYTES_PER_PADDING = 8
+
+
+def _free_bytes() -> int:
+    page = os.sysconf("SC_PAGE_SIZE")
+    if sys.platform != "linux":
+        return page * os.sysconf("SC_PHYS_PAGES") // 2
+    found = re.search(r"MemAvailable: *(\d+)", Path("/proc/meminfo").read_text())
+    free = int(found[1]) * 1024 if found else 0
+    limit = Path("/sys/fs/cgroup/memory.max")
+    text = limit.read_text().strip() if limit.exists() else "max"
+    return free if text == "max" else min(free, int(text))
 
 
 class Executor:
@@ -67,7 +84,7 @@ class Executor:
             if status == "raised" and (_STICKY.search(message) or self._poisoned()):
                 return Response("crashed", f"the device was left unusable by {message}")
             return Response(status, message)
-        self._last_good = request
+        self._last_good = None if request.padding or request.patience > 1 else request
         return response
 
     def targets(self, request: Request) -> tuple[Target, Target | None, Target | None]:
@@ -89,6 +106,10 @@ class Executor:
 
     def _execute(self, request: Request) -> Response:
         call, second, mode = self.targets(request)
+        if request.padding > self.adapter.longest_axis:
+            raise Unsupported(f"an axis holds at most {self.adapter.longest_axis} elements")
+        if request.padding and _free_bytes() < _BYTES_PER_PADDING * request.padding:
+            raise Unsupported(f"needs {_BYTES_PER_PADDING * request.padding >> 30} GiB of memory")
         others = [resolve(target) if target else None for target in (second, mode)]
         with np.errstate(all="ignore"):
             return Execution(self.adapter, request, resolve(call), *others).run()

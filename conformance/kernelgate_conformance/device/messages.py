@@ -41,6 +41,8 @@ class Request:
     twice: bool = True
     #: Multiplies the time limit.
     patience: float = 1.0
+    #: Zeros to put before each input, all vectors, and to cut from the outputs.
+    padding: int = 0
     #: A dotted name to call, for an op that the backend's tables do not list.
     target: str | None = None
 
@@ -57,6 +59,13 @@ class Response:
     #: Says what was overwritten that should not have been.
     overwritten: str | None = None
     notes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Died:
+    """In place of a response: a signal killed the fork, and a fresh one awaits requests."""
+
+    returncode: int
 
 
 @dataclass

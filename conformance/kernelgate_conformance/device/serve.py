@@ -14,7 +14,8 @@ from typing import Any, BinaryIO
 from kernelgate_conformance.device import wire
 from kernelgate_conformance.device.adapter import Adapter
 from kernelgate_conformance.device.executor import Executor
-from kernelgate_conformance.device.messages import NoSuchDevice
+from kernelgate_conformance.device.isolation import die_with_parent, supervise
+from kernelgate_conformance.device.messages import Died, NoSuchDevice
 from kernelgate_conformance.device.tables import resolve
 
 
@@ -44,14 +45,23 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
 
     warnings.simplefilter("ignore")
     answers.write(wire.GREETING)
+    opening = wire.receive(requests)
+    if opening["die_with_parent"]:
+        die_with_parent()
     try:
-        executor = _start(wire.receive(requests))
+        executor = _start(opening)
     except (NoSuchDevice, ModuleNotFoundError) as error:
         return send(str(error))
     except Exception:
         return send(traceback.format_exc(limit=-3))
     faulthandler.enable(all_threads=False)
     send(executor.declaration)
+    if executor.adapter.survives_fork and sys.platform == "linux":
+        return supervise(lambda: _answer(executor, requests, send), lambda code: send(Died(code)))
+    return _answer(executor, requests, send)
+
+
+def _answer(executor: Executor, requests: BinaryIO, send: Callable[[Any], None]) -> None:
     while (message := wire.receive(requests)) is not None:
         if isinstance(message, list):
             for response in executor.run(message):
@@ -62,4 +72,3 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
             send((True, resolve(name)(executor, *arguments)))
         except Exception as error:
             send((False, f"{type(error).__name__}: {error}"))
-    return None

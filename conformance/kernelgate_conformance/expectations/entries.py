@@ -28,6 +28,8 @@ class Entry:
     max_ulps: float | None = None
     link: str | None = None
     expires: datetime.date | None = None
+    #: 1 for an entry of the file given to --tightened-by.
+    layer: int = 0
 
     @property
     def where(self) -> str:
@@ -49,7 +51,7 @@ class Entry:
         )
 
     def names(self, failure: Failure) -> bool:
-        return not self.failure or failure.kind in self.failure
+        return failure.kind != "internal" and (not self.failure or failure.kind in self.failure)
 
     def objection(self, failure: Failure) -> str | None:
         """Why this entry, which names the failure, still does not excuse it."""

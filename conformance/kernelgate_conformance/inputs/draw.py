@@ -25,6 +25,10 @@ class Call:
     #: Set by kinds: the device's mode, and its keyword arguments, which may hold Tensors.
     mode: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    #: For an elementwise op: the inputs are vectors that repeat with this period.
+    period: int | None = None
+    #: Zeros that the device puts before each input, all vectors, and cuts from the outputs.
+    padding: int = 0
 
     @property
     def args(self) -> list[Any]:

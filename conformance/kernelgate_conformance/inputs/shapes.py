@@ -42,6 +42,9 @@ ALONG = {
     "many": ((32_771, 2), 1),
 }
 
+#: More terms than float16 counts exactly, along an axis that is not the innermost.
+TALL = ((2311, 3), 0)
+
 #: (shape, axis) for ops that also take several axes, or None for all.
 ACROSS = {
     **ALONG,

@@ -1,6 +1,6 @@
 """How ops that treat each element alone get their inputs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,24 @@ from kernelgate_conformance.spec import Op
 Adjust = Callable[[Draw, Array, Array], tuple[Array, Array]]
 
 _DISTINCT = 160
+# A prime, so that an index that wraps at a power of two lands on another value.
+_PERIOD = 1021
+
+
+def _repeating(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A long vector repeats a short one, which spares the reference most of its work."""
+    return (_PERIOD,) if len(shape) == 1 and shape[0] > 8 * _PERIOD else shape
+
+
+def _call(
+    d: Draw, shapes: Sequence[tuple[int, ...]], attrs: Iterable[str], **inputs: Array
+) -> Call:
+    call = Call({}, d.pick(*attrs))
+    for (name, data), shape in zip(inputs.items(), shapes, strict=True):
+        if data.shape != shape:
+            data, call.period = np.resize(d.dtype.round(data), shape), _PERIOD
+        call.inputs[name] = d.wrap(data, expand=True)
+    return call
 
 
 def _with_edges(d: Draw, x: Array, edges: Sequence[float]) -> Array:
@@ -58,10 +76,11 @@ def unary(
     """
 
     def build(d: Draw) -> Call:
-        x = d.values(d["shape"], distinct=_DISTINCT if slow and d.dtype.precision == 53 else None)
+        distinct = _DISTINCT if slow and d.dtype.precision == 53 else None
+        x = d.values(_repeating(d["shape"]), distinct=distinct)
         if domain and d["values"] == "ordinary" and d.dtype.is_float:
             x = _into(domain, x)
-        return Call({"x": d.wrap(_with_edges(d, x, edges), expand=True)}, d.pick(*attributes))
+        return _call(d, [d["shape"]], attributes, x=_with_edges(d, x, edges))
 
     axes: dict[str, Any] = {"values": ELEMENTWISE, "shape": shapes.SINGLE, "layout": LAYOUTS}
     grid = Grid(build, where=where, **axes, call=FORMS, **attributes)
@@ -115,11 +134,11 @@ def binary(
     named: dict[str, Any] = dict(attributes or {})
 
     def build(d: Draw) -> Call:
-        left, right = d["shape"]
+        left, right = map(_repeating, d["shape"])
         x = d.values(left)
         y = _partner(d, x, right)
         x, y = adjust(d, x, y) if adjust else (x, y)
-        return Call({"x": d.wrap(x, expand=True), "y": d.wrap(y, expand=True)}, d.pick(*named))
+        return _call(d, d["shape"], named, x=np.asarray(x), y=np.asarray(y))
 
     def with_scalar(d: Draw) -> Call:
         x, y = d.values((263,)), d["scalar"]

@@ -79,4 +79,16 @@ def along_axis(
     refusals = {"axis-too-large": invalid((3, 4), 2), "axis-too-small": invalid((3, 4), -3)}
     if not has_identity:
         refusals["empty-axis"] = invalid((3, 0), 1)
-    return Op(name, reference, dtypes, [grid], refusals=refusals)
+    # A narrow accumulator shows only in this triple: a narrow dtype, many terms, one sign.
+    steady = ("near-one", "signs") if "signs" in values else ("near-zero", "positive", "integers")
+    narrow = Grid(
+        build,
+        dtypes=("float16", "bfloat16", "float32"),
+        values=steady,
+        shape={"long": shapes.ALONG["long"], "tall": shapes.TALL},
+        **{
+            key: list(levels.values())[:1] for key, levels in grid.axes.items() if key in attributes
+        },  # type: ignore[arg-type]
+        full=True,
+    )
+    return Op(name, reference, dtypes, [grid, narrow], refusals=refusals)

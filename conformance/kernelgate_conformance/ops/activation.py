@@ -117,11 +117,13 @@ def _glu(x: Any, axis: int) -> Near:
     return _near(value * _sigmoid(gate), 7, tiny=value, free=np.isinf(value))
 
 
-def _swiglu(x: Any, y: Any) -> Near:
+def _swiglu(x: Any, y: Any, case: Context) -> Near:
     x, y = np.split(x, 2, -1) if y is None else (x, y)
-    exact = x * _sigmoid(x) * y
-    unbounded = np.isinf(x) | np.isinf(y)
-    return _near(exact, 8, tiny=np.abs(y) * (1 + np.abs(x)), free=unbounded)
+    gate = x * _sigmoid(x)
+    # Models round silu(x) to the dtype before they multiply, so a kernel may too.
+    rounded = np.abs(y) * case.dtype.ulp(gate)
+    tiny, unbounded = np.abs(y) * (1 + np.abs(x)), np.isinf(x * y) | np.isinf(x) | np.isinf(y)
+    return _near(gate * y, 8, absolute=rounded, tiny=tiny, peak=x * y, free=unbounded)
 
 
 def _prelu(x: Any, weight: Any, data_format: str) -> Near:

@@ -13,6 +13,7 @@ from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
 from kernelgate_conformance.inputs.values import ELEMENTWISE, MOVING
 from kernelgate_conformance.ops._elementwise import SCALARS, binary
+from kernelgate_conformance.ops._huge import with_huge_cases
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "binary"
@@ -94,7 +95,9 @@ def _pow(x: Any, y: Any, case: Context) -> Near:
         return Near(np.power(x, y))
     # A constant exponent of a half may become a square root, which differs at -0 and -inf.
     root = [np.sqrt(x) ** (2 * y)] if isinstance(y, float) and abs(y) == 0.5 else []
-    return Near(np.power(x, y), 16, tiny=1, also=root)
+    # NumPy itself takes that short cut.
+    exact = np.where((x == -np.inf) & (y == 0.5), np.inf, np.power(x, y))
+    return Near(np.where((x == 0) & (y == 0.5), 0, exact), 16, tiny=1, also=root)
 
 
 def _lerp(x: Any, y: Any, weight: Any) -> Near:
@@ -125,7 +128,7 @@ def _mismatched_where(d: Draw) -> Call:
 
 _SHIFTS = (-2, 0, 3, 2.5)
 
-OPS = [
+_OPS = [
     binary("add", np.add, 0, NUMBERS, scalars=_SHIFTS, promotes=True),
     binary("atan2", np.arctan2, 6),
     binary("copysign", lambda x, y: Near(np.copysign(x, y), free=y != y)),
@@ -179,3 +182,4 @@ OPS = [
         elementwise=True,
     ),
 ]
+OPS = with_huge_cases(_OPS)

@@ -9,6 +9,7 @@ from kernelgate_conformance.device.messages import Array
 from kernelgate_conformance.dtypes import BOOL, EVERY, INTEGERS, REALS
 from kernelgate_conformance.inputs.draw import Draw
 from kernelgate_conformance.ops._elementwise import binary, unary
+from kernelgate_conformance.ops._huge import with_huge_cases
 from kernelgate_conformance.spec import Context
 
 FAMILY = "comparison and logic"
@@ -42,7 +43,7 @@ _TOLERANCES: dict[str, Any] = {
     "equal_nan": [False, True],
 }
 
-OPS = [
+_OPS = [
     binary("equal", np.equal, 0, EVERY),
     binary("not_equal", np.not_equal, 0, EVERY),
     binary("greater_equal", np.greater_equal, 0, BOOL + REALS),
@@ -61,3 +62,4 @@ OPS = [
     binary("bitwise_left_shift", np.left_shift, 0, INTEGERS, adjust=_shift_counts),
     binary("bitwise_right_shift", np.right_shift, 0, INTEGERS, adjust=_shift_counts),
 ]
+OPS = with_huge_cases(_OPS)

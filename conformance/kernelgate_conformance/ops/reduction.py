@@ -8,6 +8,7 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import BOOL, COMPLEX, EVERY, FLOATS, REALS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.values import REDUCING
+from kernelgate_conformance.ops._huge import LABEL, PADDING, with_huge_cases
 from kernelgate_conformance.ops._reducing import (
     FACTORS,
     along_axis,
@@ -30,6 +31,17 @@ def _reduction(name: str, reference: Any, dtypes: Any, *shape: Any, **options: A
 
 def _plain(function: Any, **terms: Any) -> Any:
     return lambda x, axis, keepdim: Near(function(x, axis, keepdims=keepdim), **terms)
+
+
+def _declared_dtype(case: Context) -> str | None:
+    return case.conventions.get("result", {}).get(case.dtype.name)  # type: ignore[no-any-return]
+
+
+def _truth(function: Any) -> Any:
+    def reference(x: Any, axis: Any, keepdim: bool, case: Context) -> Near:
+        return Near(function(x, axis, keepdims=keepdim), dtype=_declared_dtype(case))
+
+    return reference
 
 
 def _finite_size(x: Any, axis: Any, keepdim: bool) -> Any:
@@ -113,9 +125,9 @@ def _median(x: Any, axis: Any, keepdim: bool, case: Context) -> Near:
     if keepdim:
         exact = np.reshape(exact, np.sum(x, axis, keepdims=True).shape)
     if single:
-        return Near(exact, signed_zero=False)
+        return Near(exact, signed_zero=False, dtype=_declared_dtype(case))
     size = np.reshape(np.abs(lower) + np.abs(upper), np.shape(exact))
-    return Near(exact, stored=size / 2, peak=size, signed_zero=False)
+    return Near(exact, stored=size / 2, peak=size, signed_zero=False, dtype=_declared_dtype(case))
 
 
 def _vector_norm(x: Any, axis: Any, p: float, keepdim: bool, case: Context) -> Near:
@@ -132,6 +144,11 @@ def _vector_norm(x: Any, axis: Any, p: float, keepdim: bool, case: Context) -> N
     return Near(exact, 2 + 4 * (p > 2), magnitude=slack * exact, absolute=lost, peak=total)
 
 
+def _argmax(x: Any, axis: Any, keepdim: bool, case: Context) -> Near:
+    before = PADDING if case.classes.get("size") == LABEL else 0
+    return Near(before + np.argmax(x, axis, keepdims=keepdim), dtype="index")
+
+
 def _count_nonzero(x: Any, axis: Any, keepdim: bool) -> Near:
     return Near(np.sum(x != 0, axis, keepdims=keepdim), dtype="index")
 
@@ -139,11 +156,11 @@ def _count_nonzero(x: Any, axis: Any, keepdim: bool) -> Near:
 _NO_IDENTITY: dict[str, Any] = {"has_identity": False}
 _WITH_NAN = (*REDUCING, "special")
 
-OPS = [
-    _reduction("all", _plain(np.all), BOOL + REALS, values=_TRUTHS),
-    _reduction("any", _plain(np.any), BOOL + REALS, values=_TRUTHS),
+_OPS = [
+    _reduction("all", _truth(np.all), BOOL + REALS, values=_TRUTHS),
+    _reduction("any", _truth(np.any), BOOL + REALS, values=_TRUTHS),
     # The first of equal elements wins, and NaN beats every number.
-    _reduction("argmax", _plain(np.argmax, dtype="index"), REALS, _ONE_AXIS, **_NO_IDENTITY),
+    _reduction("argmax", _argmax, REALS, _ONE_AXIS, **_NO_IDENTITY),
     _reduction("argmin", _plain(np.argmin, dtype="index"), REALS, _ONE_AXIS, **_NO_IDENTITY),
     _reduction("count_nonzero", _count_nonzero, BOOL + REALS, values=_TRUTHS),
     _reduction("logsumexp", _logsumexp, FLOATS, values=(*REDUCING, "masked")),
@@ -165,3 +182,4 @@ OPS = [
         p=(2.0, 1.0, 3.0, 0.0, np.inf, -np.inf),
     ),
 ]
+OPS = with_huge_cases(_OPS)

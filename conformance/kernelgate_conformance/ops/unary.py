@@ -8,6 +8,7 @@ from kernelgate_conformance import special
 from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import COMPLEX, FLOATS, NUMBERS, REALS, SIGNED
 from kernelgate_conformance.ops._elementwise import unary
+from kernelgate_conformance.ops._huge import with_huge_cases
 from kernelgate_conformance.spec import Context
 
 FAMILY = "unary"
@@ -36,6 +37,11 @@ def _abs(x: Any, case: Context) -> Near:
     return Near(np.abs(x))
 
 
+def _sign(x: Any, case: Context) -> Near:
+    zeroed = case.conventions.get("nan") == "zero"
+    return Near(np.where(x != x, 0, np.sign(x)) if zeroed else np.sign(x), signed_zero=False)
+
+
 def _sinc(x: Any) -> Near:
     turns = x - 2 * np.round(x / 2)
     exact = np.where(x == 0, 1, np.sin(special.pi(x) * turns) / (special.pi(x) * x))
@@ -53,7 +59,8 @@ def _lgamma(x: Any) -> Near:
     # OpenCL sets no budget. Near a zero only the absolute error is bounded, and for negative x
     # the reflection formula subtracts lgamma(1 - x).
     cancelled = np.where(x < 0, np.abs(special.lgamma((1 - x).astype(float))), 0)
-    return Near(special.lgamma(x), 16, magnitude=8 * (1 + cancelled))
+    exact = np.where(np.isinf(x), np.inf, special.lgamma(x))
+    return Near(exact, 16, magnitude=8 * (1 + cancelled))
 
 
 def _digamma(x: Any) -> Near:
@@ -75,7 +82,7 @@ def _bessel(scaled: special.Special) -> Any:
     return reference
 
 
-OPS = [
+_OPS = [
     unary("abs", _abs, 0, NUMBERS),
     _analytic("acos", np.arccos, 4, domain=UNIT),
     _analytic("acosh", np.arccosh, 4, domain=(1.0, np.inf)),
@@ -89,7 +96,14 @@ OPS = [
     unary("deg2rad", lambda x: x * (special.pi(x) / 180), 2),
     unary("digamma", _digamma, edges=[1.4616321449683623, 10], slow=True),
     unary("erf", lambda x: special.erf(x), 16, edges=[0.84375, 4], slow=True),
-    unary("erfinv", lambda x: special.erfinv(x), 16, domain=UNIT, edges=[0.7, 1], slow=True),
+    unary(
+        "erfinv",
+        lambda x: np.copysign(special.erfinv(x), x),
+        16,
+        domain=UNIT,
+        edges=[0.7, 1],
+        slow=True,
+    ),
     _analytic("exp", np.exp, 3),
     unary("expm1", np.expm1, 3),
     unary("floor", np.floor),
@@ -107,7 +121,7 @@ OPS = [
     _analytic("reciprocal", lambda x: 1 / x, 2.5),
     unary("round", np.round),
     unary("rsqrt", lambda x: 1 / np.sqrt(x), 2, domain=POSITIVE),
-    unary("sign", lambda x: Near(np.sign(x), signed_zero=False), 0, REALS),
+    unary("sign", _sign, 0, REALS),
     unary("signbit", lambda x: Near(np.signbit(x), free=x != x), 0, SIGNED + FLOATS),
     _analytic("sin", np.sin, 4),
     unary("sinc", _sinc),
@@ -121,3 +135,4 @@ OPS = [
     unary("isinf", np.isinf, 0, ("int32", "int64", *FLOATS)),
     unary("isnan", np.isnan, 0, ("int32", "int64", *FLOATS)),
 ]
+OPS = with_huge_cases(_OPS)

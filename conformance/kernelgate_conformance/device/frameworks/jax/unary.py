@@ -13,7 +13,9 @@ from kernelgate_conformance.device.tables import Calls, named
 def _scale(x: Any, scale: float, bias: float, bias_after_scale: bool) -> Any:
     if jnp.issubdtype(x.dtype, jnp.integer):
         scale, bias = int(scale), int(bias)
-    return x * scale + bias if bias_after_scale else (x + bias) * scale
+    # The framework has no such op, and rounding twice to 16 bits would be our fault.
+    wide = x.astype(jnp.float32) if x.itemsize == 2 else x
+    return (wide * scale + bias if bias_after_scale else (wide + bias) * scale).astype(x.dtype)
 
 
 _NUMPY = """abs acos acosh asin asinh atan atanh ceil clip cos cosh deg2rad exp expm1 floor log

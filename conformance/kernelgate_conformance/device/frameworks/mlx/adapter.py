@@ -22,6 +22,7 @@ _NO_DTYPE = re.compile(
 class Backend(Adapter):
     tables: tuple[str, ...] = ("kernelgate_conformance.device.frameworks.mlx",)
     index_dtypes: tuple[str, ...] = ("uint32", "int32", "int64")
+    longest_axis = 2**31 - 1
     has_views = True
     has_reversed_views = True
     fallback_detection = "an op with no kernel for the stream's device raises"

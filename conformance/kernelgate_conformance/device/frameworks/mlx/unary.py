@@ -12,7 +12,9 @@ from kernelgate_conformance.device.tables import Calls, named
 def _scale(x: Any, scale: float, bias: float, bias_after_scale: bool) -> Any:
     if mx.issubdtype(x.dtype, mx.integer):
         scale, bias = int(scale), int(bias)
-    return x * scale + bias if bias_after_scale else (x + bias) * scale
+    # The framework has no such op, and rounding twice to 16 bits would be our fault.
+    wide = x.astype(mx.float32) if x.itemsize == 2 else x
+    return (wide * scale + bias if bias_after_scale else (wide + bias) * scale).astype(x.dtype)
 
 
 _SAME = """abs ceil cos cosh erf erfinv exp expm1 floor log log10 log1p log2 nan_to_num negative

@@ -37,6 +37,7 @@ class Backend(Adapter):
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
+        self.survives_fork = device == "cpu"
         if device != "cpu" and not {device, f"{device}:0"} & set(present_devices()):
             raise NoSuchDevice(f"no device {device!r}; present: {', '.join(present_devices())}")
         self.place = paddle.set_device(device)

@@ -16,7 +16,7 @@ def _with_operator(name: str, operator: str) -> Any:
     )
 
 
-_IN_PLACE = "copysign gcd hypot lcm lerp pow"
+_IN_PLACE = "copysign gcd hypot lcm lerp"
 _OPERATORS = {
     "add": "__add__",
     "divide": "__truediv__",
@@ -28,7 +28,7 @@ _OPERATORS = {
 
 CALLS: Calls = {
     **named("paddle", f"{_IN_PLACE} atan2 fmax fmin heaviside logaddexp maximum minimum"),
-    **named("paddle", "nextafter where"),
+    **named("paddle", "nextafter pow where"),
     **{name: _with_operator(name, operator) for name, operator in _OPERATORS.items()},
 }
 INPLACE: Calls = named("paddle.Tensor", " ".join([_IN_PLACE, *_OPERATORS]), "_")

@@ -18,6 +18,7 @@ CALLS: Calls = {
 _KEPT = {name: name for name in ("uint8", "int8", "int16", "int32")}
 CONVENTIONS = {
     "sum": {"result": {**_KEPT, "int32": "int64"}},
+    "median": {"result": {"float16": "float32", "bfloat16": "float32"}},
     "prod": {"result": _KEPT},
     "cumprod": {"result": _KEPT},
 }

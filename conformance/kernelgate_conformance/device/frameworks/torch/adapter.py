@@ -40,6 +40,7 @@ class Backend(Adapter):
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
+        self.survives_fork = device == "cpu"
         self.kind = device.partition(":")[0]
         if device != "cpu" and not {device, f"{device}:0"} & set(present_devices()):
             raise NoSuchDevice(f"no device {device!r}; present: {', '.join(present_devices())}")

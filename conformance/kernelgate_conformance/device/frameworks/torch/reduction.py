@@ -56,4 +56,8 @@ CALLS: Calls = {
     "vector_norm": lambda x, axis, p, **more: torch.linalg.vector_norm(x, p, axis, **more),
 }
 OUT = [name for name in CALLS if name not in ("count_nonzero", "median", "prod")]
-CONVENTIONS = {"median": {"even": "lower"}}
+CONVENTIONS = {
+    "median": {"even": "lower"},
+    "all": {"result": {"uint8": "uint8"}},
+    "any": {"result": {"uint8": "uint8"}},
+}

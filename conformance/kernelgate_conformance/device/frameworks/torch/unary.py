@@ -34,3 +34,4 @@ INPLACE: Calls = {
     "negative": "torch.Tensor.neg_",
 }
 OUT = f"{_METHODS} clip i1 nan_to_num negative signbit".split()
+CONVENTIONS = {"sign": {"nan": "zero"}}

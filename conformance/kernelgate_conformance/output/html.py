@@ -1,0 +1,91 @@
+"""The report as one HTML file, with no script and nothing to fetch."""
+
+from collections import Counter
+from html import escape
+from pathlib import Path
+
+from kernelgate_conformance.dtypes import EVERY
+from kernelgate_conformance.output.causes import Cause, causes
+from kernelgate_conformance.report import UNEXPECTED, Report
+
+_CASES_SHOWN = 20
+_STYLE = """
+:root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
+body { max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
+pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: .4rem 0; font-size: 13px }
+details { border-top: 1px solid #8884; padding: .4rem 0 }
+summary { cursor: pointer; font-weight: 600 }
+table { border-collapse: collapse; font-size: 13px }
+th, td { border: 1px solid #8884; padding: .15rem .5rem; text-align: right }
+thead th { position: sticky; top: 0; background: Canvas }
+tbody th { text-align: left; font-weight: 400 }
+.passed { background: #2da44e30 } .failing { background: #cf222e50 }
+.known { background: #d4a72c45 } .fallback { background: #8250df40 } .absent { color: #888 }
+"""
+
+
+def _cause(cause: Cause, opened: bool) -> str:
+    cases = "".join(
+        f"<pre><b>{escape(case.id)}</b>\n{escape(case.reason or '')}</pre>"
+        for case in cause.cases[:_CASES_SHOWN]
+    )
+    return (
+        f"<details{' open' * opened}><summary>{escape(cause.title)}</summary>"
+        f"<pre>{escape(cause.smallest)}</pre><pre>{escape(cause.example.repro or '')}</pre>"
+        f"<details><summary>Cases (up to {_CASES_SHOWN})</summary>{cases}</details></details>"
+    )
+
+
+def _cell(counts: Counter[str] | None, worst_ulps: float | None) -> str:
+    if not counts:
+        return "<td></td>"
+    failing = sum(counts[status] for status in UNEXPECTED)
+    if failing:
+        style, text = "failing", f"{failing} failing"
+    elif counts["xfailed"]:
+        style, text = "known", f"{counts['xfailed']} known"
+    elif counts["fallback"]:
+        style, text = "fallback", f"{counts['fallback']} fallback"
+    elif counts["passed"]:
+        style, text = "passed", f"{worst_ulps or 0:.2g}"
+    else:
+        style, text = "absent", counts.most_common(1)[0][0]
+    detail = ", ".join(f"{count} {status}" for status, count in counts.items())
+    return f'<td class="{style}" title="{detail}">{text}</td>'
+
+
+def _matrix(report: Report) -> str:
+    rows: dict[tuple[str, str], dict[str, Counter[str]]] = {}
+    for case in report.cases:
+        rows.setdefault((case.op, case.kind), {}).setdefault(case.dtype, Counter())[
+            case.status
+        ] += 1
+    worst = {(each.op, each.kind, each.dtype): each.worst_ulps for each in report.ops}
+    dtypes = [dtype for dtype in EVERY if any(dtype in row for row in rows.values())]
+    head = "".join(f"<th>{dtype}</th>" for dtype in dtypes)
+    body = "".join(
+        f"<tr><th>{escape(op)}{'' if kind == 'forward' else f' ({escape(kind)})'}</th>"
+        + "".join(_cell(row.get(dtype), worst.get((op, kind, dtype))) for dtype in dtypes)
+        + "</tr>"
+        for (op, kind), row in rows.items()
+    )
+    return f"<table><thead><tr><th>op</th>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def write_html(report: Report, path: Path) -> None:
+    title = escape(f"Conformance of {report.backend}")
+    counts = ", ".join(f"{count} {status}" for status, count in report.counts.items())
+    settings = {"seed": report.seed, "depth": report.depth, "profile": report.profile}
+    facts = ", ".join(f"{name} {value}" for name, value in (settings | report.versions).items())
+    unexpected = "".join(_cause(each, True) for each in causes(report.cases))
+    known = "".join(_cause(each, False) for each in causes(report.cases, ["xfailed"]))
+    path.write_text(
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
+        f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
+        f"<h1>{title}</h1><p><b>{counts}</b>{'' if report.complete else ' (incomplete)'}</p>"
+        f"<p>{escape(facts)}</p><h2>Unexpected results</h2>{unexpected or '<p>None.</p>'}"
+        f"<h2>Known failures</h2>{known or '<p>None.</p>'}<h2>By op and dtype</h2>"
+        f"<p>A number is the worst error, in ulps, of cases that all passed.</p>{_matrix(report)}"
+        "</html>\n",
+        encoding="utf-8",
+    )
