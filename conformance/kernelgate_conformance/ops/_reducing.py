@@ -90,5 +90,7 @@ def along_axis(
             key: list(levels.values())[:1] for key, levels in grid.axes.items() if key in attributes
         },  # type: ignore[arg-type]
         full=True,
+        # An op that picks its own long shape has a reason to keep float32 from this one.
+        where=lambda row: row["dtype"] != "float32" or row["shape"] in (shapes.TALL, kept["long"]),
     )
     return Op(name, reference, dtypes, [grid, narrow], refusals=refusals)

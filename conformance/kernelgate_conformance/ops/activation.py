@@ -168,6 +168,8 @@ _IMAGES = {
     "long": (1, 3, 149, 149),
 }
 _ALONG = {label: each for label, each in shapes.ALONG.items() if label != "many"}
+# Along an innermost axis of that length, some CPU kernels take quadratic time.
+_LONG_OUTER = {"long": ((65_537, 2), 0)}
 _SCORES = (*REDUCING, "masked")
 
 OPS = [
@@ -196,7 +198,7 @@ OPS = [
         negative_slope=[0.01, 1.5, -0.25],
     ),
     unary("log_sigmoid", lambda x: _near(-_softplus(-x), 8, tiny=1)),
-    along_axis("log_softmax", _log_softmax, FLOATS, _ALONG, values=_SCORES),
+    along_axis("log_softmax", _log_softmax, FLOATS, _ALONG | _LONG_OUTER, values=_SCORES),
     unary("mish", lambda x: _gated(x, np.tanh(_softplus(x)), 14, tiny=x)),
     Op(
         "prelu",

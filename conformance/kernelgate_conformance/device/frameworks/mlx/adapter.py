@@ -38,8 +38,17 @@ class Backend(Adapter):
         if device == "gpu":
             self.relaxations = ("flush-to-zero",)
 
+        # mlx.nn compiles its activations, which on the CPU runs a C++ compiler for seconds on
+        # each new dtype, rank and layout.
+        self.configure({"compile": device != "cpu"})
+
+    def configure(self, settings: dict[str, Any]) -> None:
+        if "compile" in settings:
+            self.compiles = settings["compile"]
+            (mx.enable_compile if self.compiles else mx.disable_compile)()
+
     def versions(self) -> dict[str, str]:
-        return {"mlx": mx.__version__}
+        return {"mlx": mx.__version__, "compile": "on" if self.compiles else "off"}
 
     def dtype(self, name: str) -> Any:
         return mx.bool_ if name == "bool" else getattr(mx, name)
