@@ -3,7 +3,7 @@
 import fcntl
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,7 +14,8 @@ from kernelgate_workers.errors import WorkerError
 from kernelgate_workers.jobs.caches import Caches
 from kernelgate_workers.jobs.folder import JobFolder
 
-_LOCK_WAIT_SECONDS = 2
+_OTHER_WORKER_SECONDS = 1
+_OLD_JOBS_SECONDS = 90
 
 
 class Machine:
@@ -26,24 +27,25 @@ class Machine:
         self.mirrors = self.home / "mirrors"
         self.outbox = self.home / "outbox"
         self.pulse = self.home / "pulse"  # Touched while the service answers, for health checks.
+        self.job_locks: list[int] = []
         self.caches = Caches(self.home / "caches", config.cache_mb)
 
     @contextmanager
     def occupied(self) -> Iterator[None]:
-        """Keeps a second worker out of this home."""
-        try:
-            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = (self.home / "lock").open("a")
-        except OSError as error:
-            raise WorkerError(f"cannot use {self.home} as the home: {error.strerror}") from None
-        with lock:
-            deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-            while not _try_lock(lock.fileno()):
-                if time.monotonic() > deadline:
-                    raise WorkerError(
-                        f"another worker is using {self.home}: give each its own --name and --home"
-                    )
-                time.sleep(0.1)
+        """Keeps a second worker out of this home, and waits for a killed one's jobs to die."""
+        with ExitStack() as files:
+            try:
+                self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+                own = files.enter_context((self.home / "worker.lock").open("a")).fileno()
+                jobs = files.enter_context((self.home / "jobs.lock").open("a")).fileno()
+            except OSError as error:
+                raise WorkerError(f"cannot use {self.home} as the home: {error.strerror}") from None
+            if not _lock(own, _OTHER_WORKER_SECONDS):
+                raise WorkerError(
+                    f"another worker is using {self.home}: give each its own --name and --home"
+                )
+            _lock(jobs, _OLD_JOBS_SECONDS)
+            self.job_locks = [jobs]
             yield
 
     def job_folder(self, card: Card) -> JobFolder:
@@ -61,9 +63,11 @@ class Machine:
         return ""
 
 
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _lock(descriptor: int, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        time.sleep(0.1)
+    return False

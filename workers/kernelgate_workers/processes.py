@@ -26,8 +26,12 @@ def run(
     output: Callable[[bytes], object],
     watch: Callable[[], None] = lambda: None,
     cleanup: Sequence[str] = (),
+    holding: Sequence[int] = (),
 ) -> int:
-    """Returns the exit code, as a shell gives it. `watch` stops the command by raising."""
+    """Returns the exit code, as a shell gives it. `watch` stops the command by raising.
+
+    The descriptors in `holding` stay open until its last process has gone.
+    """
     order = {"command": [*command], "env": dict(env), "cwd": str(cwd), "cleanup": [*cleanup]}
     deadline = time.monotonic() + seconds
 
@@ -44,6 +48,7 @@ def run(
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
+        pass_fds=holding,
     ) as keeper:
         assert keeper.stdin
         try:

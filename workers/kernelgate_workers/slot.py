@@ -22,6 +22,7 @@ _LONG_POLL_SECONDS = 20
 # A bell may go to a worker that cannot take the job, so an idle slot also asks now and then.
 _ASK_ANYWAY_SECONDS = 10
 _DISK_RETRY_SECONDS = 2
+_FAILURES_WORTH_A_WORD = 10
 
 
 class WaitingRoom:
@@ -80,7 +81,9 @@ class Slot:
             rung = self._room.has_doorbells()
             try:
                 job = self._claim(lease, 0 if rung else _LONG_POLL_SECONDS)
-            except (Unavailable, Refused):
+            except (Unavailable, Refused) as error:
+                if failures == _FAILURES_WORTH_A_WORD:
+                    log.warning("card %s cannot claim work: %s", self.health.card.id, error)
                 # The answer may be what was lost, so the same lease asks again.
                 self._draining.wait(retry_pause(failures))
                 failures += 1

@@ -65,6 +65,7 @@ class Worker:
     def drain(self) -> None:
         """Running jobs finish, and then `run` returns."""
         self._take_no_more()
+        self._news.set()
         log.info("draining: exiting once the running jobs are done")
 
     def stop(self) -> None:
@@ -165,11 +166,12 @@ class Worker:
     def _send_presence(self, leaving: bool = False) -> Orders:
         config = self._machine.config
         pools = self._orders.pools if self._orders else self._pools
+        # A claim may still be waiting, and it gets nothing once its card is not listed.
+        offered = [s for s in self._slots if s.busy or not self._draining.is_set()]
         presence = Presence(
             worker=self._machine.name,
             pools=self._pools,
-            # With no card listed, a claim that is still waiting gets nothing.
-            devices=[] if leaving else [slot.health.report() for slot in self._slots],
+            devices=[] if leaving else [slot.health.report() for slot in offered],
             versions=self._slots[0].health.versions,
             sandboxed=all(config.for_pool(pool).wrapper for pool in pools or [""]),
             leaving=leaving,

@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from workers.tests.bench import Bench
@@ -34,3 +36,13 @@ def new_worker(bench):
     yield start
     for worker in started:
         worker.close()
+
+
+@pytest.fixture
+def authority(tmp_path):
+    """A self-signed certificate for loopback, and its key."""
+    certificate, key = str(tmp_path / "ca.pem"), str(tmp_path / "key.pem")
+    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
+    request += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-out", certificate, "-keyout", key], check=True)
+    return certificate, key

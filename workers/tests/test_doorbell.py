@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import redis
@@ -87,6 +88,21 @@ def test_a_pools_user_reaches_only_its_own_queue(redis_server):
     for other in ("metax", "xpu2", "xpu:2"):
         with pytest.raises(broker.BrokerUnreachable, match="permissions"):
             broker.ring(access, other)
+
+
+def test_redis_over_tls_is_verified(redis_server, authority):
+    certificate, key = authority
+    port = servers.free_port()
+    settings = ["tls-cert-file", certificate, "tls-key-file", key, "tls-auth-clients", "no"]
+    redis_server.client.config_set(*settings, "tls-port", port)
+    pool_user(redis_server, "xpu")
+    access = BrokerAccess(url=f"rediss://xpu:password@127.0.0.1:{port}/0")
+    with pytest.raises(broker.BrokerUnreachable, match="CERTIFICATE_VERIFY_FAILED"):
+        broker.ring(access, "xpu")
+    rung = threading.Event()
+    with closing(Doorbell(access, "xpu", lambda: rung.set() or True, lambda _: True, certificate)):
+        broker.ring(BrokerAccess(url=redis_server.url), "xpu")
+        assert rung.wait(30)
 
 
 def test_work_goes_on_while_redis_is_down_and_after_it_is_wiped(tmp_path, redis_server):

@@ -2,12 +2,12 @@
 
 import os
 import signal
-import subprocess
 import sys
 
 import pytest
 
 from kernelgate_service.fleet import pools, workers
+from kernelgate_workers import processes
 from service.tests.servers import wait_for
 from workers.tests.bench import Bench, is_alive
 
@@ -42,8 +42,8 @@ def test_a_passing_job_leaves_no_daemon(worker, tmp_path):
     assert brood.alive() == []
 
 
-def test_a_timeout_kills_even_what_ignores_sigterm(bench, worker, tmp_path):
-    brood = Brood(tmp_path, stubborn=True)
+def test_a_timeout_kills_the_tree_and_keeps_what_was_made(worker, tmp_path):
+    brood = Brood(tmp_path)
     attempt = worker.run(
         f"echo x > partial\n{brood.run}", timeout_minutes=0.05, artifacts=["partial"]
     )
@@ -80,6 +80,16 @@ def test_a_job_that_kills_its_parent_still_ends(worker, tmp_path):
     wait_for(lambda: not is_alive(int((tmp_path / "pid").read_text())), "its child to die", 10)
 
 
+def test_the_way_of_macos_finds_the_tree_with_ps(tmp_path, monkeypatch):
+    keeper = processes._KEEPER[-1]
+    as_macos = "import runpy, subprocess, sys; sys.platform = 'darwin'; "
+    as_macos += f"runpy.run_path({keeper!r}, run_name='__main__')"
+    monkeypatch.setattr(processes, "_KEEPER", [sys.executable, "-c", as_macos])
+    code, printed = processes.capture(["sh", "-c", "sleep 99 & echo $!"], os.environ, 30)
+    assert code == 0
+    assert not is_alive(int(printed))
+
+
 def test_sigterm_hands_the_job_back(bench, new_worker, tmp_path):
     worker, brood = new_worker("devices = {discover = 'none', cpu_slots = 2}"), Brood(tmp_path)
     run = worker.start_job(brood.run)
@@ -93,13 +103,13 @@ def test_sigterm_hands_the_job_back(bench, new_worker, tmp_path):
 
 
 def test_a_killed_worker_leaves_no_process_and_owns_up_on_restart(bench, new_worker, tmp_path):
-    worker, brood = new_worker(), Brood(tmp_path)
+    worker, brood = new_worker(), Brood(tmp_path, stubborn=True)
     run = worker.start_job(brood.run)
     bench.wait_for_log(run, "hatched")
     worker.close()
-    wait_for(lambda: not brood.alive(), "the job to die", 20)
     worker.start()
     assert bench.ended(run).message == "The worker died while the job ran."
+    assert brood.alive() == []
 
 
 def test_sigusr1_finishes_the_job_and_takes_no_other(bench, new_worker, tmp_path):
@@ -161,6 +171,5 @@ def test_a_revoked_token_stops_the_worker_and_its_job(bench, new_worker, tmp_pat
 
 
 def test_a_worker_stops_with_its_parent(new_worker):
-    with subprocess.Popen([sys.executable, "-S", "-c", ""]) as stranger:
-        assert stranger.pid != os.getpid()
-    assert new_worker(arguments=["--parent-pid", str(stranger.pid)]).process.wait(30) == 0
+    not_its_parent = str(os.getppid())
+    assert new_worker(arguments=["--parent-pid", not_its_parent]).process.wait(30) == 0

@@ -58,7 +58,7 @@ def test_files_saved_on_windows(tmp_path, encoding):
     [(None, "No such file"), ("", "must hold one line"), ("a\nb", "one line")],
 )
 def test_a_bad_token_file(bench, tmp_path, monkeypatch, text, complaint):
-    monkeypatch.setattr("kernelgate_workers.logs.configure", lambda *_: None)
+    monkeypatch.setattr("kernelgate_cli.logs.configure", lambda *_: None)
     if text is not None:
         (tmp_path / "token").write_text(text)
     done = CliRunner().invoke(
@@ -77,14 +77,10 @@ def test_another_pool_and_a_busy_home_are_refused(worker, new_worker):
     assert "another worker is using" in second.output
 
 
-def test_tls_with_a_private_authority(tmp_path):
-    certificate, key = str(tmp_path / "ca.pem"), str(tmp_path / "key.pem")
-    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
-    request += " -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*request.split(), "-out", certificate, "-keyout", key], check=True)
-    with Bench(tmp_path, tls=(certificate, key)) as bench:
+def test_tls_with_a_private_authority(tmp_path, authority):
+    with Bench(tmp_path, tls=authority) as bench:
         doubting = bench.worker()
-        assert bench.worker(arguments=["--ca-file", certificate]).run("true").outcome == "passed"
+        assert bench.worker(arguments=["--ca-file", authority[0]]).run("true").outcome == "passed"
         assert doubting.process.wait(60) == 2
         assert "certificate that is not trusted; --ca-file" in doubting.output
 

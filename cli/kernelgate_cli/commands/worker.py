@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from kernelgate_cli.errors import CannotRun
+from kernelgate_cli.home import log_format_option
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -28,7 +29,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--pool", "pools", multiple=True, help="Serve only this pool of the token's.")
 @click.option("--ca-file", type=_FILE, help="Trust this certificate authority.")
 @click.option("--allow-plaintext", is_flag=True, help="Allow http:// and redis:// beyond loopback.")
-@click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
+@log_format_option
 @click.option("--quiet", is_flag=True, help="Log only warnings and errors.")
 @click.option("--parent-pid", "parent", type=int, hidden=True)
 def command(
@@ -48,7 +49,7 @@ def command(
 
     SIGTERM hands running jobs back and exits. SIGUSR1 lets them finish first.
     """
-    from kernelgate_workers import logs
+    from kernelgate_cli import logs
     from kernelgate_workers.client import Client, check_url
     from kernelgate_workers.config import Config, load_config, read_token
     from kernelgate_workers.errors import WorkerError

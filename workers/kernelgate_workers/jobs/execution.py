@@ -17,7 +17,7 @@ from kernelgate_workers.jobs.caches import Planned
 from kernelgate_workers.jobs.checkout import Checkout
 from kernelgate_workers.jobs.folder import JobFolder
 from kernelgate_workers.jobs.inputs import place_inputs
-from kernelgate_workers.jobs.lease import Lease
+from kernelgate_workers.jobs.lease import STOPPED, Lease
 from kernelgate_workers.jobs.log import LogWriter
 from kernelgate_workers.jobs.outbox import MAX_MESSAGE, Parcel, Result
 from kernelgate_workers.jobs.outputs import Outputs
@@ -128,6 +128,7 @@ class _Execution:
                 seconds=self._job.timeout_seconds,
                 output=self._log.write,
                 watch=self._watch,
+                holding=self._machine.job_locks,
             )
         finally:
             # The job's own code could remove the mark, which would gain it only a retry.
@@ -165,6 +166,8 @@ class _Execution:
             return finish
         if self._disk_was_low or self._machine.disk_is_low():
             excuse = _FULL_DISK
+        elif self._lease.stopping.is_set():  # A shutdown may have signalled the job as well.
+            excuse = STOPPED
         elif self._started and (problem := self._health.probe()):
             excuse = f"Card {self._health.card.id} failed its probe after the job: {problem}"
         else:

@@ -15,6 +15,7 @@ from kernelgate_workers.protocol.messages import LEASE_HEADER, HeartbeatReply
 
 Result = TypeVar("Result")
 
+STOPPED = "The worker was stopped."
 # A request that fails across this many good heartbeats is not waiting out an outage.
 _HOPELESS_AFTER_BEATS = 20
 
@@ -51,7 +52,7 @@ class Lease:
         if self._cancelled:
             raise Cancelled("It was cancelled.")
         if self.stopping.is_set():
-            raise Infrastructure("The worker was stopped.")
+            raise Infrastructure(STOPPED)
 
     def watched(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
