@@ -1,0 +1,47 @@
+"""Turns the suite's attributes into the forms that frameworks take."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def constant(value: Any) -> Any:
+    """Python data, for a framework that does not take this attribute as a tensor."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def as_tuple(value: Any) -> Any:
+    value = constant(value)
+    return tuple(value) if isinstance(value, list) else value
+
+
+def slices(rank: int, axes: Any, starts: Any, ends: Any, strides: Any = None) -> tuple[slice, ...]:
+    starts, ends = constant(starts), constant(ends)
+    steps = [1] * len(axes) if strides is None else constant(strides)
+    index = [slice(None)] * rank
+    for number, axis in enumerate(axes):
+        index[axis] = slice(starts[number], ends[number], steps[number])
+    return tuple(index)
+
+
+def section_sizes(length: int, sections: Any) -> list[int]:
+    if isinstance(sections, int):
+        return [length // sections] * sections
+    return [length - sum(sections) - 1 if n == -1 else n for n in sections]
+
+
+def expanded_shape(x: Any, shape: Any) -> list[int]:
+    shape = constant(shape)
+    return [x.shape[axis - len(shape)] if n == -1 else n for axis, n in enumerate(shape)]
+
+
+def pad_widths(rank: int, pad: Any, channels_last: bool) -> list[tuple[int, int]]:
+    """(before, after) for every axis, from a flat list that starts at the last."""
+    pad = [0, 0] * channels_last + constant(pad)
+    pad += [0] * (2 * rank - len(pad))
+    return [(pad[2 * n], pad[2 * n + 1]) for n in reversed(range(rank))]
+
+
+def along(rank: int, axis: int, index: Any) -> tuple[Any, ...]:
+    """The subscript that applies `index` to one axis."""
+    return (*[slice(None)] * range(rank)[axis], index)
