@@ -1,0 +1,1 @@
+"""Exact derivatives of the ops' references, each with a bound derived from its arithmetic."""

@@ -1,0 +1,104 @@
+"""Takes a few rows from an op's grids, for kinds whose cases cost more than forward ones."""
+
+import random
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import combinations
+
+from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.inputs.grid import Grid, Levels
+from kernelgate_conformance.inputs.values import FLOAT_CLASSES
+
+Row = tuple[str, dict[str, str]]
+
+_CANDIDATES = 250
+_THIN = re.compile(r"(^|-)(0d|empty|one|few)(-|$)")
+_LONG = re.compile(r"(^|-)(long|many)(-|$)")
+
+
+class Sample(Grid):
+    """Rows in which:
+
+    - each class of values meets each dtype;
+    - each shape, attribute and layout meets float32, which every backend has;
+    - each shape and attribute meets a 16-bit dtype;
+    - with `pairs`, each two attributes meet, and each attribute meets each shape.
+    """
+
+    pairs = True
+    #: Rejects rows that a run should not pick. They remain valid cases.
+    worthwhile: Callable[[Row], bool] | None = None
+
+    @classmethod
+    def of(cls, grid: Grid, values: Collection[str], **axes: Levels | None) -> "Sample":
+        """Keeps the shared classes named in `values`, and the op's own."""
+        if "values" in grid.axes:
+            levels = grid.axes["values"].items()
+            kept = {x: name for x, name in levels if name in values or name not in FLOAT_CLASSES}
+            axes["values"] = kept
+        sample = cls.__new__(cls)
+        vars(sample).update(vars(grid.but(call=None, **axes)))
+        if "call" in grid.axes and (where := grid.where):
+            sample.where = lambda row: where({**row, "call": "plain"})
+        return sample
+
+    def rows(self, dtypes: Sequence[str]) -> list[Row]:
+        dtypes = [name for name in dtypes if self.dtypes is None or name in self.dtypes]
+        if not dtypes or not all(self.axes.values()):
+            return []
+        unseen = [(row, self._marks(*row)) for row in self._candidates(dtypes)]
+        found = []
+        while unseen := [each for each in unseen if each[1]]:
+            best, marks = max(unseen, key=lambda each: len(each[1]))
+            found.append(best)
+            unseen = [(row, rest - marks) for row, rest in unseen]
+        return found
+
+    def _candidates(self, dtypes: Sequence[str]) -> Iterator[Row]:
+        """Random rows, the same on every machine, with one aimed at each level in each dtype."""
+        draw = random.Random(0).random
+        labels = {axis: list(levels) for axis, levels in self.axes.items()}
+        aims: list[tuple[str, Mapping[str, str]]] = [
+            (dtype, {axis: label}) for dtype in dtypes for axis in labels for label in labels[axis]
+        ]
+        usual = [name for name in dtypes if DTYPES[name].is_float] or dtypes
+        aims += [(usual[number % len(usual)], {}) for number in range(_CANDIDATES)]
+        for dtype, fixed in aims:
+            for attempt in range(20):
+                row = {axis: each[int(draw() * len(each))] for axis, each in labels.items()}
+                row.update(fixed)
+                rare = "shape" not in fixed and fixed and _is_rare(row) and attempt < 15
+                if not rare and self._picks(dtype, row):
+                    yield dtype, row
+                    break
+
+    def _picks(self, dtype: str, row: dict[str, str]) -> bool:
+        if _LONG.search(row.get("shape", "")) and dtype not in ("float32", "bfloat16"):
+            return False
+        return self.allows(dtype, row) and (not self.worthwhile or self.worthwhile((dtype, row)))
+
+    def _marks(self, dtype: str, row: Mapping[str, str]) -> set[object]:
+        kind, shape = DTYPES[dtype], row.get("shape", "")
+        attributes = [each for each in row.items() if each[0] not in ("values", "layout")]
+        if not kind.is_float:
+            return set() if _is_rare(row) else {dtype, *(x for x in attributes if x[0] == "wrt")}
+        width = "16-bit" if kind.precision < 24 else dtype
+        if _is_rare(row):
+            if _LONG.search(shape):
+                return {(width, shape)}
+            others = {(shape, x) for x in attributes} if self.pairs else {shape}
+            return set(others) if kind.precision >= 24 else set()
+        marks: set[object] = {(dtype, row.get("values"))}
+        if dtype != "float64":
+            marks |= {(width, each) for each in attributes}
+        if dtype == "float32":
+            marks.add(row.get("layout"))
+        if self.pairs and kind.precision >= 24:
+            marks.update(combinations(attributes, 2))
+        return marks
+
+
+def _is_rare(row: Mapping[str, str]) -> bool:
+    """A tiny shape tests little else, and a long one is slow."""
+    shape = row.get("shape", "")
+    return bool(_THIN.search(shape) or _LONG.search(shape))
