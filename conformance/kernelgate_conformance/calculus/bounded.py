@@ -126,6 +126,18 @@ class Bounded(NDArrayOperatorsMixin):
         return not np.any(self.error) and bool(np.all(self.value == np.round(self.value)))
 
 
+@dataclass
+class Ratio:
+    """A slope by which a kernel may multiply first or divide first, which underflow unalike."""
+
+    top: Any
+    bottom: Any
+
+    def times(self, cotangent: Bounded) -> Bounded:
+        early, late = cotangent * self.top / self.bottom, cotangent * (self.top * (1 / self.bottom))
+        return Bounded(early.value, np.maximum(early.error, late.error), cotangent.arithmetic)
+
+
 def apply(function: Any, *operands: Bounded, ulps: float | None = None) -> Bounded:
     """A library function, smooth within each operand's error."""
     values = [each.value for each in operands]
@@ -136,6 +148,8 @@ def apply(function: Any, *operands: Bounded, ulps: float | None = None) -> Bound
                 size(function(*values[:number], nearby, *values[number + 1 :]) - value)
                 for nearby in (operand.value - operand.error, operand.value + operand.error)
             ]
+            if function in (np.sin, np.cos):  # samples this far apart may land on one phase
+                shifts[0] = np.where(operand.error > 1, 2, shifts[0])
             error = error + np.where(operand.error == 0, 0, np.maximum(*shifts))
     name = getattr(function, "name", None) or function.__name__
     budget = (ulps or _ULPS.get(name, _USUAL_ULPS)) * (2 if value.dtype.kind == "c" else 1)
@@ -175,7 +189,8 @@ def piecewise(x: Bounded, at: Any, below: Any, above: Any) -> Bounded:
     if not on_kink.any():
         return sided
     width = arithmetic.kink(size(above.value - below.value) / 2)
-    error = width + np.maximum(below.error, above.error)
+    error = width * (1 + 4 * arithmetic.dtype.eps) + np.maximum(below.error, above.error)
+    error = error + arithmetic.dtype.eps * size(above.value + below.value)
     return choose(on_kink, Bounded((above.value + below.value) / 2, error, arithmetic), sided)
 
 

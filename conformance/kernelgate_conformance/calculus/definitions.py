@@ -5,6 +5,7 @@ another route than the chain rule of that reference, which rounds differently.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ _RESTATED: dict[str, Callable[..., Any]] = {
     "cumprod": _scan(np.prod, 1),
     "glu": _glu,
     "log_softmax": _log_softmax,
-    "logcumsumexp": _scan(logsumexp, -np.inf),
+    "logcumsumexp": _scan(partial(logsumexp, running=True), -np.inf),
     "logsumexp": lambda x, axis, keepdim: logsumexp(x, axis, keepdim),
     "prelu": _prelu,
     "softmax": _softmax,
@@ -85,16 +86,10 @@ def _elementwise(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Co
     (answer,) = op.evaluate(plain(list(args)), attrs, case)
     assert isinstance(answer, Near)
     result, operands = arithmetic_of(list(args)).constant(answer.exact), numbers(*args)
+    traced = pointwise(result, args, lambda: slopes.SLOPES[op.name](*operands, **attrs))
+    # Outside its domain an op has no derivative, even where the formula for one has a value.
     outside = np.where(np.isfinite(result.value), 0, np.inf)
-
-    def inside_domain() -> tuple[Any, ...]:
-        found = slopes.SLOPES[op.name](*operands, **attrs)
-        found = found if isinstance(found, tuple) else (found,)
-        if not outside.any():
-            return found
-        return tuple(result.arithmetic.constant(each).loosened(outside) for each in found)
-
-    return pointwise(result, args, inside_domain)
+    return Traced(result, [(traced, lambda cotangent: cotangent.loosened(outside))])
 
 
 def outputs(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Context) -> list[Any]:

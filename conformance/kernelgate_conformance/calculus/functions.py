@@ -93,12 +93,15 @@ def _prod(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
     return _reduction(x, axis, keepdims, bounded(np.prod(value, axes, keepdims=True)), slope)
 
 
-def logsumexp(x: Any, axis: Any, keepdims: bool = True) -> Any:
-    """Its slope, exp(x - result), reads the rounded result."""
+def logsumexp(x: Any, axis: Any, keepdims: bool = True, running: bool = False) -> Any:
+    """Its slope, exp(x - result), reads the rounded result, which a scan rounds at every step."""
     number, axes = x.number, _axes(x, axis)
     top = np.max(number.value, axes, keepdims=True, initial=-np.inf)
     shift = number.arithmetic.exact(np.where(np.isfinite(top), top, 0))
     kept = np.log(np.exp(number - shift).sum(axes, True)) + shift  # type: ignore[call-overload]
+    if running:
+        steps = number.arithmetic.growth(x.shape[axis]) * number.arithmetic.dtype.accumulator.eps
+        kept = kept.loosened(steps * np.nan_to_num(4 + size(kept.value), posinf=0))
     return _reduction(x, axis, keepdims, kept, lambda: np.exp(number - kept))
 
 
@@ -187,7 +190,9 @@ def _letters(equation: str, ranks: list[int]) -> tuple[list[str], str]:
     digits = "0123456789"[: max(hidden)]
     if not arrow:
         result = "..." + "".join(sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1))
-    spelt = [x.replace("...", digits[len(digits) - n :]) for x, n in zip(terms, hidden, strict=True)]
+    spelt = [
+        x.replace("...", digits[len(digits) - n :]) for x, n in zip(terms, hidden, strict=True)
+    ]
     return spelt, result.replace("...", digits)
 
 

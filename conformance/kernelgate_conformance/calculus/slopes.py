@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance import special
-from kernelgate_conformance.calculus.bounded import Bounded, apply, choose, piecewise, size
+from kernelgate_conformance.calculus.bounded import Bounded, Ratio, apply, choose, piecewise, size
 
 _ONE = np.longdouble(1)
 _PI = special.pi(_ONE)
@@ -23,7 +23,24 @@ def _logistic(x: Any) -> Any:
 
 
 def sigmoid(x: Any) -> Any:
-    return apply(_logistic, x, ulps=6)
+    """1 / (1 + exp(-x)) is 0 once the exponential overflows."""
+    return apply(_logistic, x, ulps=6).loosened(1 / x.arithmetic.dtype.max)
+
+
+def _logaddexp(x: Any, y: Any) -> Any:
+    total, lost = np.logaddexp(x, y), 1 / x.arithmetic.dtype.max
+    return np.exp(x - total).loosened(lost), np.exp(y - total).loosened(lost)
+
+
+def _logit(x: Any, eps: float | None) -> Any:
+    slope = 1 / (x * (1 - x))
+    return slope if eps is None else _window(x, eps, 1 - eps, slope)
+
+
+def _softsign(x: Any) -> Any:
+    """The quotient rule, as differentiating the definition gives it."""
+    bottom = 1 + np.abs(x)
+    return 1 / bottom - np.abs(x) / (bottom * bottom)
 
 
 def _window(x: Any, low: Any, high: Any, inside: Any = 1, outside: Any = 0) -> Bounded:
@@ -65,7 +82,7 @@ def _mish(x: Any) -> Any:
 
 def _exp_from_output(x: Any) -> Any:
     """exp(x) for x <= 0, which a kernel may recover from its output, expm1(x)."""
-    return np.expm1(np.minimum(x, 0)) + 1
+    return (np.expm1(np.minimum(x, 0)) + 1).loosened(2 * x.arithmetic.dtype.eps)
 
 
 def _sinc(x: Any) -> Any:
@@ -80,7 +97,7 @@ def _with_floor(x: Any, result: Bounded, terms: Any) -> Bounded:
 
 def _lgamma(x: Any) -> Any:
     cotangent = np.where(x < 0, np.pi / np.tan(np.pi * (x.value - np.round(x.value))), 0)
-    terms = 4 + np.log1p(size(x.value)) + size(cotangent)
+    terms = 4 + np.log1p(size(x.value)) + size(cotangent) + size(cotangent) ** 2 / 8
     return _with_floor(x, apply(special.digamma, x, ulps=16), terms)
 
 
@@ -177,7 +194,7 @@ SLOPES: dict[str, Callable[..., Any]] = {
     "log10": lambda x: 1 / (x * np.log(10 * _ONE)),
     "log1p": lambda x: 1 / (1 + x),
     "log2": lambda x: 1 / (x * np.log(2 * _ONE)),
-    "logit": lambda x: 1 / (x * (1 - x)),
+    "logit": _logit,
     "nan_to_num": lambda x, **_: np.isfinite(x),
     "negative": lambda x: -1,
     "rad2deg": lambda x: 180 / _PI,
@@ -209,22 +226,22 @@ SLOPES: dict[str, Callable[..., Any]] = {
     "silu": _silu,
     "softplus": lambda x, beta, threshold: piecewise(x * beta, threshold, sigmoid(x * beta), 1),
     "softshrink": lambda x, threshold: _window(x, -threshold, threshold, 0, 1),
-    "softsign": lambda x: 1 / np.square(1 + np.abs(x)),
+    "softsign": _softsign,
     "stanh": lambda x, scale_a, scale_b: (1 - np.square(np.tanh(scale_a * x))) * scale_a * scale_b,
     "swish": _silu,
     "tanhshrink": lambda x: 1 - (1 - np.square(np.tanh(x))),
     "thresholded_relu": lambda x, threshold, value: piecewise(x, threshold, 0, 1),
     # Two or three operands.
     "add": lambda x, y: (1, 1),
-    "atan2": lambda x, y: (y / (x * x + y * y), -x / (x * x + y * y)),
+    "atan2": lambda x, y: (Ratio(y, x * x + y * y), Ratio(-x, x * x + y * y)),
     "copysign": _copysign,
-    "divide": lambda x, y: (1 / y, -(x / y) / y),
+    "divide": lambda x, y: (Ratio(1, y), Ratio(-x, y * y)),
     "fmax": _ignoring_nan(_greater),
     "fmin": _ignoring_nan(_lesser),
     "heaviside": lambda x, y: (0, x == 0),
-    "hypot": lambda x, y: (x / np.hypot(x, y), y / np.hypot(x, y)),
+    "hypot": lambda x, y: (Ratio(x, np.hypot(x, y)), Ratio(y, np.hypot(x, y))),
     "lerp": lambda x, y, weight: (1 - weight, weight, y - x),
-    "logaddexp": lambda x, y: (np.exp(x - np.logaddexp(x, y)), np.exp(y - np.logaddexp(x, y))),
+    "logaddexp": _logaddexp,
     "maximum": _greater,
     "minimum": _lesser,
     "multiply": lambda x, y: (y, x),

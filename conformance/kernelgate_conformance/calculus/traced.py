@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from kernelgate_conformance.calculus.bounded import Arithmetic, Bounded
+from kernelgate_conformance.calculus.bounded import Arithmetic, Bounded, Ratio
 from kernelgate_conformance.calculus.slopes import SLOPES, UFUNCS
 from kernelgate_conformance.calculus.tape import NotDifferentiable, Pull, Step, reduced
 from kernelgate_conformance.device.messages import leaves, map_leaves
@@ -91,6 +91,8 @@ def pointwise(result: Bounded, operands: Sequence[Any], slopes: Callable[[], Any
 
     def pull(position: int, cotangent: Bounded) -> Bounded:
         slope = slopes()[position] if isinstance(slopes(), tuple) else slopes()
+        if isinstance(slope, Ratio):
+            return reduced(slope.times(cotangent), shapes[position])
         if isinstance(slope, int) and abs(slope) == 1:
             return reduced(cotangent if slope == 1 else -cotangent, shapes[position])
         return reduced(cotangent * slope, shapes[position])

@@ -18,9 +18,14 @@ def gradient(call: Any, args: list[Any], attrs: dict[str, Any], **options: Any) 
     live = [i for i, output in enumerate(outputs) if output.requires_grad]
     if not live:
         raise Unsupported("PyTorch records no gradient for this call")
-    found = torch.autograd.grad(
-        [outputs[i] for i in live], inputs, [cotangents[i] for i in live], allow_unused=True
-    )
+    try:
+        found = torch.autograd.grad(
+            [outputs[i] for i in live], inputs, [cotangents[i] for i in live], allow_unused=True
+        )
+    except RuntimeError as error:
+        if str(error).startswith("derivative for"):
+            raise Unsupported(str(error)) from None
+        raise
     return [torch.zeros_like(inputs[i]) if each is None else each for i, each in enumerate(found)]
 
 
