@@ -13,10 +13,6 @@ ENV PATH=/opt/kernelgate/bin:$PATH
 WORKDIR /var/lib/kernelgate
 
 FROM base AS service
-# For `kernelgate backup`, whose pg_dump must be no older than the server.
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends postgresql-client \
-    && rm -rf /var/lib/apt/lists/*
 RUN --mount=type=bind,target=/source \
     pip install --no-cache-dir --constraint /source/constraints.txt "/source[postgres,s3]"
 ENV KERNELGATE_HOME=/var/lib/kernelgate

@@ -23,6 +23,7 @@ class Size:
     lease_seconds: float
 
 
+_MAX_BACKLOG = 30
 FULL = Size(pull_requests=50, jobs_each=20, rounds=4, copies=2, lease_seconds=8)
 SHORT = Size(pull_requests=7, jobs_each=6, rounds=1, copies=1, lease_seconds=3)
 
@@ -41,6 +42,8 @@ def run(folder: Path, size: Size, seed: int, say: Callable[[str], object] = prin
             workload.batch = size.pull_requests * number // len(schedule) - len(workload.pulls)
             say(f"{time.monotonic() - started:4.0f} s  {fault.__name__.replace('_', ' ')}")
             fault()
+            # Otherwise the faults would be over while most jobs were still in the queue.
+            wait_for(lambda: _backlog(fleet) <= _MAX_BACKLOG, "the queue to shorten", 300)
         problems = []
         try:
             wait_for(lambda: audit.is_settled(fleet, workload), "every run to end", 240)
@@ -50,6 +53,10 @@ def run(folder: Path, size: Size, seed: int, say: Callable[[str], object] = prin
         say(f"{time.monotonic() - started:4.0f} s  {len(schedule)} faults, seed {seed}")
         say(_totals(fleet, faults))
     return problems
+
+
+def _backlog(fleet: Fleet) -> int:
+    return len(fleet.query("SELECT 1 FROM attempts WHERE state = 'queued'"))
 
 
 def _totals(fleet: Fleet, faults: Faults) -> str:

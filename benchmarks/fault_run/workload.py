@@ -14,7 +14,6 @@ from service.tests.servers import wait_for
 
 TESTS = 5
 LOG_LINES = 2000
-_BROKEN_SHARE = 0.05
 
 # Each run of a job stamps its log and its artifact, so one attempt's cannot pass for another's.
 _SCRIPT = f"""\
@@ -68,7 +67,7 @@ class Workload:
 
     def _open_pull_request(self) -> None:
         unneeded = [name for number, name in enumerate(self.names) if number % 4 != 2]
-        broken = {name for name in unneeded if self._chance.random() < _BROKEN_SHARE}
+        broken = {self._chance.choice(unneeded)} if len(self.pulls) % 3 == 1 else set()
         files = {"change": str(len(self.pulls)), **{f"broken/{name}": "" for name in broken}}
         self.pulls.append(
             (self._fleet.repository.open_pull_request("author", "Change", files), broken)
