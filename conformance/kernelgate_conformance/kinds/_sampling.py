@@ -13,7 +13,7 @@ Row = tuple[str, dict[str, str]]
 
 _CANDIDATES = 250
 _THIN = re.compile(r"(^|-)(0d|empty|one|few)(-|$)")
-_LONG = re.compile(r"(^|-)(long|many)(-|$)")
+_LONG = re.compile(r"(^|-)(long|many|tall)(-|$)")
 
 
 class Sample(Grid):

@@ -1,5 +1,6 @@
 """The vector-Jacobian product, for a random cotangent."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -47,7 +48,7 @@ def is_differentiable(op: Op) -> bool:
 def sample(op: Op, grid: Grid, values: Sequence[str] = _VALUES, **axes: Any) -> Sample:
     if op.name in _SHORT_AXES_ONLY:
         shapes = grid.axes["shape"].items()
-        axes["shape"] = {label: x for label, x in shapes if label not in ("row", "long")}
+        axes["shape"] = {label: x for label, x in shapes if math.prod(x[0]) < 2000}
     if op.name == "cast":
         axes["to"] = [name for name in grid.axes["to"] if name in FLOATS]
     return Sample.of(grid, (*values, *_MORE_VALUES.get(op.name, ())), **axes)
