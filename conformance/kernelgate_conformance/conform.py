@@ -20,7 +20,13 @@ from kernelgate_conformance.output.html import write_html
 from kernelgate_conformance.output.junit import write_junit
 from kernelgate_conformance.output.terminal import ProgressLine, summary
 from kernelgate_conformance.report import Report
-from kernelgate_conformance.selection import Selection, parse_shard, read_ids, split_names
+from kernelgate_conformance.selection import (
+    Selection,
+    parse_shard,
+    parse_shard_plan,
+    read_ids,
+    split_names,
+)
 from kernelgate_conformance.session import DEFAULT_TIMEOUT, Session
 from kernelgate_conformance.worker import Plan
 
@@ -62,6 +68,7 @@ def make_plan(options: Options, backend: Backend) -> Plan:
         options.seed,
         options.depth,
         parse_shard(options.shard) if options.shard is not None else None,
+        parse_shard_plan(os.environ.get("KERNELGATE_SHARD_PLAN", "")),
         read_ids(options.cases_from) if options.cases_from else None,
         frozenset(read_ids(options.exclude_from) if options.exclude_from else ()),
     )

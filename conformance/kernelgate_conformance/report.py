@@ -102,6 +102,8 @@ class Report:
     ops: list[OpSummary] = field(default_factory=list)
     #: The family of each op in the report.
     families: dict[str, str] = field(default_factory=dict)
+    #: Wall time by op, for balancing shards.
+    seconds: dict[str, float] = field(default_factory=dict)
     #: "i/n" if this is one shard of a run.
     shard: str | None = None
     #: How the backend knows that a case ran on the CPU instead, or that it cannot know.
@@ -135,6 +137,7 @@ class Report:
             raise ReportError(f'not a conformance report: "format" must be {FORMAT}')
         report = cls(**_checked(data, _REPORT, ("backend", "cases"), "the report"))
         report.cases = [_case(case, number) for number, case in enumerate(data["cases"], 1)]
+        report.seconds = _seconds(data.get("seconds") or {})
         report.ops = [
             OpSummary(**_checked(summary, _SUMMARY, tuple(_SUMMARY)[:-1], f"op summary {number}"))
             for number, summary in enumerate(data.get("ops") or [], 1)
@@ -206,6 +209,12 @@ def _checked(
         if not _is(value, types[name]):
             raise ReportError(f'"{name}" of {where} must be a {types[name].__name__}')
     return found
+
+
+def _seconds(data: object) -> dict[str, float]:
+    if not isinstance(data, dict) or not all(_is(each, float) for each in data.values()):
+        raise ReportError('"seconds" must map ops to numbers')
+    return data
 
 
 def _case(data: object, number: int) -> CaseResult:

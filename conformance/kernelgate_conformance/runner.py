@@ -70,7 +70,7 @@ def run(
         if not done:
             raise SuiteError(str(error)) from error
         stopped = str(error)
-    return _gathered(plan, [done[unit] for unit in units if unit in done], stopped)
+    return gather(plan, [done[unit] for unit in units if unit in done], stopped)
 
 
 def _in_turn(
@@ -116,7 +116,7 @@ def _in_parallel(
                 process.terminate()
 
 
-def _gathered(plan: Plan, units: Sequence[UnitResults], stopped: str | None) -> Run:
+def gather(plan: Plan, units: Sequence[UnitResults], stopped: str | None = None) -> Run:
     selection, backend = plan.selection, plan.backend
     results = [result for unit in units for result in unit.results]
     partial = {each for unit in units for each in unit.partial} | _not_reached(plan)
@@ -127,6 +127,9 @@ def _gathered(plan: Plan, units: Sequence[UnitResults], stopped: str | None) -> 
     list_cases(report, results, plan)
     report.ops = op_summaries(results, backend.variant_name)
     report.families = {op: find_op(op).family for op in dict.fromkeys(x.op for x in results)}
+    for unit in units:
+        for op in {result.op for result in unit.results}:
+            report.seconds[op] = round(report.seconds.get(op, 0) + unit.seconds, 3)
     report.shard = selection.shard and "{}/{}".format(*selection.shard)
     report.versions = {"kernelgate": version("kernelgate")}
     if units:

@@ -1,9 +1,10 @@
 """Which cases a run includes."""
 
 import contextlib
+import json
 import zlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -27,6 +28,8 @@ class Selection:
     depth: str = "standard"
     #: (i, n), counting from 1.
     shard: tuple[int, int] | None = None
+    #: The shard that takes each op whole. Other ops are spread by a hash.
+    shard_plan: Mapping[str, int] = field(default_factory=dict)
     #: Case ids to run in place of the covering arrays' rows.
     only: Sequence[str] | None = None
     excluded: frozenset[str] = frozenset()
@@ -60,8 +63,10 @@ class Selection:
             return False
         if self.shard is None:
             return True
-        # A shard takes an op's whole dtype, so that no two shards compile the same kernel.
         index, count = self.shard
+        if 1 <= self.shard_plan.get(case.op.name, 0) <= count:
+            return self.shard_plan[case.op.name] == index
+        # A shard takes an op's whole dtype, so that no two shards compile the same kernel.
         return zlib.crc32(f"{case.op.name}/{case.dtype}".encode()) % count == index - 1
 
     def cases(self) -> list[Case]:
@@ -99,6 +104,14 @@ def parse_shard(text: str) -> tuple[int, int]:
     if len(numbers) != 2 or not 1 <= numbers[0] <= numbers[1]:
         raise SuiteError(f"--shard is i/n with i from 1 to n, such as 1/4, not {text!r}")
     return numbers[0], numbers[1]
+
+
+def parse_shard_plan(text: str) -> dict[str, int]:
+    with contextlib.suppress(ValueError):
+        plan = json.loads(text or "{}")
+        if isinstance(plan, dict) and all(type(each) is int for each in plan.values()):
+            return plan
+    raise SuiteError('KERNELGATE_SHARD_PLAN must be JSON such as {"matmul": 1, "sum": 2}')
 
 
 def split_names(texts: Iterable[str]) -> tuple[str, ...]:

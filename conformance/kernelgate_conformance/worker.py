@@ -1,5 +1,6 @@
 """Runs one op's cases of one kind on a device."""
 
+import time
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -47,6 +48,7 @@ class UnitResults:
     results: list[Result]
     #: Each (entry's number, op) that matches a case which the selection left out.
     partial: set[tuple[int, str]]
+    seconds: float
 
 
 class Worker:
@@ -62,6 +64,7 @@ class Worker:
 
     def run_unit(self, unit: Unit) -> UnitResults:
         selection, entries = self.plan.selection, self.plan.entries
+        declaration, started = self.session.declaration, time.monotonic()
         candidates = selection.candidates(unit)
         left_out = [case for case in candidates if not selection.keeps(case)]
         partial = {
@@ -70,7 +73,7 @@ class Worker:
             if entry.concerns(*unit) and any(map(entry.matches, left_out))
         }
         results = self.run_cases([case for case in candidates if selection.keeps(case)])
-        return UnitResults(self.session.declaration, results, partial)
+        return UnitResults(declaration, results, partial, time.monotonic() - started)
 
     def run_cases(self, cases: Sequence[Case]) -> list[Result]:
         """The cases are all of one op and kind."""

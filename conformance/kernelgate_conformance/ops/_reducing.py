@@ -30,6 +30,13 @@ def sum_magnitude(case: Context, total_size: Any, count: Any) -> Any:
     return magnitude
 
 
+def positive_growth(case: Context, count: Any) -> Any:
+    """g(n) for squares or exponentials. Small ones vanish into the sum, always downwards, and
+    the exponentials of values near zero are all but tied."""
+    share = 1 if case.classes.get("values") == "near-zero" else 1 / 8
+    return np.maximum(case.growth(count), share * count)
+
+
 def integer_result(total: Any, case: Context) -> Near:
     """A sum or product of integers wraps in the dtype that the backend declares for it."""
     dtype = case.conventions.get("result", {}).get(case.dtype.name, "int64")
@@ -90,7 +97,8 @@ def along_axis(
             key: list(levels.values())[:1] for key, levels in grid.axes.items() if key in attributes
         },  # type: ignore[arg-type]
         full=True,
-        # An op that picks its own long shape has a reason to keep float32 from this one.
-        where=lambda row: row["dtype"] != "float32" or row["shape"] in (shapes.TALL, kept["long"]),
+        where=lambda row: (
+            row["dtype"] != "float32" or row["shape"] == shapes.TALL or "long" in kept
+        ),
     )
     return Op(name, reference, dtypes, [grid, narrow], refusals=refusals)

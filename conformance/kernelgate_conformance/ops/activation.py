@@ -12,7 +12,7 @@ from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
 from kernelgate_conformance.inputs.values import ELEMENTWISE, REDUCING
 from kernelgate_conformance.ops._elementwise import unary
-from kernelgate_conformance.ops._reducing import along_axis, terms
+from kernelgate_conformance.ops._reducing import along_axis, positive_growth, terms
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "activation"
@@ -101,13 +101,13 @@ def _softmax(x: Any, axis: int, case: Context) -> Near:
     shifted, total, undefined = _shifted(x, axis)
     exact = np.exp(shifted) / total
     # Rounding x - max moves its exponential by that many epsilons.
-    slack = case.growth(terms(x, axis)) + 2 * np.abs(shifted)
+    slack = positive_growth(case, terms(x, axis)) + 2 * np.abs(shifted)
     return _near(exact, 8, magnitude=exact * slack, tiny=1, free=undefined)
 
 
 def _log_softmax(x: Any, axis: int, case: Context) -> Near:
     shifted, total, undefined = _shifted(x, axis)
-    slack = case.growth(terms(x, axis)) + 4 + 3 * np.log(total)
+    slack = positive_growth(case, terms(x, axis)) + 4 + 3 * np.log(total)
     return _near(shifted - np.log(total), 2, magnitude=slack, free=undefined)
 
 
@@ -168,8 +168,9 @@ _IMAGES = {
     "long": (1, 3, 149, 149),
 }
 _ALONG = {label: each for label, each in shapes.ALONG.items() if label != "many"}
-# Along an innermost axis of that length, some CPU kernels take quadratic time.
-_LONG_OUTER = {"long": ((65_537, 2), 0)}
+# Paddle's log_softmax takes quadratic time on the CPU, seconds for 2^16 terms, so only the 16-bit
+# cases have that long an axis.
+_SHORTER = {label: each for label, each in shapes.ALONG.items() if label != "long"}
 _SCORES = (*REDUCING, "masked")
 
 OPS = [
@@ -198,7 +199,7 @@ OPS = [
         negative_slope=[0.01, 1.5, -0.25],
     ),
     unary("log_sigmoid", lambda x: _near(-_softplus(-x), 8, tiny=1)),
-    along_axis("log_softmax", _log_softmax, FLOATS, _ALONG | _LONG_OUTER, values=_SCORES),
+    along_axis("log_softmax", _log_softmax, FLOATS, _SHORTER, values=_SCORES),
     unary("mish", lambda x: _gated(x, np.tanh(_softplus(x)), 14, tiny=x)),
     Op(
         "prelu",

@@ -13,6 +13,7 @@ from kernelgate_conformance.ops._reducing import (
     FACTORS,
     along_axis,
     integer_result,
+    positive_growth,
     product_bound,
     sum_magnitude,
     terms,
@@ -91,7 +92,9 @@ def _var(x: Any, axis: Any, unbiased: bool, keepdim: bool, case: Context) -> Nea
     exact, scale, growth = squares / (count - unbiased), size / count, case.growth(count)
     # Welford's method loses the condition number, mean / deviation, once (Chan, Golub and
     # LeVeque); two passes lose the square of the mean's error. E[x^2] - E[x]^2 loses far more.
-    magnitude = (growth + 4) * exact + (2 + count**0.5) * scale * np.sqrt(exact)
+    magnitude = (positive_growth(case, count) + 4) * exact + (2 + count**0.5) * scale * np.sqrt(
+        exact
+    )
     magnitude = magnitude + 2 * inner.eps * (growth * scale) ** 2
     peak = np.minimum(np.maximum(4 * squares, size), np.finfo(x.dtype).max)
     return Near(exact, 2, magnitude=magnitude, tiny=2, peak=peak, free=count - unbiased < 1)
@@ -112,7 +115,7 @@ def _logsumexp(x: Any, axis: Any, keepdim: bool, case: Context) -> Near:
     shift = np.where(np.isfinite(top), top, 0)
     exact = np.log(np.sum(np.exp(x - shift), axis, keepdims=True)) + shift
     count = terms(x, axis)
-    magnitude = case.growth(count) + 4 + 4 * np.log1p(count)
+    magnitude = positive_growth(case, count) + 4 + 4 * np.log1p(count)
     return Near(exact if keepdim else np.squeeze(exact, axis), 1, magnitude=magnitude)
 
 
@@ -140,7 +143,7 @@ def _vector_norm(x: Any, axis: Any, p: float, keepdim: bool, case: Context) -> N
     exact = total**root
     # The powers may underflow, and an exponent of 1 / 3 is itself rounded.
     lost = (count * case.dtype.accumulator.smallest_normal) ** root
-    slack = case.growth(count) + (np.abs(np.log(exact)) if p > 2 else 0)
+    slack = positive_growth(case, count) + (np.abs(np.log(exact)) if p > 2 else 0)
     return Near(exact, 2 + 4 * (p > 2), magnitude=slack * exact, absolute=lost, peak=total)
 
 

@@ -12,6 +12,7 @@ from kernelgate_conformance.ops._reducing import (
     FACTORS,
     along_axis,
     integer_result,
+    positive_growth,
     product_bound,
     sum_magnitude,
 )
@@ -50,7 +51,7 @@ def _cumprod(x: Any, axis: int, case: Context) -> Near:
 def _logcumsumexp(x: Any, axis: int, case: Context) -> Near:
     exact = np.logaddexp.accumulate(x, axis)
     # Each step rounds a running result, which the largest term so far dominates.
-    return Near(exact, 2, magnitude=case.growth(_counts(x, axis)) * (4 + np.abs(exact)))
+    return Near(exact, 2, magnitude=positive_growth(case, _counts(x, axis)) * (4 + np.abs(exact)))
 
 
 def points_at_running_value(outputs: list[Any], x: Any, axis: int) -> str | None:

@@ -14,7 +14,7 @@ from kernelgate_conformance.device.messages import Array, NoSuchDevice
 
 _NO_DTYPE = re.compile(
     r"not supported (for|on)|only supports? float|Unsupported (d?type|data type)|NYI"
-    r"|not yet (supported|implemented)",
+    r"|not yet (support|implemented)",
     re.IGNORECASE,
 )
 

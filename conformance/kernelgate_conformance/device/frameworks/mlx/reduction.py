@@ -21,7 +21,14 @@ def _moment(name: str) -> Any:
 
 
 def _vector_norm(x: Any, axis: Any, p: float, keepdim: bool) -> Any:
-    return mx.vector_norm(x, axis=axis, keepdims=keepdim, ord=p)
+    """Given two axes, MLX takes a matrix norm, so several are merged first."""
+    if isinstance(axis, int):
+        return mx.linalg.norm(x, p, axis, keepdim)
+    axes = [each % x.ndim for each in (range(x.ndim) if axis is None else axis)]
+    kept = [each for each in range(x.ndim) if each not in axes]
+    merged = mx.transpose(x, kept + axes).reshape([x.shape[each] for each in kept] + [-1])
+    found = mx.linalg.norm(merged, p, -1)
+    return mx.expand_dims(found, axes) if keepdim else found
 
 
 _SAME = "all any argmax argmin count_nonzero logsumexp max mean median min prod sum"

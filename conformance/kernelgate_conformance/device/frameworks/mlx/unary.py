@@ -30,3 +30,4 @@ CALLS: Calls = {
     "rad2deg": "mlx.core.degrees",
     "scale": _scale,
 }
+CONVENTIONS = {"sign": {"nan": "zero"}}

@@ -1,0 +1,3 @@
+from conformance.tests.toy_runs import conform
+
+__all__ = ["conform"]

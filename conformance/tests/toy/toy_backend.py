@@ -1,0 +1,90 @@
+"""A third party's backend: NumPy, with the fault that TOY_FAULT names on the device "card"."""
+
+import ctypes
+import os
+import sys
+import time
+
+import numpy as np
+
+from kernelgate_conformance.device.adapter import Adapter
+from kernelgate_conformance.device.messages import NoSuchDevice
+
+STATE = {"fault": "", "poisoned": False, "calls": 0}
+
+
+class Backend(Adapter):
+    tables = ("toy_backend",)
+    dtypes = ("int32", "float16", "float32", "float64")
+    has_views = has_reversed_views = True
+
+    def __init__(self, device):
+        if device not in ("cpu", "card"):
+            raise NoSuchDevice(f"no device {device!r}; present: cpu, card")
+        super().__init__(device)
+        self.survives_fork = not os.environ.get("TOY_NO_FORK")
+        STATE["fault"] = os.environ.get("TOY_FAULT", "") if device == "card" else ""
+        print("toy runtime 1.0 loaded")
+
+    def upload(self, data, dtype):
+        if STATE["poisoned"]:
+            raise RuntimeError("the card stopped responding")
+        return np.array(data, order="C")
+
+    def download(self, tensor):
+        return np.array(tensor), tensor.dtype.name
+
+    def view(self, buffer, step, argument):
+        if step == "index":
+            return buffer[(*argument, ...)]
+        return (np.transpose if step == "permute" else np.broadcast_to)(buffer, argument)
+
+
+def die(fault):
+    print("toy: launching add", file=sys.stderr, flush=True)
+    if fault == "segfault":
+        ctypes.string_at(0)
+    if fault == "abort":
+        os.abort()
+    if fault == "exit":
+        os._exit(7)
+    if fault == "hang":
+        time.sleep(600)
+    STATE["poisoned"] = True
+    raise RuntimeError("launch failed")
+
+
+def add(x, y):
+    fault = STATE["fault"]
+    STATE["calls"] += 1
+    if fault in ("segfault", "abort", "exit", "hang", "poison") and x.shape == (0, 3):
+        die(fault)
+    if fault == "broadcasts-anything" and np.shape(y) == (4,):
+        return x
+    result = np.array(x + y)
+    if fault == "tail" and result.size > 64:
+        result.flat[-1] = 77
+    if fault.startswith("ulps"):
+        result = result + np.where(np.abs(result) < 100, int(fault[4:]) * np.spacing(result), 0)
+    if fault == "clobber" and x.size > 1 and x.flags.writeable:
+        x[...] = 0
+    if fault == "race" and result.size > 1 and STATE["calls"] % 2:
+        result.flat[0] = 77
+    return result.astype(np.float64) if fault == "dtype" else result
+
+
+def add_in_place(x, y):
+    x += y
+    if STATE["fault"] == "spill" and x.base is not None:
+        x.base.flat[0] = 1
+
+
+def multiply(x, y):
+    result = np.array(x * y)
+    if STATE["fault"] == "flush":
+        result[np.abs(result) < np.finfo(result.dtype).smallest_normal] *= 0
+    return result
+
+
+CALLS = {"add": add, "multiply": multiply, "subtract": "numpy.subtract", "abs": "numpy.abs"}
+INPLACE = {"add": add_in_place}
