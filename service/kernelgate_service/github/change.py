@@ -6,11 +6,12 @@ from functools import cached_property
 
 from kernelgate_service.context import Service
 from kernelgate_service.fleet.pools import known_pools
+from kernelgate_service.pipelines import document
 from kernelgate_service.pipelines.conventions import Conventions
 from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.pipelines.loading import load_pipeline
 from kernelgate_service.pipelines.pipeline import Pipeline
-from kernelgate_service.repositories.mirror import MergeConflict, Mirror, Pinned
+from kernelgate_service.repositories.mirror import GitError, MergeConflict, Mirror, Pinned
 
 _REMEMBERED = 32
 
@@ -50,6 +51,8 @@ class Change:
             return f"{self.conflict}. Merge the base branch or rebase onto it, and push."
         if isinstance(self._on_head, PipelineError):
             return str(self._on_head)
+        if self._broken_expectations:
+            return self._broken_expectations
         if approved:
             return self._on_head
         if isinstance(self._on_base, PipelineError):
@@ -58,6 +61,21 @@ class Change:
                 "once a maintainer other than its author approves this commit."
             )
         return self._on_base.tightened_by(self._on_head)
+
+    @cached_property
+    def _broken_expectations(self) -> str | None:
+        """Their syntax is checked even if their job is skipped. The job checks their meaning."""
+        if not (self.pinned and isinstance(self._on_head, Pipeline)):
+            return None
+        for path in sorted(self._on_head.expectations.intersection(self.files)):
+            try:
+                if raw := self._mirror.read_file(self.pinned.commit, path, document.MAX_BYTES):
+                    document.parse(path, raw)
+            except PipelineError as error:
+                return str(error)
+            except GitError:
+                continue  # Too large to parse here.
+        return None
 
     @cached_property
     def message(self) -> str:

@@ -1,7 +1,7 @@
 """The keys of a pipeline file. The published JSON Schema is generated from these models."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -179,8 +179,3 @@ class MainFile(VendorFile):
     push_branches: Many[Scalar] = Field(default=["main", "master", "develop", "release/*"])
     """Pushes to these, and to the default branch, start a run."""
     conventions: Conventions = Conventions()
-
-
-def json_schema() -> dict[str, Any]:
-    dialect = "https://json-schema.org/draft/2020-12/schema"
-    return {"$schema": dialect, **MainFile.model_json_schema(), "title": FILE_NAME}

@@ -134,6 +134,13 @@ def _needs(variant: Variant, found: Sequence[Variant]) -> Iterator[str]:
             why = "has no matching combination" if family else f"is not a job; {hint}"
             cause = f"'{variant.planned.name}' needs '{need}', which {why}"
             raise PipelineError(variant.problem(cause, "needs", index))
+        for other in (other.planned for other in family if other.planned.name in agreeing):
+            may_see = variant.planned.private and variant.planned.pool == other.pool
+            if other.private and other.artifacts and not may_see:
+                cause = (
+                    f"only private jobs of pool '{other.pool}' may use the artifacts of '{need}'"
+                )
+                raise PipelineError(variant.problem(cause, "needs", index))
         yield from agreeing
 
 

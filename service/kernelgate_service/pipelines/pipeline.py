@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from kernelgate_service.pipelines.conventions import Conventions
 from kernelgate_service.pipelines.language import JobBlock, Schedule
@@ -27,10 +28,14 @@ class Pipeline:
         return [job.planned for job in self.jobs]
 
     @property
+    def expectations(self) -> set[str]:
+        conforms = (job.conform for job in self.planned if job.conform)
+        return {conform.expectations for conform in conforms if conform.expectations}
+
+    @cached_property
     def gating_files(self) -> set[str]:
         """The files that a pull request may not change for itself without approval."""
-        conforms = (job.conform for job in self.planned if job.conform)
-        return {*self.files, *(c.expectations for c in conforms if c.expectations)}
+        return {*self.files, *self.expectations}
 
     def tightened_by(self, other: "Pipeline") -> "Pipeline":
         """With every job that `other` makes required or unskippable made so here."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from kernelgate_service.section import Section
 
@@ -20,3 +20,19 @@ class RepositorySettings(Section):
     allow: dict[str, Who] = Field(default={})
     run_drafts: bool = False
     skips_lapse_on_push: bool = False
+
+    @field_validator("allow")
+    @classmethod
+    def _names_commands(cls, allow: dict[str, Who]) -> dict[str, Who]:
+        """A misspelt rule would leave the looser default in force."""
+        from kernelgate_service.github.commands import all_commands  # They import the settings.
+        from kernelgate_service.github.skips import label_target
+        from kernelgate_service.pipelines.errors import suggestion
+
+        known = [command.name for command in all_commands()]
+        for name in allow:
+            if name not in known and not label_target(name):
+                raise ValueError(
+                    f"'{name}' is not a command; {suggestion(name, known, 'commands')}"
+                )
+        return allow

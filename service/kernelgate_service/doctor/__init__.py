@@ -1,0 +1,1 @@
+"""What `kernelgate doctor` looks at."""
