@@ -1,8 +1,8 @@
 """A service that gates one repository on the stand-in. Override `files` or `configured`."""
 
 import pytest
-from github_standin import GitHub
 
+from github_standin import GitHub
 from service.tests.github.story import NAME, PIPELINE, Gate
 
 
