@@ -29,6 +29,9 @@ def note_presence(
 ) -> Worker:
     now = clock.now()
     worker = find_worker(session, token, presence.worker)
+    if worker is None:  # A retry may be making it at this moment.
+        session.execute(select(Token.id).filter_by(id=token.id).with_for_update(key_share=True))
+        worker = find_worker(session, token, presence.worker)
     if worker is None:
         worker = Worker(token_id=token.id, name=presence.worker, draining=False)
         session.add(worker)
