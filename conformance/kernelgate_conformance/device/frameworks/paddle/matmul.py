@@ -1,7 +1,15 @@
-"""Products of matrices."""
+"""Linear algebra."""
 
 from __future__ import annotations
 
-from kernelgate_conformance.device.tables import Calls
+import paddle
 
-CALLS: Calls = {"matmul": "paddle.matmul"}
+from kernelgate_conformance.device.tables import Calls, named
+
+CALLS: Calls = {
+    **named("paddle", "addmm bmm cross dot kron matmul mv outer trace"),
+    **named("paddle.linalg", "cholesky det inv solve triangular_solve"),
+    "einsum": lambda operands, equation: paddle.einsum(equation, *operands),
+    "linear": "paddle.nn.functional.linear",
+}
+OUT = ["bmm", "dot", "matmul", "outer", "solve"]
