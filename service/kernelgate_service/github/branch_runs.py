@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -136,12 +135,11 @@ def queued(service: Service, repository: str, event: payloads.MergeGroupEvent) -
         return
     if known and known.state != State.CANCELLED:
         raise Ignored("the merge group has a run")
-    source = sources.branch_refspec(group.head_ref.removeprefix(_BRANCH)).partition(":")[0]
-    sources.fetch(service, repository, [f"{source}:refs/merge-queue"])
+    sources.fetch(service, repository, [f"+{group.head_sha}:refs/merge-queue"])
     inputs = pull.inputs if pull else {}
     changed = service.mirror(repository).changed_files(group.base_sha, group.head_sha)
-    trigger = Trigger(Event.MERGE_GROUP, group.base_ref.removeprefix(_BRANCH), changed)
-    trigger = replace(trigger, markers=inputs.get("markers", ()))
+    branch = group.base_ref.removeprefix(_BRANCH)
+    trigger = Trigger(Event.MERGE_GROUP, branch, changed, inputs.get("markers", ()))
     config = group.head_sha if inputs.get("approved") else group.base_sha
     run, jobs = prepare(service, repository, group.head_sha, trigger, config)
     run.base_sha, run.trusted = group.base_sha, bool(gated and gated.trusted)

@@ -40,7 +40,8 @@ class Heard:
 
 def commands_of(comment: payloads.Comment) -> list[Typed]:
     """Those that are ours or nearly ours."""
-    if comment.user.is_bot or MARKER_START in comment.body:  # A plain token's user is no bot.
+    # With a plain token our own comments are a user's, so they are known by their last line.
+    if comment.user.is_bot or comment.body.rstrip().rpartition("\n")[2].startswith(MARKER_START):
         return []
     return [typed for typed in commands_in(comment.body)[:100] if _nearest(typed.name)]
 

@@ -67,6 +67,8 @@ def handle_due(service: Service) -> bool:
     for delivery_id in ids:
         with service.database.read() as session:
             delivery = session.get_one(Delivery, delivery_id)
+        if delivery.due_at is None:  # Replaced meanwhile.
+            continue
         values = _attempt(service, delivery)
         with service.database.write() as session:
             session.execute(update(Delivery).filter_by(id=delivery_id).values(values))

@@ -4,7 +4,7 @@ import json
 import uuid
 from datetime import datetime
 
-from sqlalchemy import insert
+from sqlalchemy import insert, update
 from sqlalchemy.exc import IntegrityError
 
 from kernelgate_service import clock
@@ -36,4 +36,7 @@ def add(
     service: Service, event: str, repository: str, due_at: datetime | None = None, **payload: object
 ) -> None:
     body = json.dumps({"repository": {"full_name": repository}, **payload}).encode()
+    with service.database.write() as session:  # An outage must not pile up copies of one retry.
+        waiting = Delivery.due_at.is_not(None), Delivery.event == event, Delivery.body == body
+        session.execute(update(Delivery).where(*waiting).values(due_at=None, body=None, outcome="replaced"))
     store(service, str(uuid.uuid4()), event, body, due_at)

@@ -5,6 +5,7 @@ There is one row for each thing, so a state that was never sent is replaced by t
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from enum import IntEnum
 from typing import Any
 
@@ -18,6 +19,7 @@ from kernelgate_service.github.tables import OutboxEntry
 
 TOPIC = "github-outbox"
 PENDING = ("queued", "in_progress")
+_GATHER = timedelta(seconds=30)
 
 
 class Urgency(IntEnum):
@@ -138,10 +140,14 @@ def _put(
 def _want(session: Session, entry: OutboxEntry, wanted: dict[str, Any], urgency: Urgency) -> None:
     if entry.wanted == wanted:
         return
-    entry.wanted, entry.urgency, entry.version = wanted, urgency, (entry.version or 0) + 1
-    entry.changed_at = clock.now()
+    now = clock.now()
+    # Every step of every job changes the summary and the comment, so those edits are gathered.
+    tally = entry.kind == "comment" or wanted.get("is_summary")
     if not (entry.due_at and entry.failures):  # One that is waiting out a failure goes on waiting.
-        entry.due_at, entry.failures = entry.changed_at, 0
+        gathered = tally and urgency == entry.urgency == Urgency.PROGRESS
+        entry.due_at, entry.failures = (entry.due_at or now + _GATHER) if gathered else now, 0
+    entry.wanted, entry.urgency, entry.version = wanted, urgency, (entry.version or 0) + 1
+    entry.changed_at = now
     session.add(entry)
     announce(session, TOPIC)
 

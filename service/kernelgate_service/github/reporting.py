@@ -49,8 +49,9 @@ def report_changes(service: Service) -> bool:
 def _report(service: Service, session: Session, changed: Run) -> None:
     own = _rendered(service, session, changed)
     if _pull_of(session, changed):
-        pending = lifecycle.conclusion(changed) == "pending" and not changed.hold
-        urgency = Urgency.PROGRESS if pending else Urgency.RESULT
+        busy = changed.state in (State.QUEUED, State.RUNNING)
+        progress = busy and lifecycle.conclusion(changed) == "pending"
+        urgency = Urgency.PROGRESS if progress else Urgency.RESULT
         where = session, changed.repository, int(changed.pr_number or 0)
         outbox.comment(*where, "summary", own.comment(), urgency=urgency)
     speaker = _speaker(session, changed)

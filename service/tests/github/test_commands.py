@@ -115,6 +115,12 @@ def test_bots_quotes_and_other_bots_commands_get_no_answer(gate):
     assert check(pull, "build").pending
 
 
+def test_a_command_under_a_quote_of_the_bots_own_comment_is_obeyed(gate):
+    pull = gate.open()
+    quoted = "\n".join(f"> {line}" for line in pull.bot_comments()[0].body.split("\n"))
+    assert gate.say(pull, "maria", f"{quoted}\n\n/cancel") == "+1"
+
+
 def test_help_lists_every_command_and_this_runs_names(gate):
     reply = gate.say(gate.open(), "maria", "/help")
     assert all(f"`/{command.name}" in reply for command in all_commands())

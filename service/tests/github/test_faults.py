@@ -62,6 +62,17 @@ def test_with_few_requests_left_summaries_go_first_and_progress_is_dropped(gate)
     assert len(pull.bot_comments()) == 1
 
 
+def test_a_runs_progress_is_gathered_into_few_edits(gate):
+    pull = gate.open()
+    for _job in JOBS[:2]:
+        gate.worker.claim().finish()
+        gate.settle()
+    assert pull.bot_comments()[0].edits == 0
+    gate.wait(seconds=30)
+    assert pull.bot_comments()[0].edits == 1
+    assert pull.checks()["kernelgate"].title == "Waiting for 1 required job."
+
+
 @as_app
 def test_a_create_whose_answer_was_lost_is_not_doubled(gate):
     gate.github.faults.lost_answers = 6

@@ -64,6 +64,7 @@ def test_a_needed_build_an_unskippable_job_and_a_misspelling_are_pointed_out(gat
     for name in ("build", "cpu", "xpo"):
         pull.label("wei", f"skip-ci: {name}")
     assert skipped(gate, pull) == []
+    gate.wait(seconds=30)
     for remark in (
         "`build` runs in spite of `skip-ci: build`: unit needs it.",
         "`api-benchmark` runs in spite of `skip-ci: cpu`: it is unskippable.",
