@@ -45,3 +45,16 @@ def pad_widths(rank: int, pad: Any, channels_last: bool) -> list[tuple[int, int]
 def along(rank: int, axis: int, index: Any) -> tuple[Any, ...]:
     """The subscript that applies `index` to one axis."""
     return (*[slice(None)] * range(rank)[axis], index)
+
+
+def repeated(draw: Any) -> Any:
+    """A random op's call: `draws` results in a row from the framework's global generator."""
+    return lambda *args, draws, seed, **attrs: [draw(*args, **attrs) for _ in range(draws)]
+
+
+def along_axis(shape: Any, indices: Any, axis: int, arange: Any) -> tuple[Any, ...]:
+    """The subscript that picks what take_along_axis does."""
+    rank = len(shape)
+    index = [arange(n).reshape([-1] + [1] * (rank - 1 - each)) for each, n in enumerate(shape)]
+    index[axis] = indices
+    return tuple(index)

@@ -1,0 +1,7 @@
+"""Fourier transforms."""
+
+from __future__ import annotations
+
+from kernelgate_conformance.device.tables import Calls, named
+
+CALLS: Calls = named("paddle.fft", "fft ifft irfft rfft")

@@ -1,0 +1,41 @@
+"""One step of each optimizer, on copies of the parameter and the state."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from kernelgate_conformance.device.tables import Calls
+
+
+def _step(kind: Any, param: Any, grad: Any, state: dict[str, Any], **options: Any) -> list[Any]:
+    param = param.clone()
+    param.grad = grad
+    options["lr"] = options.pop("learning_rate")
+    kept = {name: each.clone() for name, each in state.items() if each is not None}
+    names = list(kept)
+    if "step" in options:
+        kept["step"] = torch.tensor(options.pop("step") - 1.0, device="cpu")
+    optimizer = kind([param], **options)
+    optimizer.state[param] = kept
+    optimizer.step()
+    return [param, *(optimizer.state[param][name] for name in names)]
+
+
+def _momentum(param: Any, grad: Any, velocity: Any, use_nesterov: bool, **options: Any) -> Any:
+    state = {"momentum_buffer": velocity}
+    return _step(torch.optim.SGD, param, grad, state, nesterov=use_nesterov, **options)
+
+
+def _adam(kind: Any, param: Any, grad: Any, *moments: Any, epsilon: float, **options: Any) -> Any:
+    state = dict(zip(("exp_avg", "exp_avg_sq", "max_exp_avg_sq"), moments))
+    return _step(kind, param, grad, state, eps=epsilon, amsgrad=moments[2] is not None, **options)
+
+
+CALLS: Calls = {
+    "adam": lambda *tensors, **options: _adam(torch.optim.Adam, *tensors, **options),
+    "adamw": lambda *tensors, **options: _adam(torch.optim.AdamW, *tensors, **options),
+    "momentum": _momentum,
+    "sgd": lambda param, grad, **options: _step(torch.optim.SGD, param, grad, {}, **options),
+}
