@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from kernelgate_service.flaky.tables import FlakyTest
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
@@ -16,6 +15,7 @@ from kernelgate_service import clock
 from kernelgate_service.context import Service
 from kernelgate_service.database.base import Base
 from kernelgate_service.expectations.tables import ExpectationsFile
+from kernelgate_service.flaky.tables import FlakyTest
 from kernelgate_service.fleet import pools, workers
 from kernelgate_service.github.tables import SkipRecord
 from kernelgate_service.repositories.tables import Repository

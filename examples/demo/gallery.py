@@ -7,17 +7,31 @@ from demo.narration import say, step
 from demo.stage import AUTHOR, EXAMPLES, MAINTAINER, Stage, files_of
 from github_standin import PullRequest
 
+RED_PULL_REQUEST = "Use fmod for remainder"
 _FRAMEWORKS = ("paddle", "torch", "jax", "mlx")
-_FIRST_OPS = ["abs", "add", "multiply", "remainder", "subtract", "exp", "sin", "sum"]
-_MORE_OPS = ["erf", "floor_divide", "logsumexp", "matmul", "pow", "softmax"]
+_PLUGIN_OPS = "abs, add, multiply, remainder, subtract"
+_FIRST_OPS = [*_PLUGIN_OPS.split(", "), "exp", "sin"]
+_MORE_OPS = ["erf", "floor_divide", "fmax", "gelu", "log_sigmoid", "logsumexp", "pow", "tanh"]
 _SMALL_CHANGES = 8
+_EXPECTATIONS = """\
+expectations:
+  - op: remainder
+    dtype: [int32, int64]
+    failure: value
+    reason: The integer kernel takes the dividend's sign, so remainder(-7, 3) gives -1 and not 2.
+"""
 
 
 def fill(stage: Stage) -> None:
     step("Meanwhile, more runs fill its pages. The pull request is merged:")
     (pull,) = (issue for issue in stage.plugin.issues.values() if isinstance(issue, PullRequest))
     stage.watch(stage.plugin, pull.merge(MAINTAINER))
+    _judge_the_frameworks(stage)
+    _break_the_branch(stage)
+    _meet_a_flaky_test(stage)
 
+
+def _judge_the_frameworks(stage: Stage) -> None:
     installed = [name for name in _FRAMEWORKS if importlib.util.find_spec(name)]
     step(f"The CPU kernels of {', '.join(installed)} are judged, with nothing excused:")
     files = {**files_of(EXAMPLES / "demo" / "frameworks"), **_pipeline(installed, _FIRST_OPS)}
@@ -27,6 +41,35 @@ def fill(stage: Stage) -> None:
     ):
         stage.watch(stage.frameworks, stage.frameworks.push(MAINTAINER, change, message=message))
 
+
+def _break_the_branch(stage: Stage) -> None:
+    plugin, files = stage.plugin, files_of(EXAMPLES / "vendor_plugin")
+    step("The plugin is judged on two ops that it has no kernel for:")
+    pipeline = files[".kernelgate.yml"].replace(_PLUGIN_OPS, ", ".join(_FIRST_OPS))
+    change = {".kernelgate.yml": pipeline}
+    stage.watch(plugin, plugin.push(MAINTAINER, change, message="Judge exp and sin"))
+
+    step("The bug comes back twice. One stays red; the other is merged with its job skipped:")
+    kernels = files["src/kernels.cc"].replace("out, FlooredRemainder", "out, TruncatedRemainder")
+    bug = {"src/kernels.cc": kernels}
+    stage.watch(plugin, plugin.open_pull_request(AUTHOR, RED_PULL_REQUEST, bug).head)
+    hasty = plugin.open_pull_request(AUTHOR, "Simplify the remainder kernel", bug)
+    hasty.label(MAINTAINER, "skip-ci: ops")
+    stage.watch(plugin, hasty.head, lambda run: any(job["skipped_by"] for job in run["jobs"]))
+    stage.watch(plugin, hasty.merge(MAINTAINER))
+
+    step("An expectation excuses part of the break, and a stranger waits for /ok-to-test:")
+    change = {
+        ".kernelgate.yml": pipeline.replace("kinds:", "expectations: known.yml\n      kinds:"),
+        "known.yml": _EXPECTATIONS,
+    }
+    stage.watch(plugin, plugin.push(MAINTAINER, change, message="Expect integers to fail"))
+    plugin.open_pull_request(
+        "stranger", "Describe the kernels", {"KERNELS.md": "There are five.\n"}
+    )
+
+
+def _meet_a_flaky_test(stage: Stage) -> None:
     step("Innocent pull requests meet a test that has no seed:")
     for number in range(1, _SMALL_CHANGES + 1):
         note = {f"notes/{number}.md": "Only words.\n"}

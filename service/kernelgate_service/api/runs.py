@@ -58,6 +58,7 @@ class JobState(Row):
 
 class JobView(JobState):
     needs: list[str]
+    skippable: bool
     cause: str | None
     detail: str
     skipped_by: str | None

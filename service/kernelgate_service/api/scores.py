@@ -37,10 +37,10 @@ class Score(BaseModel):
     run_id: int
     sha: str
     at: datetime
-    job_ids: list[int]
     profile: str
-    counts: dict[str, int]
-    score: float | None
+    job_ids: list[int] = []
+    counts: dict[str, int] = {}
+    score: float | None = None
 
 
 class Target(BaseModel):
@@ -96,8 +96,7 @@ def targets(session: Session, settings: Settings, viewer: Rights, source: Source
             found[key] = Target(**names, branch=branch, scores=[])
         scores = found[key].scores
         if not scores or scores[-1].run_id != run_id:
-            blank = {"job_ids": [], "counts": {}, "score": None, "profile": profile or ""}
-            scores.append(Score(run_id=run_id, sha=sha, at=at, **blank))
+            scores.append(Score(run_id=run_id, sha=sha, at=at, profile=profile or ""))
         latest = scores[-1]
         latest.job_ids.append(job_id)
         latest.counts = dict(Counter(latest.counts) + Counter(counts)) if latest.counts else counts

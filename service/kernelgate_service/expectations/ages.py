@@ -6,8 +6,9 @@ import re
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
 
 from kernelgate_service.repositories.mirror import Mirror
 
