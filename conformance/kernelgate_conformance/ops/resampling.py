@@ -117,13 +117,14 @@ def _interpolate(
             for offset, weight in _weights((place - pixel).reshape(trailing), mode).items()
         ]
         exact = sum(exact[index] * weight for index, weight in taps)
-        weighed = sum(weighed[index] * np.abs(weight) for index, weight in taps)
+        weighed = sum(weighed[index] * (np.abs(weight) + 0.25) for index, weight in taps)
         reach = reach + (np.abs(place) + 1).reshape(trailing)
     largest, span = _extent(x)
     # A cubic is up to twice as steep as a line, and the terms of its weights add up to 24.
     slope, roundings = (2, 24) if mode == "cubic" else (1, 3)
     magnitude = _COORDINATE_ROUNDINGS * reach * slope * span + len(lengths) * roundings * largest
     # Each axis may be a pass of its own, with its weights and its result in the output's dtype.
+    # A weight made as 1 - t is then off by a quarter of an epsilon, however small it is.
     stored = len(lengths) * (weighed + case.dtype.smallest_normal)
     return from_first(Near(exact, magnitude=magnitude, stored=stored), channels_last)
 
@@ -180,7 +181,8 @@ def _grid_sample(
         return Near(exact, free=undecided[:, None], signed_zero=False)
     largest, span = _extent(x)
     slope = span + largest * (padding_mode == "zeros")
-    return Near(exact, magnitude=reach[:, None] * slope + 3 * len(lengths) * largest)
+    magnitude = reach[:, None] * slope + 3 * len(lengths) * largest
+    return Near(exact, magnitude=magnitude, stored=len(lengths) * largest)
 
 
 _INTERPOLATE = Grid(

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from kernelgate_conformance.device.messages import Unsupported
 from kernelgate_conformance.device.tables import Calls, named
 
 
@@ -14,9 +15,9 @@ def matmul(x: Any, y: Any, transpose_x: bool = False, transpose_y: bool = False,
 
 
 def dot(x: Any, y: Any, **out: Any) -> Any:
-    if x.ndim == 1:
-        return torch.dot(x, y, **out)
-    return torch.linalg.vecdot(x.conj(), y, **out)
+    if x.ndim > 1:
+        raise Unsupported("torch.dot takes vectors, not batches of them")
+    return torch.dot(x, y, **out)
 
 
 def trace(x: Any, offset: int, axis1: int, axis2: int) -> Any:
