@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from kernelgate_service.flaky.issues import issue_number
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.flaky.tables import FlakyTest, Quarantine
 from kernelgate_service.flaky.tracking import Outcome
@@ -59,7 +60,9 @@ def visible_quarantines(
 
 
 def view_of(session: Session, held: Quarantine) -> QuarantineView:
-    return QuarantineView.model_validate(held, from_attributes=True)
+    view = QuarantineView.model_validate(held, from_attributes=True)
+    view.issue = issue_number(session, held)
+    return view
 
 
 def flaky_tests(

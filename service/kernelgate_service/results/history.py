@@ -37,20 +37,6 @@ class Sighting:
     private: bool
 
 
-@dataclass(frozen=True)
-class ConformanceJob:
-    job_id: int
-    run_id: int
-    job: str
-    pool: str
-    backend: str
-    variant: str
-    profile: str
-    counts: dict[str, int]
-    at: datetime
-    private: bool
-
-
 def history(
     session: Session, repository: str, name: str, pool: str | None = None, limit: int = 100
 ) -> list[Sighting]:
@@ -117,39 +103,6 @@ def sightings(session: Session, series: Series, name: str) -> Iterator[Sighting]
                     pr_number=pr_number,
                     private=series.private,
                 )
-
-
-def conformance_jobs(
-    session: Session, repository: str, branch: str | None = None, limit: int = 200
-) -> list[ConformanceJob]:
-    """Newest first: of a branch's own runs, or else of every run but control runs."""
-    query = (
-        select(Job, JobResults.backend, JobResults.profile, JobResults.counts, Run.created_at)
-        .join(JobResults, JobResults.job_id == Job.id)
-        .join(Run, Run.id == Job.run_id)
-        .where(Run.repository == repository, JobResults.backend.is_not(None))
-        .order_by(JobResults.job_id.desc())
-        .limit(limit)
-    )
-    if branch is None:
-        query = query.where(Run.event != Event.CONTROL)
-    else:
-        query = query.where(Run.branch == branch, Run.event.in_(BRANCH_EVENTS))
-    return [
-        ConformanceJob(
-            job_id=job.id,
-            run_id=job.run_id,
-            job=job.name,
-            pool=job.pool,
-            backend=backend or "",
-            variant=job.spec.get("conform", {}).get("variant") or "",
-            profile=profile or "",
-            counts=counts,
-            at=at,
-            private=job.private,
-        )
-        for job, backend, profile, counts, at in session.execute(query)
-    ]
 
 
 def _series(session: Session, repository: str, pool: str | None) -> list[Series]:

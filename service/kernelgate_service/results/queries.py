@@ -56,16 +56,6 @@ class Page:
     items: list[Listed]
 
 
-@dataclass(frozen=True, slots=True)
-class Cell:
-    op: str
-    dtype: str
-    kind: str
-    variant: str
-    family: str
-    counts: dict[str, int]
-
-
 def failures(session: Session, job: Job, limit: int = 50) -> list[CaseDetail]:
     """Those that block come first."""
     query = (
@@ -139,24 +129,6 @@ def list_tests(
         for name, place in zip(names, places, strict=True)
     ]
     return Page(len(order), items)
-
-
-def matrix(session: Session, job: Job) -> list[Cell]:
-    """A conformance job's counts, computed from its status bytes without reading any name."""
-    latest = session.get(JobResults, job.id)
-    if latest is None:
-        return []
-    sheet = Sheet(session, latest)
-    groups, places = sheet.names.grouping
-    width = len(STATUSES)
-    table = np.bincount(
-        places.astype(np.int64) * width + sheet.codes, minlength=len(groups) * width
-    )
-    return [
-        Cell(*group, {STATUSES[code]: n for code, n in enumerate(row) if n})
-        for group, row in zip(groups, table.reshape(-1, width).tolist(), strict=True)
-        if group
-    ]
 
 
 def _in_groups(

@@ -62,7 +62,7 @@ def stream_xml(source: IO[bytes], listener: Listener) -> None:
 
 def _repaired(source: IO[bytes]) -> Iterator[str]:
     raw = source.read(_CHUNK)
-    decoder = codecs.getincrementaldecoder(_encoding(raw))("replace")
+    decoder = codecs.getincrementaldecoder(encoding_of(raw))("replace")
     text = _without_doctype(decoder.decode(raw))
     while raw := source.read(_CHUNK):
         # What may be half of something to repair waits for the next chunk.
@@ -92,7 +92,7 @@ def _allowed_reference(found: re.Match[str]) -> str:
     return "\ufffd" if code > 0x10FFFF or _FORBIDDEN.match(chr(code)) else found[0]
 
 
-def _encoding(head: bytes) -> str:
+def encoding_of(head: bytes) -> str:
     for mark, name in _MARKS:
         if head.startswith(mark):
             return name

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
+from kernelgate_service.verdicts.gating import Gated, apply_gates
 from kernelgate_service import clock
 from kernelgate_service.context import Service
 from kernelgate_service.flaky import quarantine, tracking
@@ -40,31 +41,32 @@ def assess(service: Service, session: Session, job: Job) -> None:
     if suspicion and suspicion.check is None:
         _replace_card(service, dossier, suspicion)
         return
-    reach = Reach()
-    if whole and not flaw and whole.id in dossier.sets:
-        disabled = quarantine.disabled_tests(session, job)
-        reach = compare_reach(dossier, dossier.sets[whole.id], disabled)
+    reach, gated = Reach(), Gated()
+    if whole and not flaw:
+        gated = apply_gates(dossier, whole, policy, settings.benchmark_slowdown)
+        if whole.id in dossier.sets:
+            disabled = quarantine.disabled_tests(session, job)
+            reach = compare_reach(dossier, dossier.sets[whole.id], disabled)
     weighed.outcomes.update(reach.lost)
-    weighed.notes += reach.notes
+    weighed.notes += reach.notes + gated.notes
+    weighed.objections = gated.objections
 
     needs = {name: each for name, each in weighed.outcomes.items() if isinstance(each, Need)}
     if policy.base_open:
         needs = dict.fromkeys(reach.to_ask, Need("base")) | needs
-    following = None
     if suspicion:
         following = _check_card(suspicion, settings.sample)
     elif not timed_out and _must_run_whole(dossier, weighed, bool(needs)):
         following = Next(Need("head", "another"), dossier.attempts[-1].device)
     elif needs:
         following = rounds.choose(dossier, needs, settings.sample)
-    if following:
-        record_findings(dossier, weighed, settings)
-        rounds.start(dossier, following)
+    elif gated.need and whole:
+        following = Next(gated.need, whole.device)
+    else:
+        conclude(dossier, weighed, settings)
         return
-    last = dossier.attempts[-1]
-    if last is not whole and (late := completeness.flaw(dossier, last)):
-        weighed.flaws.append(late)
-    conclude(dossier, weighed, settings)
+    record_findings(dossier, weighed, settings)
+    rounds.start(dossier, following)
 
 
 def _facts(dossier: Dossier, settings: VerdictSettings) -> dict[str, Facts]:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from kernelgate_service.bisection.opening import open_search
+from kernelgate_service.verdicts.prose import counted
 from kernelgate_service.flaky import tracking
 from kernelgate_service.results.cases import FAILING
 from kernelgate_service.results.sheets import details
@@ -26,7 +28,7 @@ class Weighed:
     facts: dict[str, Facts]
     flaws: list[str]  # Each fails the job, whatever its tests did.
     notes: list[str] = field(default_factory=list)
-    gated: bool = False  # A flaw is a benchmark's or a coverage report's finding.
+    objections: list[str] = field(default_factory=list)  # Of its benchmark or coverage gate.
 
 
 def record_findings(
@@ -53,9 +55,8 @@ def record_findings(
         )
         judged[name] = Judged(verdict, blocks, outcome.evidence, outcome.run_id, source.attempt_id)
     notes = list(weighed.notes)
-    if weighed.facts or weighed.flaws or dossier.job.cause:
-        closed = dossier.inquiry and dossier.inquiry.closed
-        notes += [f"The base could not be tested: {closed}."] if closed else []
+    if (weighed.facts or dossier.job.cause) and dossier.inquiry and dossier.inquiry.closed:
+        notes.append(f"The base could not be tested: {dossier.inquiry.closed}.")
     notes += [f"Retried: {why}" for why in dict.fromkeys(dossier.spoilt.values())]
     findings.replace(dossier.session, dossier.job, judged, notes)
     return judged
@@ -64,49 +65,54 @@ def record_findings(
 def conclude(dossier: Dossier, weighed: Weighed, settings: VerdictSettings) -> None:
     session, job = dossier.session, dossier.job
     judged = record_findings(dossier, weighed, settings)
-    latest = session.get(JobResults, job.id)
-    counts = latest.counts if latest else {}
+    last, flaws = dossier.attempts[-1], [*weighed.flaws, *weighed.objections]
+    if last.only_tests is not None and (late := completeness.flaw(dossier, last)):
+        flaws.append(late)
     verdicts = Counter(each.verdict for each in judged.values())
     verdict = next((each for each in _GRAVEST_FIRST if verdicts[each]), None)
-    blocked = bool(weighed.flaws) or any(each.blocks for each in judged.values())
-    said = [*weighed.flaws, *([_summary(dossier, judged, verdicts)] if verdict else [])]
-    if weighed.flaws:
-        broken = None if verdict or weighed.gated else completeness.broken_base(dossier)
+    said = [*flaws, _summary(dossier, judged, verdicts)] if verdict else list(flaws)
+    if flaws:
+        broken = completeness.broken_base(dossier) if weighed.flaws and not verdict else None
         verdict = Verdict.PRE_EXISTING if broken else Verdict.NEW
         if broken:
             said.append(
-                f"It failed on the commit before too (run {broken.run_id}), but with no test "
+                f"It failed without this change too (run {broken.run_id}), but with no test "
                 "results to compare it cannot be excused."
             )
-    still_failing = any(f.head[-1].failure for f in weighed.facts.values())
     _remember_flakes(dossier, weighed)
+    if verdict == Verdict.NEW and dossier.against == "previous" and settings.bisect:
+        new = {name: f for name, f in weighed.facts.items() if judged[name].verdict == verdict}
+        if new or (weighed.flaws and not weighed.facts):
+            open_search(dossier, new)
+    blocked = bool(flaws) or any(each.blocks for each in judged.values())
+    still_failing = any(facts.head[-1].failure for facts in weighed.facts.values())
     lifecycle.settle(
         session,
         job,
         State.FAILED if blocked or still_failing else State.PASSED,
         verdict=verdict,
         excused=still_failing and not blocked,
-        detail=" ".join(said) or _tally(counts),
-        cause=Cause.TIMED_OUT if dossier.attempts[-1].outcome == "timed_out" else None,
+        detail=" ".join(said) or _tally(dossier),
+        cause=Cause.TIMED_OUT if last.outcome == "timed_out" else None,
     )
 
 
-def _summary(
-    dossier: Dossier, judged: Mapping[str, Judged], verdicts: Counter[Verdict | None]
-) -> str:
-    present = [verdict for verdict in _GRAVEST_FIRST if verdicts[verdict]]
-    counted = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in present)
-    plural = "s" * (sum(verdicts[verdict] for verdict in present) > 1)
-    name = min(name for name, each in judged.items() if each.verdict == present[0])
+def _summary(dossier: Dossier, judged: Mapping[str, Judged], verdicts: Counter[Verdict | None]) -> str:
+    """The counts, and the gravest failure in full."""
+    gravest, *others = [verdict for verdict in _GRAVEST_FIRST if verdicts[verdict]]
+    counts = [counted(verdicts[gravest], f"{gravest} failure"), *(f"{verdicts[v]:,} {v}" for v in others)]
+    name = min(name for name, each in judged.items() if each.verdict == gravest)
     results = dossier.first_failed.get(name)
     detail = details(dossier.session, results, [name]).get(name) if results else None
     message = detail.message.strip().partition("\n")[0][:300].removesuffix(".") if detail else ""
     example = f"{name[:200]}: {message}." if message else f"{name[:200]}:"
-    return f"{counted} failure{plural}. {example} {judged[name].evidence}"
+    return f"{', '.join(counts)}. {example} {judged[name].evidence}"
 
 
-def _tally(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{n:,} {status}" for status, n in counts.items()) + "." * bool(counts)
+def _tally(dossier: Dossier) -> str:
+    latest = dossier.session.get(JobResults, dossier.job.id) if dossier.sets else None
+    counts = [f"{n:,} {status}" for status, n in latest.counts.items()] if latest else []
+    return f"{', '.join(counts)}." if counts else ""
 
 
 def _remember_flakes(dossier: Dossier, weighed: Weighed) -> None:

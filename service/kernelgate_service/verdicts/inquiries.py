@@ -25,15 +25,7 @@ _DUE = (
 def pursue(service: Service) -> bool:
     with service.database.read() as session:
         due = session.scalars(_DUE).all()
-    moved, errors = False, []
-    for job_id in due:
-        try:
-            moved |= _step(service, job_id)
-        except Exception as error:  # One job's trouble must not hold up the others.
-            errors.append(error)
-    if errors and not moved:
-        raise errors[0]
-    return moved
+    return controls.step_each(service, due, _step)
 
 
 def _step(service: Service, job_id: int) -> bool:

@@ -1,10 +1,13 @@
 """What becomes of a job when its attempt ends."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from kernelgate_service.gates.reading import read_measurements
+from kernelgate_service.gates.tables import Measurement
 from kernelgate_service.context import Service
 from kernelgate_service.flaky import quarantine
 from kernelgate_service.results.reading import read_cases
@@ -21,6 +24,7 @@ from kernelgate_service.verdicts.assessment import assess
 @dataclass(frozen=True)
 class Reports:
     cases: Packed | None = None
+    measurements: Sequence[Measurement] = ()
     log_complaint: str | None = None  # It counts only if the attempt failed.
 
 
@@ -30,9 +34,11 @@ def read_reports(service: Service, attempt_id: int) -> Reports:
         handed_in = (StoredFile.attempt_id == attempt_id, StoredFile.kind != "artifact")
         query = select(StoredFile).where(*handed_in).order_by(StoredFile.path)
         files = session.scalars(query).all()
+        run = session.get_one(Attempt, attempt_id).job.run
     parsed = read_cases(service.blobs, files)
     return Reports(
         cases=pack(parsed) if parsed else None,
+        measurements=read_measurements(service, run, files),
         log_complaint=infrastructure.log_complaint(service, attempt_id),
     )
 
@@ -50,21 +56,16 @@ def judge(service: Service, session: Session, attempt: Attempt, reports: Reports
         infrastructure.spoil(session, [attempt], why)
         plan = AttemptPlan(only_tests=attempt.only_tests, avoid_device=attempt.device)
         infrastructure.retry(service, session, job, plan, why)
-    elif job.run.event == Event.CONTROL and not _others_need(attempt):
-        passed = attempt.outcome == "passed" and not (results and results.failing)
-        state = State.PASSED if passed else State.FAILED
-        lifecycle.settle(session, job, state, detail=attempt.message)
-    elif job.run.event == Event.CONTROL:
-        # Failed tests in a job that this one needs are not what is being asked about.
-        built = attempt.outcome == "passed" or bool(results and results.failing)
-        state = State.PASSED if attempt.outcome == "passed" else State.FAILED
-        lifecycle.settle(session, job, state, excused=built and state == State.FAILED)
-    else:
+        return
+    session.add_all(reports.measurements)
+    if job.run.event != Event.CONTROL:
         assess(service, session, job)
-
-
-def _others_need(attempt: Attempt) -> bool:
-    return attempt.job is not attempt.job.run.jobs[-1]
+    elif attempt.outcome == "passed" and not (results and results.failing):
+        lifecycle.settle(session, job, State.PASSED)
+    else:
+        # Failed tests in a job that is only needed are not what is being asked about.
+        only_needed = job is not job.run.jobs[-1] and bool(results and results.failing)
+        lifecycle.settle(session, job, State.FAILED, excused=only_needed, detail=attempt.message)
 
 
 def _machines_fault(attempt: Attempt, reports: Reports) -> str | None:

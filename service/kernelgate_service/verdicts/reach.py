@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from kernelgate_service.verdicts.prose import counted, some
+from kernelgate_service.selection.shards import PLAN_VARIABLE
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.results.catalogs import inflate_json
 from kernelgate_service.results.comparing import ABSENT, aligned
@@ -17,7 +19,6 @@ from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Decision
 
 _NOT_ON_THE_DEVICE = ("fallback", "unsupported")
-_LISTED = 10
 _DRIFT_ULPS = 0.25  # With `_DRIFT_RATIO`: a smaller change is only other rounding.
 _DRIFT_RATIO = 1.2
 
@@ -39,13 +40,13 @@ def compare_reach(dossier: Dossier, whole: ResultSet, disabled: Collection[str])
     if latest.backend is None:
         if gone:
             reach.notes.append(
-                f"Tests that ran on {dossier.base_name} and are gone: {_some(gone)}."
+                f"Tests that ran on {dossier.base_name} and are gone: {some(gone)}."
             )
         return reach
     _compare_statuses(dossier, head, reach)
     _confirm_gone(dossier, gone, reach)
     if reach.lost:
-        reach.notes.append(f"Coverage lost: {_cases(len(reach.lost))}.")
+        reach.notes.append(f"Coverage lost: {counted(len(reach.lost), 'case')}.")
     if reference and whole.accuracy and reference.accuracy:
         reach.notes += drift(inflate_json(reference.accuracy), inflate_json(whole.accuracy))
     return reach
@@ -66,7 +67,7 @@ def _compare_statuses(dossier: Dossier, head: Sheet, reach: Reach) -> None:
     gained = np.flatnonzero(was_off_device & head.mask(("passed",))).tolist()
     if gained:
         ops = sorted({group.op for place in gained if (group := head.names.group(place))})
-        reach.notes.append(f"Coverage gained: {_cases(len(gained))}, of {_some(ops)}.")
+        reach.notes.append(f"Coverage gained: {counted(len(gained), 'case')}, of {some(ops)}.")
 
 
 def _gone(dossier: Dossier, head: Sheet, base: ResultSet, disabled: Collection[str]) -> list[str]:
@@ -75,10 +76,13 @@ def _gone(dossier: Dossier, head: Sheet, base: ResultSet, disabled: Collection[s
     ran = there.mask(("passed",) if conform else ("passed", "failed"))
     places = np.flatnonzero(ran & (aligned(there, head) == ABSENT)).tolist()
     if places and conform:
-        theirs = dossier.session.get_one(Job, base.job_id).plan.conform
-        if theirs != conform:
-            # Selection, or an approved change of the pipeline, chose other cases on purpose.
-            if conform.shard or theirs != conform.model_copy(update={"ops": theirs and theirs.ops}):
+        other = dossier.session.get_one(Job, base.job_id).plan
+        # An approved change of the pipeline, or a new shard plan, chose other cases on purpose.
+        same_shard = other.env.get(PLAN_VARIABLE) == dossier.job.plan.env.get(PLAN_VARIABLE)
+        if not (same_shard and other.conform):
+            return []
+        if other.conform != conform:
+            if other.conform != conform.model_copy(update={"ops": other.conform.ops}):
                 return []
             ops = {group.op for group in head.names.grouping[0] if group}.union(conform.ops)
             places = [p for p in places if (group := there.names.group(p)) and group.op in ops]
@@ -89,7 +93,7 @@ def _confirm_gone(dossier: Dossier, gone: list[str], reach: Reach) -> None:
     """A worker's newer suite may have dropped the cases, so the base must still pass them now."""
     if dossier.against != "base":
         if gone:
-            reach.notes.append(f"No longer run: {_cases(len(gone))}.")
+            reach.notes.append(f"No longer run: {counted(len(gone), 'case')}.")
         return
     answered = {}
     for results in dossier.control_sets if gone else ():
@@ -126,13 +130,4 @@ def drift(before: Sequence[Mapping[str, Any]], after: Sequence[Mapping[str, Any]
         else:
             heading = "Precision fell" if now > was else "Precision rose"
             kinds.setdefault(heading, []).append(f"{name} ({was:.3g} to {now:.3g} ulps)")
-    return [f"{heading}: {_some(names)}." for heading, names in sorted(kinds.items())]
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(name[:200] for name in names[:_LISTED]) + more
-
-
-def _cases(count: int) -> str:
-    return "1 case" if count == 1 else f"{count:,} cases"
+    return [f"{heading}: {some(names)}." for heading, names in sorted(kinds.items())]

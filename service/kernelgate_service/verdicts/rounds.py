@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
+from kernelgate_service.verdicts.prose import counted
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.tables import Attempt
@@ -110,8 +111,7 @@ def start(dossier: Dossier, following: Next) -> None:
         plan = replace(plan, require_device=following.card)
     elif need.card == "another":
         plan = replace(plan, avoid_device=following.card)
-    count = len(following.tests)
-    what = ("1 test" if count == 1 else f"{count:,} tests") if narrow else "the whole job"
+    what = counted(len(following.tests), "test") if narrow else "the whole job"
     if on_head:
         plan = replace(plan, confirming=True)
         lifecycle.queue_attempt(session, job, plan, f"Running {what} again to confirm a failure.")

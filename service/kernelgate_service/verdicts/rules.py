@@ -35,7 +35,7 @@ def _steady(
     if stands and policy.against == "base":
         return _pre_existing(policy, base)
     sampled = facts.sampled and not facts.known
-    if len(head) < _streak(facts, policy) and policy.head_open and not sampled:
+    if len(head) < streak(facts, policy) and policy.head_open and not sampled:
         return Need("head", "another", in_company)
     if stands:
         return _pre_existing(policy, base)
@@ -209,7 +209,7 @@ def _resembles(failure: Failure, others: Sequence[Failure]) -> bool:
     return any(other.loose == failure.loose for other in others)
 
 
-def _streak(facts: Facts, policy: Policy) -> int:
+def streak(facts: Facts, policy: Policy) -> int:
     """How many failures in a row it takes to rule out the test's own flakiness."""
     usual = 1 + policy.confirmations
     if not (facts.known or facts.quarantined):
@@ -220,7 +220,7 @@ def _streak(facts: Facts, policy: Policy) -> int:
 
 
 def _base_streak(facts: Facts, policy: Policy) -> int:
-    return max(2, _streak(facts, policy)) if policy.against == "base" else 1
+    return max(2, streak(facts, policy)) if policy.against == "base" else 1
 
 
 def _known_rate(facts: Facts) -> float:

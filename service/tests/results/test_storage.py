@@ -70,7 +70,7 @@ def test_a_private_jobs_tests_are_not_shown(service, client, worker):
     assert client.get(address).json()["total"] == 0
 
 
-def test_a_failure_comes_with_its_message_and_the_matrix_counts_it(service, worker):
+def test_a_failure_comes_with_its_message(service, worker):
     run_id = run(service, worker, MANY)
     with service.database.read() as session:
         job = session.get_one(Run, run_id).jobs[0]
@@ -79,11 +79,6 @@ def test_a_failure_comes_with_its_message_and_the_matrix_counts_it(service, work
         assert failure.reproduce == "repro it"
         assert queries.case(session, job, "sin/1").message == "sin/1 went wrong"
         assert queries.case(session, job, "cos/1") is None
-        assert {cell.op: cell.counts for cell in queries.matrix(session, job)} == {
-            "add": {"passed": 2500},
-            "mul": {"failed": 1},
-            "sin": {"fallback": 1},
-        }
         assert queries.list_tests(session, job, op="add", search="/249").total == 11
 
 
@@ -105,7 +100,4 @@ def test_history_knows_when_a_test_last_passed(service, worker):
         assert [each.status for each in seen] == ["failed", "passed", "passed"]
         assert history.last_passed(session, "acme/chip", "add/1", "cpu").run_id == runs[1]
         assert history.last_passed(session, "acme/chip", "add/1", "xpu") is None
-        assert [j.run_id for j in history.conformance_jobs(session, "acme/chip", "main")] == runs[
-            ::-1
-        ]
         assert session.scalar(select(func.count()).select_from(Catalog)) == 1

@@ -1,0 +1,52 @@
+"""From the benchmark and coverage files that an attempt handed in to measurements."""
+
+from collections.abc import Sequence
+
+from kernelgate_service.context import Service
+from kernelgate_service.gates.coverage import Tally, added_lines
+from kernelgate_service.gates.tables import Measurement
+from kernelgate_service.gates.timings import Unreadable, read_timings
+from kernelgate_service.repositories.mirror import GitError
+from kernelgate_service.runs.tables import Run
+from kernelgate_service.storage.tables import StoredFile
+
+
+def read_measurements(service: Service, run: Run, files: Sequence[StoredFile]) -> list[Measurement]:
+    """It calls git, so hold no write session."""
+    found = []
+    if benchmarks := [file for file in files if file.kind == "benchmark"]:
+        found.append(_benchmark(service, benchmarks))
+    if run.base_sha and (reports := [file for file in files if file.kind == "coverage"]):
+        found.append(_coverage(service, run, reports))
+    return found
+
+
+def _benchmark(service: Service, files: Sequence[StoredFile]) -> Measurement:
+    measured = Measurement(attempt_id=files[0].attempt_id, kind="benchmark", data={})
+    for file in files:
+        try:
+            with service.blobs.open(file.sha256) as source:
+                measured.data |= read_timings(source)
+        except Unreadable as error:
+            measured.problem = f"{file.path} {error}."
+    return measured
+
+
+def _coverage(service: Service, run: Run, files: Sequence[StoredFile]) -> Measurement:
+    measured = Measurement(attempt_id=files[0].attempt_id, kind="coverage", data={})
+    mirror, commit = service.mirror(run.repository), run.commit or run.sha
+    options = ("--unified=0", "--no-prefix", "--find-renames", "--no-color", "--no-ext-diff")
+    try:
+        diff = mirror.git("-c", "core.quotePath=true", "diff", *options, f"{run.base_sha}..{commit}")
+        tally = Tally(added_lines(diff), mirror.list_files(commit, "."))
+    except GitError as error:
+        measured.problem = f"The changed lines could not be found: {error}."
+        return measured
+    for file in files:
+        try:
+            with service.blobs.open(file.sha256) as source:
+                tally.read(source)
+        except Unreadable as error:
+            measured.problem = f"{file.path} {error}."
+    measured.data = dict(tally.result())
+    return measured

@@ -1,0 +1,1 @@
+"""Which ops a change needs, and how to share them among shards."""

@@ -1,0 +1,106 @@
+"""Applying a job's benchmark and coverage gates to what it measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, select
+
+from kernelgate_service.gates.tables import Measurement
+from kernelgate_service.gates.timings import Timings, fastest, slower
+from kernelgate_service.results.history import BRANCH_EVENTS
+from kernelgate_service.results.storing import environment
+from kernelgate_service.runs.states import Event
+from kernelgate_service.runs.tables import Attempt, Job, Run
+from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.facts import Need, Policy
+from kernelgate_service.verdicts.prose import some
+
+
+@dataclass
+class Gated:
+    objections: list[str] = field(default_factory=list)  # Each fails the job.
+    notes: list[str] = field(default_factory=list)
+    need: Need | None = None  # A run of the whole job.
+
+
+def apply_gates(dossier: Dossier, whole: Attempt, policy: Policy, margin: float) -> Gated:
+    gated, plan = Gated(), dossier.job.plan
+    if not (plan.benchmark or plan.coverage):
+        return gated
+    for measured in dossier.session.scalars(select(Measurement).filter_by(attempt_id=whole.id)):
+        if measured.problem:
+            gated.objections.append(measured.problem)
+        elif measured.kind == "coverage" and plan.coverage:
+            _gate_coverage(measured.data, plan.coverage.minimum, gated)
+        elif dossier.against == "base":
+            _gate_timings(dossier, whole, policy, margin, gated)
+    return gated
+
+
+def _gate_coverage(found: dict[str, Any], minimum: float, gated: Gated) -> None:
+    covered, total = found["covered"], found["total"]
+    if not total:
+        gated.notes.append("No changed line is one that coverage counts.")
+    else:
+        said = f"{covered:,} of {total:,} changed lines ran ({covered / total:.1%})"
+        if 100 * covered < minimum * total:
+            missed = some(found["missed"], total - covered)
+            gated.objections.append(f"{said}; {minimum:g}% must. Not run: {missed}.")
+        else:
+            gated.notes.append(f"{said}.")
+    if found["unreported"]:
+        gated.notes.append(f"Changed, and not in the coverage report: {some(found['unreported'])}.")
+
+
+def _gate_timings(
+    dossier: Dossier, whole: Attempt, policy: Policy, margin: float, gated: Gated
+) -> None:
+    """Only a slowdown that shows twice, against the base on the same card, counts."""
+    head = _measured(dossier, Attempt.id.in_([a.id for a in dossier.attempts if not a.only_tests]))
+    of_base = (Run.sha == dossier.base_commit) & Run.event.in_((*BRANCH_EVENTS, Event.CONTROL))
+    own = dossier.control.id if dossier.control else None
+    base = [
+        (attempt, timings)
+        for attempt, timings in _measured(dossier, of_base)
+        if environment(attempt) == environment(whole) or attempt.job_id == own
+    ]
+    same_card = [each for each in base if each[0].device == whole.device or each[0].job_id == own]
+    ours = fastest(timings for _, timings in head)
+    theirs = fastest(timings for _, timings in same_card or base)
+    slowed = slower(ours, theirs, margin)
+    if slowed and len(head) < 2 and policy.head_open:
+        gated.need = Need("head", "same")
+    elif (not base or (slowed and own is None)) and policy.base_open:
+        gated.need = Need("base", "same")
+    elif not base:
+        gated.notes.append(f"Timings were not compared: {dossier.base_name} gave none.")
+    else:
+        _describe(dossier.base_name, ours, theirs, margin, gated)
+
+
+def _describe(base: str, ours: Timings, theirs: Timings, margin: float, gated: Gated) -> None:
+    if slowed := slower(ours, theirs, margin):
+        listed = some([f"{each.id} ({each.ratio:.2f} times the time)" for each in slowed])
+        gated.objections.append(f"Slower than on {base} by over {margin:.0%}: {listed}.")
+    else:
+        compared = len(ours.keys() & theirs.keys())
+        gated.notes.append(f"Timings compared with {base}: {compared:,}, and none is slower.")
+    if sped := slower(theirs, ours, margin):
+        listed = some([f"{each.id} ({each.ratio:.2f} times the speed)" for each in sped])
+        gated.notes.append(f"Faster: {listed}.")
+    if gone := sorted(theirs.keys() - ours.keys()):
+        gated.notes.append(f"No longer timed: {some(gone)}.")
+
+
+def _measured(dossier: Dossier, which: ColumnElement[bool]) -> Sequence[tuple[Attempt, Timings]]:
+    job = dossier.job
+    query = (
+        select(Attempt, Measurement.data)
+        .join(Measurement, Measurement.attempt_id == Attempt.id)
+        .join(Attempt.job)
+        .join(Job.run)
+        .where(which, Run.repository == job.run.repository, Job.name == job.name)
+        .where(Job.pool == job.pool, Measurement.kind == "benchmark", Measurement.problem.is_(None))
+    )
+    return [(attempt, timings) for attempt, timings in dossier.session.execute(query)]
