@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.flaky.issues import issue_number
 from kernelgate_service.access.rights import Rights
+from kernelgate_service.flaky.issues import issue_number
 from kernelgate_service.flaky.tables import FlakyTest, Quarantine
 from kernelgate_service.flaky.tracking import Outcome
 from kernelgate_service.results.tables import Series

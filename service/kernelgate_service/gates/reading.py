@@ -37,7 +37,9 @@ def _coverage(service: Service, run: Run, files: Sequence[StoredFile]) -> Measur
     mirror, commit = service.mirror(run.repository), run.commit or run.sha
     options = ("--unified=0", "--no-prefix", "--find-renames", "--no-color", "--no-ext-diff")
     try:
-        diff = mirror.git("-c", "core.quotePath=true", "diff", *options, f"{run.base_sha}..{commit}")
+        diff = mirror.git(
+            "-c", "core.quotePath=true", "diff", *options, f"{run.base_sha}..{commit}"
+        )
         tally = Tally(added_lines(diff), mirror.list_files(commit, "."))
     except GitError as error:
         measured.problem = f"The changed lines could not be found: {error}."

@@ -1,15 +1,9 @@
 """Lining up two sets of results."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy.orm import Session
 
-from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.results.sheets import Sheet
-from kernelgate_service.results.tables import JobResults
-from kernelgate_service.runs.tables import Job
 
 ABSENT = 255
 

@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.results.catalogs import names_of
 from kernelgate_service.results.sheets import Sheet
-from kernelgate_service.results.tables import JobResults, ResultSet, Series
+from kernelgate_service.results.tables import ResultSet, Series
 from kernelgate_service.runs.states import Event
-from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.runs.tables import Run
 
 BRANCH_EVENTS = (Event.PUSH, Event.SCHEDULE)
 _BATCH = 200

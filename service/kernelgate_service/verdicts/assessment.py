@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
-from kernelgate_service.verdicts.gating import Gated, apply_gates
 from kernelgate_service import clock
 from kernelgate_service.context import Service
 from kernelgate_service.flaky import quarantine, tracking
@@ -18,6 +17,7 @@ from kernelgate_service.verdicts import cards, completeness, infrastructure, rou
 from kernelgate_service.verdicts.conclusion import Weighed, conclude, record_findings
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Decision, Facts, Need, Policy
+from kernelgate_service.verdicts.gating import Gated, apply_gates
 from kernelgate_service.verdicts.reach import Reach, compare_reach
 from kernelgate_service.verdicts.rounds import Next
 from kernelgate_service.verdicts.settings import VerdictSettings

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kernelgate_service.bisection.opening import open_search
-from kernelgate_service.verdicts.prose import counted
 from kernelgate_service.flaky import tracking
 from kernelgate_service.results.cases import FAILING
 from kernelgate_service.results.sheets import details
@@ -16,6 +15,7 @@ from kernelgate_service.verdicts import completeness, findings
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Decision, Facts, Need
 from kernelgate_service.verdicts.findings import Judged
+from kernelgate_service.verdicts.prose import counted
 from kernelgate_service.verdicts.rounds import seconds
 from kernelgate_service.verdicts.settings import VerdictSettings
 
@@ -97,10 +97,15 @@ def conclude(dossier: Dossier, weighed: Weighed, settings: VerdictSettings) -> N
     )
 
 
-def _summary(dossier: Dossier, judged: Mapping[str, Judged], verdicts: Counter[Verdict | None]) -> str:
+def _summary(
+    dossier: Dossier, judged: Mapping[str, Judged], verdicts: Counter[Verdict | None]
+) -> str:
     """The counts, and the gravest failure in full."""
     gravest, *others = [verdict for verdict in _GRAVEST_FIRST if verdicts[verdict]]
-    counts = [counted(verdicts[gravest], f"{gravest} failure"), *(f"{verdicts[v]:,} {v}" for v in others)]
+    counts = [
+        counted(verdicts[gravest], f"{gravest} failure"),
+        *(f"{verdicts[v]:,} {v}" for v in others),
+    ]
     name = min(name for name, each in judged.items() if each.verdict == gravest)
     results = dossier.first_failed.get(name)
     detail = details(dossier.session, results, [name]).get(name) if results else None

@@ -106,7 +106,9 @@ def _on_its_way(build: Job) -> bool:
     return soon or build.state == State.RUNNING
 
 
-def step_each(service: Service, job_ids: Sequence[int], step: Callable[[Service, int], bool]) -> bool:
+def step_each(
+    service: Service, job_ids: Sequence[int], step: Callable[[Service, int], bool]
+) -> bool:
     """Whether any moved. One job's trouble does not hold up the others."""
     moved, errors = False, []
     for job_id in job_ids:

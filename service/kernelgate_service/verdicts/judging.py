@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.gates.reading import read_measurements
-from kernelgate_service.gates.tables import Measurement
 from kernelgate_service.context import Service
 from kernelgate_service.flaky import quarantine
+from kernelgate_service.gates.reading import read_measurements
+from kernelgate_service.gates.tables import Measurement
 from kernelgate_service.results.reading import read_cases
 from kernelgate_service.results.storing import Packed, pack, store
 from kernelgate_service.runs import lifecycle

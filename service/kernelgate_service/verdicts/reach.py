@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_service.verdicts.prose import counted, some
-from kernelgate_service.selection.shards import PLAN_VARIABLE
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.results.catalogs import inflate_json
 from kernelgate_service.results.comparing import ABSENT, aligned
@@ -15,8 +13,10 @@ from kernelgate_service.results.sheets import CODES, Sheet
 from kernelgate_service.results.tables import JobResults, ResultSet
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
+from kernelgate_service.selection.shards import PLAN_VARIABLE
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Decision
+from kernelgate_service.verdicts.prose import counted, some
 
 _NOT_ON_THE_DEVICE = ("fallback", "unsupported")
 _DRIFT_ULPS = 0.25  # With `_DRIFT_RATIO`: a smaller change is only other rounding.
@@ -39,9 +39,7 @@ def compare_reach(dossier: Dossier, whole: ResultSet, disabled: Collection[str])
     gone = _gone(dossier, head, reference, disabled) if reference else []
     if latest.backend is None:
         if gone:
-            reach.notes.append(
-                f"Tests that ran on {dossier.base_name} and are gone: {some(gone)}."
-            )
+            reach.notes.append(f"Tests that ran on {dossier.base_name} and are gone: {some(gone)}.")
         return reach
     _compare_statuses(dossier, head, reach)
     _confirm_gone(dossier, gone, reach)
