@@ -1,4 +1,4 @@
-"""Saying what a search found: on the job's check, and on the pull request that brought the commit."""
+"""Saying what a search found: on the job's check, and on the culprit's pull request."""
 
 import re
 

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import IO, TypedDict
 
-from kernelgate_service.gates.timings import Unreadable
 from kernelgate_service.results.xml_stream import Malformed, encoding_of, stream_xml
 
 _HUNK = re.compile(r"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
@@ -16,6 +15,10 @@ _LONGEST_LINE = 2**16
 _LISTED = 20
 
 Lines = Mapping[str, Collection[int]]
+
+
+class Unreadable(Exception):
+    """Says what is wrong with a report, to follow its name."""
 
 
 class ChangedCoverage(TypedDict):
@@ -116,7 +119,7 @@ class Tally:
         self._in_source = False
 
     def _open(self, reported: str) -> None:
-        """A report's paths start anywhere, so the file is the one that shares most of its ending."""
+        """A report's paths start anywhere, so the file that shares most of its ending is meant."""
         reported = reported.replace("\\", "/")
         spellings = [posixpath.normpath(f"/{root}/{reported}") for root in (*self._roots, "")]
         candidates = self._by_name.get(posixpath.basename(reported), [])

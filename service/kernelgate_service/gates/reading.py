@@ -1,34 +1,41 @@
 """From the benchmark and coverage files that an attempt handed in to measurements."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
+from kernelgate_conformance.timings import FORMAT, Timings, TimingsError
 from kernelgate_service.context import Service
-from kernelgate_service.gates.coverage import Tally, added_lines
+from kernelgate_service.gates.coverage import Tally, Unreadable, added_lines
 from kernelgate_service.gates.tables import Measurement
-from kernelgate_service.gates.timings import Unreadable, read_timings
 from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.storage.tables import StoredFile
+
+_MAX_TIMINGS_BYTES = 32 * 2**20
 
 
 def read_measurements(service: Service, run: Run, files: Sequence[StoredFile]) -> list[Measurement]:
     """It calls git, so hold no write session."""
     found = []
-    if benchmarks := [file for file in files if file.kind == "benchmark"]:
-        found.append(_benchmark(service, benchmarks))
+    if benchmark := next((file for file in files if file.kind == "benchmark"), None):
+        found.append(_benchmark(service, benchmark))
     if run.base_sha and (reports := [file for file in files if file.kind == "coverage"]):
         found.append(_coverage(service, run, reports))
     return found
 
 
-def _benchmark(service: Service, files: Sequence[StoredFile]) -> Measurement:
-    measured = Measurement(attempt_id=files[0].attempt_id, kind="benchmark", data={})
-    for file in files:
-        try:
-            with service.blobs.open(file.sha256) as source:
-                measured.data |= read_timings(source)
-        except Unreadable as error:
-            measured.problem = f"{file.path} {error}."
+def _benchmark(service: Service, file: StoredFile) -> Measurement:
+    measured = Measurement(attempt_id=file.attempt_id, kind="benchmark", data={})
+    try:
+        if file.size > _MAX_TIMINGS_BYTES:
+            raise TimingsError(f"it is larger than {_MAX_TIMINGS_BYTES:,} bytes")
+        with service.blobs.open(file.sha256) as source:
+            timings = Timings.parse(source.read())
+        if not timings.timings:
+            raise TimingsError("it has no timings")
+        measured.data = {"format": FORMAT, **asdict(timings)}
+    except TimingsError as error:
+        measured.problem = f"{file.path} cannot be read: {error}."
     return measured
 
 

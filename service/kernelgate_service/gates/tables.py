@@ -16,5 +16,4 @@ class Measurement(Base):
     )
     kind: Mapped[str] = mapped_column(primary_key=True)  # benchmark or coverage
     problem: Mapped[str | None]  # Why the report could not be read.
-    # Timings by id as [low, median, high] seconds, or a `ChangedCoverage`.
-    data: Mapped[dict[str, Any]]
+    data: Mapped[dict[str, Any]]  # The suite's `Timings`, or a `ChangedCoverage`.

@@ -33,7 +33,7 @@ def tailor(
     for job in jobs:
         if job.conform and (job.conform.shard or job.select) and not job.filtered:
             siblings[job.name.removesuffix(f"{job.conform.shard})")].append(job)
-    fitted = {}
+    fitted: dict[str, PlannedJob] = {}
     with service.database.read() as session:
         runs = (
             select(Run.id)

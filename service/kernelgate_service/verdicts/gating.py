@@ -1,13 +1,14 @@
 """Applying a job's benchmark and coverage gates to what it measured."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import ColumnElement, select
 
+from kernelgate_conformance.timings import Change, Timings, changes
 from kernelgate_service.gates.tables import Measurement
-from kernelgate_service.gates.timings import Timings, fastest, slower
 from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.results.storing import environment
 from kernelgate_service.runs.states import Event
@@ -66,9 +67,9 @@ def _gate_timings(
         if environment(attempt) == environment(whole) or attempt.job_id == own
     ]
     same_card = [each for each in base if each[0].device == whole.device or each[0].job_id == own]
-    ours = fastest(timings for _, timings in head)
-    theirs = fastest(timings for _, timings in same_card or base)
-    slowed = slower(ours, theirs, margin)
+    ours = [timings for _, timings in head]
+    theirs = (same_card or base)[-1][1] if base else Timings("")
+    slowed = _in_every_round(theirs, ours, margin, "slower")
     if slowed and len(head) < 2 and policy.head_open:
         gated.need = Need("head", "same")
     elif (not base or (slowed and own is None)) and policy.base_open:
@@ -79,17 +80,24 @@ def _gate_timings(
         _describe(dossier.base_name, ours, theirs, margin, gated)
 
 
-def _describe(base: str, ours: Timings, theirs: Timings, margin: float, gated: Gated) -> None:
-    if slowed := slower(ours, theirs, margin):
-        listed = some([f"{each.id} ({each.ratio:.2f} times the time)" for each in slowed])
-        gated.objections.append(f"Slower than on {base} by over {margin:.0%}: {listed}.")
+def _in_every_round(
+    base: Timings, rounds: Sequence[Timings], margin: float, verdict: str
+) -> list[Change]:
+    found = [
+        {c.id: c for c in changes(base, each, margin) if c.verdict == verdict} for each in rounds
+    ]
+    return [change for name, change in found[-1].items() if all(name in each for each in found)]
+
+
+def _describe(base: str, ours: list[Timings], theirs: Timings, margin: float, gated: Gated) -> None:
+    here, there = ({timing.id for timing in each.timings} for each in (ours[-1], theirs))
+    if slowed := _in_every_round(theirs, ours, margin, "slower"):
+        gated.objections.append(f"Slower than on {base}: {some([*map(str, slowed)])}.")
     else:
-        compared = len(ours.keys() & theirs.keys())
-        gated.notes.append(f"Timings compared with {base}: {compared:,}, and none is slower.")
-    if sped := slower(theirs, ours, margin):
-        listed = some([f"{each.id} ({each.ratio:.2f} times the speed)" for each in sped])
-        gated.notes.append(f"Faster: {listed}.")
-    if gone := sorted(theirs.keys() - ours.keys()):
+        gated.notes.append(f"Timings compared with {base}: {len(here & there):,}. None is slower.")
+    if sped := _in_every_round(theirs, ours, margin, "faster"):
+        gated.notes.append(f"Faster: {some([*map(str, reversed(sped))])}.")
+    if gone := sorted(there - here):
         gated.notes.append(f"No longer timed: {some(gone)}.")
 
 
@@ -102,5 +110,7 @@ def _measured(dossier: Dossier, which: ColumnElement[bool]) -> Sequence[tuple[At
         .join(Job.run)
         .where(which, Run.repository == job.run.repository, Job.name == job.name)
         .where(Job.pool == job.pool, Measurement.kind == "benchmark", Measurement.problem.is_(None))
+        .order_by(Attempt.id)
     )
-    return [(attempt, timings) for attempt, timings in dossier.session.execute(query)]
+    rows = dossier.session.execute(query)
+    return [(attempt, Timings.parse(json.dumps(data))) for attempt, data in rows]

@@ -14,7 +14,7 @@ from service.tests import support
 @pytest.fixture
 def settings():
     listed = [{"name": "acme/chip", "clone_url": "/nowhere"}]
-    return {"repositories": listed, "verdicts": {"confirmations": 0}}
+    return {"repositories": listed, "verdicts": {"confirmations": 0, "bisect": False}}
 
 
 @pytest.fixture

@@ -11,14 +11,14 @@ def verdict_settings():
 @pytest.fixture
 def settings(verdict_settings):
     listed = [{"name": "acme/chip", "clone_url": "/nowhere"}]
-    return {"repositories": listed, "verdicts": {"repeats": 4, **verdict_settings}}
+    return {"repositories": listed, "verdicts": {"repeats": 4, "bisect": False, **verdict_settings}}
 
 
 @pytest.fixture
-def world(service, client):
-    return World(service, client)
+def world(service):
+    return World(service)
 
 
 @pytest.fixture
-def two_cards(service, client):
-    return World(service, client, cards=("0", "1"))
+def two_cards(service):
+    return World(service, cards=("0", "1"))

@@ -36,9 +36,7 @@ def test_each_failure_gets_its_own_verdict(world, ignores_the_list):
         old=fails(), other=fails("another"), broke=fails(), flake=fails_once(), added=fails()
     )
     run = world.pull(base, head)
-    listed = world.client.get(f"/api/v1/runs/{run}/tests", params={"job": "unit"}).json()["items"]
-    assert {each["name"]: (each["status"], each["verdict"]) for each in listed} == {
-        "steady": ("passed", None),
+    assert {name: (each.status, each.verdict) for name, each in world.failures(run).items()} == {
         "old": ("failed", "pre-existing"),
         "other": ("failed", "new"),
         "broke": ("failed", "new"),

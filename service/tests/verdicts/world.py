@@ -1,16 +1,26 @@
-"""A pool whose tests behave as a story says, driven through the real worker protocol."""
+"""A pool whose tests behave as a story says, driven through real claims and leases."""
 
+import hashlib
 import json
 import secrets
 from collections import Counter
 from dataclasses import dataclass
 from xml.sax.saxutils import quoteattr
 
+from kernelgate_service.chores import all_chores
+from kernelgate_service.fleet import pools
+from kernelgate_service.fleet.settings import FleetSettings
+from kernelgate_service.fleet.workers import note_presence
 from kernelgate_service.repositories.tables import Repository
 from kernelgate_service.results import queries
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.tables import Run
+from kernelgate_service.runs.tables import Attempt, Run
+from kernelgate_service.scheduling import leases
+from kernelgate_service.scheduling.assignments import assignment
+from kernelgate_service.scheduling.claims import claim_next
+from kernelgate_service.storage.tables import StoredFile
 from kernelgate_service.verdicts.reruns import rerun_failed
+from kernelgate_workers.protocol.messages import Claim, Device, Finish, Presence
 from service.tests import support
 
 BUILD = support.job("build", artifacts=["lib.so"])
@@ -39,17 +49,52 @@ def passes(_execution):
     return None
 
 
+class Lease:
+    """As `support.Claimed`, but without HTTP, which would be most of a story's time."""
+
+    def __init__(self, service, attempt_id, card):
+        self.service, self.card = service, card
+        with service.database.read() as session:
+            self.attempt = session.get_one(Attempt, attempt_id)
+            self.assignment = assignment(service, session, self.attempt)
+
+    def log(self, chunk):
+        self.service.logs.write(self.attempt.id, 0, chunk)
+
+    def upload(self, kind, path, content):
+        sha256, scratch = hashlib.sha256(content).hexdigest(), self.service.home / "upload"
+        scratch.write_bytes(content)
+        self.service.blobs.put(sha256, scratch)
+        with self.service.database.write() as session:
+            place = {"attempt_id": self.attempt.id, "kind": kind, "path": path}
+            session.add(StoredFile(**place, sha256=sha256, size=len(content)))
+
+    def finish(self, outcome="passed", **fields):
+        fields.setdefault("exit_code", {"passed": 0, "failed": 1}.get(outcome))
+        leases.finish(self.service, self.attempt, Finish(outcome=outcome, **fields))
+        return True
+
+
 class World:
     """A test is a function from an `Execution` to a message, a case's fields, or None to pass."""
 
-    def __init__(self, service, client, cards=("0",)):
-        self.service, self.client = service, client
-        self.worker = support.ScriptedWorker(service, client, cards=cards)
+    def __init__(self, service, cards=("0",)):
+        self.service, self.cards = service, cards
+        self.chores = [chore for chore in all_chores() if chore.name in ("verdicts", "bisection")]
         self.code, self.counts, self.log = {}, Counter(), []
         self.ignores_the_list = False
         self.intercept = lambda claimed: False  # True once it has finished the attempt itself.
         with service.database.write() as session:
             session.merge(Repository(name="acme/chip", private=False))
+            pools.add_pool(session, "cpu")
+            self.token, _ = pools.create_token(session, "bench", ["cpu"])
+        self.present()
+
+    def present(self, **versions):
+        devices = [Device(id=card, model="CPU") for card in self.cards]
+        presence = Presence(worker="bench", devices=devices, versions=versions)
+        with self.service.database.write() as session:
+            note_presence(session, self.token, presence, FleetSettings(lease_seconds=10**8))
 
     def commit(self, sha=None, **tests):
         sha = sha or secrets.token_hex(20)
@@ -72,10 +117,11 @@ class World:
             rerun_failed(session, run, [run.jobs[-1]], "ana")
         self.work()
 
-    def work(self, chores=("verdicts",)):
+    def work(self):
         for _ in range(200):
-            support.do_chores(self.service, *chores)
-            claimed = next(filter(None, map(self._claim, self.worker.cards)), None)
+            while any(chore.work(self.service) for chore in self.chores):
+                pass
+            claimed = next(filter(None, map(self._claim, self.cards)), None)
             if claimed is None:
                 return
             self.log.append((claimed.assignment, claimed.card))
@@ -84,15 +130,15 @@ class World:
         raise AssertionError("the rounds never end")
 
     def _claim(self, card):
-        if claimed := self.worker.claim(card):
-            claimed.card = card
-        return claimed
+        claim = Claim(worker="bench", device=card, lease=secrets.token_hex(20))
+        attempt_id = claim_next(self.service, self.token, claim)
+        return attempt_id and Lease(self.service, attempt_id, card)
 
     def _run(self, claimed):
         asked = claimed.assignment
         if asked.job == "build":
             claimed.upload("artifact", "lib.so", asked.commit.encode())
-            claimed.finish().raise_for_status()
+            claimed.finish()
             return
         only = None if self.ignores_the_list else asked.only_tests
         outcomes = {}
@@ -107,7 +153,7 @@ class World:
         else:
             claimed.upload("junit", "out.xml", junit(outcomes))
             failed = any(outcomes.values())
-        claimed.finish("failed" if failed else "passed").raise_for_status()
+        claimed.finish("failed" if failed else "passed")
 
     def job(self, run_id):
         return support.load(self.service, run_id).jobs[-1]
