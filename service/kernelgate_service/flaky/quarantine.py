@@ -42,7 +42,11 @@ def disabled_tests(session: Session, job: Job) -> set[str]:
 
 
 def _applying(session: Session, job: Job) -> Iterator[Quarantine]:
-    return (each for each in active(session, job.run.repository) if each.pool in (None, job.pool))
+    return (
+        each
+        for each in active(session, job.run.repository)
+        if each.pool in (None, job.pool) and (job.private or not each.private)
+    )
 
 
 def add(session: Session, settings: QuarantineSettings, wanted: Quarantine) -> Quarantine:

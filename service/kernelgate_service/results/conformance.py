@@ -1,5 +1,6 @@
 """The suite's JSON report, as cases."""
 
+from collections import Counter
 from dataclasses import asdict
 from typing import IO
 
@@ -40,14 +41,15 @@ def read_conformance(path: str, source: IO[bytes]) -> Parsed:
     if not report.complete:
         parsed.problems.append("The suite stopped before every case had a result.")
     passes: dict[tuple[str, str, str, str], Case] = {}  # One object serves a group's passes.
-    cases = parsed.cases
+    cases, sizes = parsed.cases, Counter(result.op for result in report.cases)
     for result in report.cases:
         key = (result.op, result.dtype, result.kind, result.variant or "")
         if (case := passes.get(key)) is None:
             group = Group(*map(_label, (*key, report.families.get(result.op, ""))))
-            case = passes[key] = Case("passed", group)
+            share = min(max(report.seconds.get(result.op, 0), 0), 1e9) / sizes[result.op]
+            case = passes[key] = Case("passed", group, share)
         if result.status != "passed" or result.notes:
-            case = Case(result.status, case.group, 0, _detail(result, report.seed))
+            case = Case(result.status, case.group, case.seconds, _detail(result, report.seed))
         name = clean_name(result.id)
         if name not in cases or (case.status != "passed" and cases[name].status not in FAILING):
             cases[name] = case

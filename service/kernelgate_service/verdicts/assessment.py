@@ -33,7 +33,8 @@ def assess(service: Service, session: Session, job: Job) -> None:
     whole = completeness.last_whole(dossier)
     flaw = completeness.flaw(dossier, whole) if whole else "It has no complete report."
     timed_out = any(attempt.outcome == "timed_out" for attempt in dossier.recent)
-    policy = rounds.policy_for(dossier, settings, head_open=not (flaw or timed_out))
+    closed = flaw or timed_out or completeness.cannot_repeat(dossier)
+    policy = rounds.policy_for(dossier, settings, head_open=not closed)
     facts = _facts(dossier, settings)
     weighed = Weighed(_decide(facts, policy), facts, [flaw] if flaw else [])
 

@@ -55,6 +55,30 @@ def narrowing_works(dossier: Dossier) -> bool:
     return True
 
 
+def cannot_repeat(dossier: Dossier) -> bool:
+    """A failed test was missing even from a run of the whole job, as when names are random."""
+    last = dossier.attempts[-1]
+    results = dossier.sets.get(last.id) if last.round and last.only_tests is None else None
+    if results is None:
+        return False
+    missing = dossier.first_failed.keys() - dossier.trials_in(results).keys()
+    trials = dossier.trials(dossier.head_sets) if missing else {}
+    return any(len(trials[name]) == 1 for name in missing)
+
+
+def odd_exit(dossier: Dossier, whole: Attempt) -> str | None:
+    """Old failures do not account for an exit code that the base never gave with them."""
+    results = dossier.sets.get(whole.id)
+    # Some runners exit with their count of failures.
+    if results is None or whole.exit_code in (None, 0, results.failing):
+        return None
+    failed = [each.attempt_id for each in dossier.base_sets if each.failing]
+    codes = set(dossier.session.scalars(select(Attempt.exit_code).where(Attempt.id.in_(failed))))
+    if whole.exit_code in codes:
+        return None
+    return f"It exited with {whole.exit_code}, which {dossier.base_name} does not."
+
+
 def may_have_stopped_early(dossier: Dossier, results: ResultSet) -> bool:
     """Some runners stop at a failure, and their report does not say so. It is then a short one."""
     usual = dossier.session.scalar(

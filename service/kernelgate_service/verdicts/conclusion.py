@@ -70,6 +70,9 @@ def conclude(dossier: Dossier, weighed: Weighed, settings: VerdictSettings) -> N
         flaws.append(late)
     verdicts = Counter(each.verdict for each in judged.values())
     verdict = next((each for each in _GRAVEST_FIRST if verdicts[each]), None)
+    whole = completeness.last_whole(dossier)
+    if verdict == Verdict.PRE_EXISTING and whole and not flaws:
+        flaws += filter(None, [completeness.odd_exit(dossier, whole)])
     said = [*flaws, _summary(dossier, judged, verdicts)] if verdict else list(flaws)
     if flaws:
         broken = completeness.broken_base(dossier) if weighed.flaws and not verdict else None

@@ -32,7 +32,7 @@ class Reach:
 
 def compare_reach(dossier: Dossier, whole: ResultSet, disabled: Collection[str]) -> Reach:
     """`whole` is the job's latest complete report."""
-    reach = Reach()
+    reach = Reach(notes=[f"Disabled: {some(sorted(disabled))}."] if disabled else [])
     latest = dossier.session.get_one(JobResults, dossier.job.id)
     head = Sheet(dossier.session, latest)
     reference = next((s for s in reversed(dossier.base_sets) if s.whole and not s.problems), None)

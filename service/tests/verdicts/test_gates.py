@@ -72,8 +72,9 @@ def test_coverage_gate(world, repo, hits, wanted, said):
 def cobertura(source, filename):
     lines = '<lines><line number="1" hits="3"/><line number="2" hits="0"/></lines>'
     return (
-        f'<?xml version="1.0"?><!DOCTYPE coverage SYSTEM "coverage.dtd"><coverage><sources><source>{source}'
-        f'</source></sources><class filename="{filename}">{lines}</class></coverage>'
+        '<?xml version="1.0"?><!DOCTYPE coverage SYSTEM "coverage.dtd">'
+        f"<coverage><sources><source>{source}</source></sources>"
+        f'<class filename="{filename}">{lines}</class></coverage>'
     )
 
 

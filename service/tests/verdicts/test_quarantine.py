@@ -89,16 +89,20 @@ def test_a_private_jobs_tests_stay_off_github_and_out_of_lists(world, client):
     with world.service.database.read() as session:
         assert len(quarantine.active(session, "acme/chip")) == 1
     assert issues(world) == []
-    assert [client.get(f"/api/v1/{p}").json()["items"] for p in ("flaky", "quarantines")] == [[], []]
+    assert [client.get(f"/api/v1/{p}").json()["items"] for p in ("flaky", "quarantines")] == [
+        [],
+        [],
+    ]
 
 
-def test_the_command_line(world, database_url):
+def test_the_command_line(world, database_url, monkeypatch):
     push(world, add=fails_once())
     (world.service.home / "kernelgate.toml").write_text(
         f'[database]\nurl = "{database_url}"\n'
         '[[repositories]]\nname = "acme/chip"\nclone_url = "/nowhere"\n'
     )
-    support_schema.stamp(world.service)
+    # Tests make their tables without the migrations.
+    monkeypatch.setattr("kernelgate_service.database.schema.is_current", lambda _: True)
 
     def run(*arguments):
         return CliRunner().invoke(command, [*arguments, "--home", str(world.service.home)])

@@ -165,6 +165,7 @@ UNEXCUSED = {
     "no report": (None, {"outcome": "passed", "missing_reports": ["out.xml"]}, "no report"),
     "a truncated report": (OLD[:-5], {"outcome": "failed"}, "truncated"),
     "a crash after an old failure": (OLD, {"outcome": "failed", "exit_code": 139}, "killed"),
+    "an old failure and a new exit code": (OLD, {"outcome": "failed", "exit_code": 3}, "with 3"),
     "a timeout after an old failure": (OLD, {"outcome": "timed_out"}, "timed out"),
     "a red report and a clean exit": (junit({"mul": "boom"}), {"outcome": "passed"}, "1 new"),
 }
@@ -225,6 +226,16 @@ def test_a_runner_that_stops_at_a_known_flake_does_not_hide_the_rest(world):
 
     world.intercept = stop_at_the_flake
     assert world.outcome(world.pull(base, head)) == RED
+
+
+def test_a_test_whose_name_keeps_changing_is_not_chased(world):
+    def renamed(claimed):
+        claimed.upload("junit", "out.xml", junit({f"add[{len(world.log)}]": "boom"}))
+        return claimed.finish("failed")
+
+    world.intercept = renamed
+    assert world.outcome(world.push(world.commit(), [BUILD])) == RED
+    assert len(world.log) == 3
 
 
 def test_a_cancelled_inquiry_starts_again_on_a_rerun(world):

@@ -416,6 +416,36 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "bisections",
+        sa.Column(
+            "job_id",
+            sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
+            autoincrement=False,
+            nullable=False,
+        ),
+        sa.Column("good", sa.Text(), nullable=False),
+        sa.Column("test", sa.Text(), nullable=True),
+        sa.Column("signature", sa.Text(), nullable=False),
+        sa.Column("in_company", sa.Boolean(), nullable=False),
+        sa.Column("streak", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("version_changes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("probes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("control_runs", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column(
+            "control_run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True
+        ),
+        sa.Column("steps", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("culprit", sa.Text(), nullable=True),
+        sa.Column("pr_number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("fk_bisections_job_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", name=op.f("pk_bisections")),
+    )
+    op.create_index(op.f("ix_bisections_state"), "bisections", ["state"], unique=False)
+    op.create_table(
         "findings",
         sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -532,6 +562,22 @@ def upgrade() -> None:
         ),
     )
     op.create_index(op.f("ix_files_sha256"), "files", ["sha256"], unique=False)
+    op.create_table(
+        "measurements",
+        sa.Column(
+            "attempt_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False
+        ),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("data", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["attempt_id"],
+            ["attempts.id"],
+            name=op.f("fk_measurements_attempt_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("attempt_id", "kind", name=op.f("pk_measurements")),
+    )
     op.create_table(
         "result_sets",
         sa.Column(
