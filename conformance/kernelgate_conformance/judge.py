@@ -296,6 +296,6 @@ def _subnormal(tensor: Tensor) -> np.ndarray:
 
 def _flushed(tensor: Tensor) -> Tensor:
     mask = _subnormal(tensor)
-    return (
-        replace(tensor, data=np.where(mask, tensor.data * 0, tensor.data)) if mask.any() else tensor
-    )
+    if not mask.any():
+        return tensor
+    return replace(tensor, data=np.where(mask, np.copysign(0, tensor.data), tensor.data))

@@ -16,7 +16,9 @@ from kernelgate_conformance.worker import Worker
 
 class Suite:
     def __init__(self, given: dict[str, Any]) -> None:
-        lists = {name: [given[name]] for name in ("ops", "dtypes", "kinds") if name in given}
+        lists: dict[str, Any] = {
+            name: [given[name]] for name in ("ops", "dtypes", "kinds") if name in given
+        }
         options = Options(**(given | lists))
         try:
             self.plan = make_plan(

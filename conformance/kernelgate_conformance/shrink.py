@@ -33,7 +33,7 @@ class _Shrinker:
         if trial.case.classes.get(axis, label) == label:
             return None
         case = trial.case.with_class(axis, label)
-        return case and Trial(case, trial.backend, trial.relaxations)
+        return Trial(case, trial.backend, trial.relaxations) if case else None
 
     def simplify_classes(self) -> None:
         for axis, label in _SIMPLEST.items():

@@ -68,7 +68,7 @@ def unary(
     edges: Sequence[float] = (),
     slow: bool = False,
     where: Callable[[dict[str, Any]], bool] | None = None,
-    **attributes: Levels,
+    **attributes: Any,
 ) -> Op:
     """Ordinary values keep to `domain`; other classes stray from it on purpose.
 
@@ -106,6 +106,11 @@ def _partner(d: Draw, x: Array, shape: tuple[int, ...]) -> Array:
 
 #: Python numbers as the second operand, which often select another kernel.
 SCALARS = (-2, -1, -0.5, 0, 0.5, 1, 2, 3, 2.5)
+
+
+def _aliased(d: Draw) -> Call:
+    x = d.tensor((1031,))
+    return Call({"x": x, "y": x})
 
 
 def _of_two_dtypes(d: Draw) -> Call:
@@ -150,6 +155,9 @@ def binary(
         return row["dtype"] in FLOATS or (isinstance(row["scalar"], int) and row["scalar"] > 0)
 
     grids = [Grid(build, values=values, shape=shapes.PAIRS, layout=LAYOUTS, call=FORMS, **named)]
+    if not adjust and not named:
+        few = [x for x in ("int32", "float32") if x in dtypes]
+        grids.append(Grid(_aliased, dtypes=few, operands=["same"], call=("plain", "inplace")))
     if scalars:
         usual = [x for x in ("int32", "int64", *FLOATS) if x in dtypes]
         classes = ("ordinary", "wide", "special")

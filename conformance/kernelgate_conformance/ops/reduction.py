@@ -156,8 +156,9 @@ def _count_nonzero(x: Any, axis: Any, keepdim: bool) -> Near:
     return Near(np.sum(x != 0, axis, keepdims=keepdim), dtype="index")
 
 
-_NO_IDENTITY: dict[str, Any] = {"has_identity": False}
+# "special" makes whole rows of NaN or of one infinity, which shows a wrong starting value.
 _WITH_NAN = (*REDUCING, "special")
+_NO_IDENTITY: dict[str, Any] = {"has_identity": False, "values": _WITH_NAN}
 
 _OPS = [
     _reduction("all", _truth(np.all), BOOL + REALS, values=_TRUTHS),

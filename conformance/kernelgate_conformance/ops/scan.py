@@ -77,8 +77,8 @@ def _running(function: Any) -> Any:
 
 
 OPS = [
-    along_axis("cummax", _running(np.maximum), REALS, _ALONG),
-    along_axis("cummin", _running(np.minimum), REALS, _ALONG),
+    along_axis("cummax", _running(np.maximum), REALS, _ALONG, values=(*REDUCING, "special")),
+    along_axis("cummin", _running(np.minimum), REALS, _ALONG, values=(*REDUCING, "special")),
     along_axis("cumprod", _cumprod, ("int32", "int64", *FLOATS, *COMPLEX), _ALONG, values=FACTORS),
     along_axis("cumsum", _cumsum, NUMBERS, _ALONG),
     along_axis("logcumsumexp", _logcumsumexp, FLOATS, _ALONG, values=(*REDUCING, "masked")),

@@ -3,7 +3,7 @@ expectations:
   - op: [argmax, argmin]
     kind: forward
     dtype: [float32, float64]
-    classes: {values: nan}
+    classes: {values: [nan, special]}
     failure: value
     reason: >-
       NaN wins only if it comes first; elsewhere it is skipped, although max and min return it.
@@ -65,7 +65,7 @@ expectations:
   - op: erfinv
     kind: forward
     dtype: [float32, float64]
-    failure: [value, special]
+    failure: [value, special, zero-sign]
     reason: >-
       Has only an absolute error bound, so erfinv(5e-150) is 0, and gives an infinity in place of
       NaN outside [-1, 1].
