@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from kernelgate_conformance import special
 from kernelgate_conformance.answers import Near, Shaped
 from kernelgate_conformance.calculus import slopes
+from kernelgate_conformance.calculus.bounded import apply
 from kernelgate_conformance.calculus.functions import logsumexp
 from kernelgate_conformance.calculus.traced import Traced, arithmetic_of, numbers, plain, pointwise
 from kernelgate_conformance.spec import Context, Op
@@ -20,6 +22,11 @@ from kernelgate_conformance.spec import Context, Op
 def sigmoid(x: Any) -> Any:
     number = x.number
     return pointwise(slopes.sigmoid(number), [x], lambda: slopes.SLOPES["sigmoid"](number))
+
+
+def erf(x: Any) -> Any:
+    number = x.number
+    return pointwise(apply(special.erf, number), [x], lambda: slopes.SLOPES["erf"](number))
 
 
 def _glu(x: Any, axis: int) -> Any:

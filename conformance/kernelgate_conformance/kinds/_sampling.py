@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import combinations
+from typing import Self
 
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.grid import Grid, Levels
@@ -19,18 +20,17 @@ _LONG = re.compile(r"(^|-)(long|many|tall)(-|$)")
 class Sample(Grid):
     """Rows in which:
 
-    - each class of values meets each dtype;
+    - each class of values meets float32, float64 and a 16-bit dtype;
     - each shape, attribute and layout meets float32, which every backend has;
     - each shape and attribute meets a 16-bit dtype;
-    - with `pairs`, each two attributes meet, and each attribute meets each shape.
+    - each two attributes meet, and each attribute meets each shape.
     """
 
-    pairs = True
     #: Rejects rows that a run should not pick. They remain valid cases.
     worthwhile: Callable[[Row], bool] | None = None
 
     @classmethod
-    def of(cls, grid: Grid, values: Collection[str], **axes: Levels | None) -> "Sample":
+    def of(cls, grid: Grid, values: Collection[str], **axes: Levels | None) -> Self:
         """Keeps the shared classes named in `values`, and the op's own."""
         if "values" in grid.axes:
             levels = grid.axes["values"].items()
@@ -38,8 +38,8 @@ class Sample(Grid):
             axes["values"] = kept
         sample = cls.__new__(cls)
         vars(sample).update(vars(grid.but(call=None, **axes)))
-        if "call" in grid.axes and (where := grid.where):
-            sample.where = lambda row: where({**row, "call": "plain"})
+        if where := grid.where:
+            sample.where = lambda row: where({"call": "plain", "layout": "contiguous", **row})
         return sample
 
     def rows(self, dtypes: Sequence[str]) -> list[Row]:
@@ -62,6 +62,8 @@ class Sample(Grid):
             (dtype, {axis: label}) for dtype in dtypes for axis in labels for label in labels[axis]
         ]
         usual = [name for name in dtypes if DTYPES[name].is_float] or dtypes
+        if "ordinary" in labels.get("values", ()):
+            aims += [(dtype, {"values": "ordinary"}) for dtype in usual for _ in range(5)]
         aims += [(usual[number % len(usual)], {}) for number in range(_CANDIDATES)]
         for dtype, fixed in aims:
             for attempt in range(20):
@@ -86,16 +88,28 @@ class Sample(Grid):
         if _is_rare(row):
             if _LONG.search(shape):
                 return {(width, shape)}
-            others = {(shape, x) for x in attributes} if self.pairs else {shape}
-            return set(others) if kind.precision >= 24 else set()
-        marks: set[object] = {(dtype, row.get("values"))}
+            return {(shape, x) for x in attributes} if kind.precision >= 24 else set()
+        marks: set[object] = {dtype, (width, row.get("values"))}
         if dtype != "float64":
             marks |= {(width, each) for each in attributes}
         if dtype == "float32":
             marks.add(row.get("layout"))
-        if self.pairs and kind.precision >= 24:
+        if kind.precision >= 24:
             marks.update(combinations(attributes, 2))
         return marks
+
+
+class SmallSample(Sample):
+    """Rows that hold each dtype once, and each level of each axis in 32 or 64 bits."""
+
+    def _marks(self, dtype: str, row: Mapping[str, str]) -> set[object]:
+        kind, shape = DTYPES[dtype], row.get("shape", "")
+        if _LONG.search(shape) or not kind.is_float:
+            return set()
+        if _THIN.search(shape):
+            return {shape} if dtype == "float32" else set()
+        levels = row.items() if kind.precision >= 24 else ()
+        return {*levels, *([dtype] if row.get("values", "ordinary") == "ordinary" else [])}
 
 
 def _is_rare(row: Mapping[str, str]) -> bool:

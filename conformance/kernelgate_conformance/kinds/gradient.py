@@ -45,13 +45,14 @@ def is_differentiable(op: Op) -> bool:
     return inexact and not (excluded or op.only_kind or op.random or op.mutates)
 
 
-def sample(op: Op, grid: Grid, values: Sequence[str] = _VALUES, **axes: Any) -> Sample:
+def sample(form: type[Sample], op: Op, grid: Grid, **axes: Any) -> Sample:
+    """The part of a grid on which the op can be differentiated."""
     if op.name in _SHORT_AXES_ONLY:
         shapes = grid.axes["shape"].items()
         axes["shape"] = {label: x for label, x in shapes if math.prod(x[0]) < 2000}
     if op.name == "cast":
         axes["to"] = [name for name in grid.axes["to"] if name in FLOATS]
-    return Sample.of(grid, (*values, *_MORE_VALUES.get(op.name, ())), **axes)
+    return form.of(grid, (*_VALUES, *_MORE_VALUES.get(op.name, ())), **axes)
 
 
 @cache
@@ -60,7 +61,7 @@ def _grids(op: Op) -> list[Grid]:
 
 
 def _with_wrt(op: Op, grid: Grid) -> Sample:
-    found = sample(op, grid, wrt=list(_WRT))
+    found = sample(Sample, op, grid, wrt=list(_WRT))
     several: dict[tuple[str, ...], bool] = {}
 
     def has_choice(row: Row) -> bool:

@@ -1,0 +1,51 @@
+"""Runs a call as a static program, which is where Paddle decomposes and fuses."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import paddle
+
+from kernelgate_conformance.device.messages import leaves, map_leaves
+
+
+@contextlib.contextmanager
+def new_program() -> Iterator[Any]:
+    place, program = paddle.get_device(), paddle.static.Program()
+    paddle.enable_static()
+    try:
+        with paddle.static.program_guard(program, paddle.static.Program()):  # noqa: SIM117
+            with paddle.static.scope_guard(paddle.static.Scope()):
+                yield program
+    finally:
+        paddle.disable_static()
+        paddle.set_device(place)
+
+
+def to_host(tree: Any) -> Any:
+    """Tensors can be read only in dynamic mode. bfloat16 comes as uint16, and goes back so."""
+    return map_leaves(lambda x: x.numpy() if isinstance(x, paddle.Tensor) else x, tree)
+
+
+def declare(tree: Any, feed: dict[str, Any]) -> Any:
+    """Puts an input of the program in each array's place, and the array in `feed`."""
+
+    def placeholder(leaf: Any) -> Any:
+        if not isinstance(leaf, np.ndarray):
+            return leaf
+        name = f"input{len(feed)}"
+        feed[name] = leaf
+        return paddle.static.data(name, list(leaf.shape), leaf.dtype.name)
+
+    return map_leaves(placeholder, tree)
+
+
+def outputs_of(result: Any) -> list[Any]:
+    return [each for each in leaves(result) if each is not None]
+
+
+def op_names(program: Any) -> set[str]:
+    return {op.name() for op in program.global_block().ops}

@@ -1,0 +1,86 @@
+"""The graphs, as a model would spell them, and their run through torch.compile."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import torch
+
+from kernelgate_conformance.device.messages import Noted, Unsupported
+from kernelgate_conformance.device.tables import Calls
+
+# Inductor names a kernel after the ops in it, and lists them in a comment above its call.
+_SOURCES = re.compile(r"Original ATen: \[(.+?)\]")
+_KERNEL = re.compile(r"^(\w+_fused\w*) = ", re.MULTILINE)
+_LIBRARY = re.compile(r"torch\.ops\.(mkldnn\._\w+_pointwise|aten\._scaled_dot_product\w+)")
+
+
+def activate(x: Any, name: str) -> Any:
+    functional = torch.nn.functional
+    return functional.leaky_relu(x, 0.25) if name == "leaky_relu" else getattr(functional, name)(x)
+
+
+def conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weights: Any) -> Any:
+    y = torch.nn.functional.conv2d(x, weights["weight"], weights["bias"], stride, 1)
+    statistics = [weights[name] for name in ("mean", "variance", "scale", "shift")]
+    y = torch.nn.functional.batch_norm(y, *statistics, eps=weights["epsilon"])
+    return activate(y if residual is None else y + residual, activation)
+
+
+def add_layer_norm(x: Any, residual: Any, weight: Any, bias: Any, epsilon: float) -> Any:
+    total = x + residual
+    return torch.nn.functional.layer_norm(total, x.shape[-1:], weight, bias, epsilon), total
+
+
+def add_rms_norm(x: Any, residual: Any, weight: Any, epsilon: float) -> Any:
+    total = x + residual
+    return torch.nn.functional.rms_norm(total, x.shape[-1:], weight, epsilon), total
+
+
+def attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
+    return torch.softmax(query @ key.transpose(-1, -2) * scale + mask, -1) @ value
+
+
+def fusion(call: Any, args: list[Any], attrs: dict[str, Any]) -> Noted:
+    from torch._inductor import config, exc, metrics
+    from torch._inductor.utils import run_and_get_code
+
+    weights = {name: each for name, each in attrs.items() if torch.is_tensor(each)}
+    others = {name: each for name, each in attrs.items() if name not in weights}
+
+    def forward(self: Any, *inputs: Any) -> Any:
+        return call(*inputs, **others, **{name: getattr(self, name) for name in weights})
+
+    model = type("Graph", (torch.nn.Module,), {"forward": forward})().eval()
+    for name, each in weights.items():
+        model.register_parameter(name, torch.nn.Parameter(each, requires_grad=False))
+    metrics.reset()
+    # Freezing is how inference folds weights. A cached graph would not say what was fused.
+    with torch.no_grad(), config.patch(freezing=True, compile_threads=1, fx_graph_cache=False):
+        try:
+            compiled = torch.compile(model, fullgraph=True, dynamic=False)
+            outputs, sources = run_and_get_code(compiled, *args)
+        except Exception as error:
+            if exc.InvalidCxxCompiler.__name__ in str(error):
+                raise Unsupported("torch.compile found no C++ compiler") from None
+            raise
+    return Noted(outputs, {"fused": evidence("\n".join(sources))})
+
+
+def evidence(source: str) -> str:
+    found = [*_LIBRARY.findall(source), *_KERNEL.findall(source)]
+    return f"yes: {', '.join(dict.fromkeys(found))}" if found else "no"
+
+
+CALLS: Calls = {
+    "conv_batch_norm_activation": conv_batch_norm,
+    "matmul_bias_activation": lambda x, weight, bias, activation: activate(
+        x @ weight + bias, activation
+    ),
+    "add_layer_norm": add_layer_norm,
+    "add_rms_norm": add_rms_norm,
+    "masked_attention": attention,
+    "widening_matmul": lambda x, y, dtype: x.to(dtype) @ y.to(dtype),
+}
+MODES: Calls = {"fusion": fusion}

@@ -1,0 +1,57 @@
+"""The op as the framework decomposes it into simpler ones, forward and backward."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from kernelgate_conformance.answers import Answer
+from kernelgate_conformance.cases import Case, Kind
+from kernelgate_conformance.dtypes import FLOATS
+from kernelgate_conformance.inputs.draw import Call
+from kernelgate_conformance.inputs.grid import Grid
+from kernelgate_conformance.kinds import gradient
+from kernelgate_conformance.kinds._sampling import SmallSample
+from kernelgate_conformance.spec import Op
+
+_FORWARD_VALUES = ("ordinary", "near-zero", "large", "ties", "offset", "masked", "near-one")
+
+
+@cache
+def _grids(op: Op) -> list[Grid]:
+    """A program's inputs are dense, so layouts are left out."""
+    grids = [grid for grid in op.grids if grid.depth != "deep"]
+    found: list[Grid] = [
+        SmallSample.of(grid, _FORWARD_VALUES, layout=None, direction=["forward"]) for grid in grids
+    ]
+    if gradient.is_differentiable(op):
+        backward: dict[str, Any] = {"layout": None, "direction": ["backward"]}
+        found += [gradient.sample(SmallSample, op, grid, **backward) for grid in grids]
+    return found
+
+
+class Composite(Kind):
+    """A rule replaces a kernel, so it is held to that kernel's bound."""
+
+    name = "composite"
+    twice = False
+
+    def grids(self, op: Op) -> Sequence[Grid]:
+        return () if op.only_kind or op.random or op.mutates else _grids(op)
+
+    def dtypes(self, op: Op) -> Sequence[str]:
+        return [name for name in op.dtypes if name in FLOATS]
+
+    def call(self, case: Case) -> Call:
+        call = super().call(case)
+        if case.classes["direction"] == "backward":
+            call = gradient.differentiated(case, call)
+        return replace(call, mode="composite")
+
+    def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
+        if case.classes["direction"] == "backward":
+            return gradient.KIND.answers(case, call, conventions)
+        return super().answers(case, call, conventions)
+
+
+KIND = Composite()
