@@ -33,6 +33,11 @@ class Arithmetic:
     #: Set once a matrix product has been taken.
     multiplied_matrices: bool = False
 
+    @property
+    def underflow(self) -> float:
+        dtype = self.dtype
+        return max(dtype.smallest_normal * dtype.eps, dtype.accumulator.smallest_normal)
+
     def exact(self, value: Any) -> "Bounded":
         value = np.asarray(value)
         wide = np.result_type(value, np.finfo(self.dtype.wide).dtype)
@@ -52,8 +57,7 @@ class Arithmetic:
         dtype, magnitude = self.dtype, size(value)
         if dtype.precision < dtype.accumulator.precision:
             ulps = min(ulps, _NARROW_ULPS)
-        underflow = max(dtype.smallest_normal * dtype.eps, dtype.accumulator.smallest_normal)
-        step = ulps * dtype.eps * magnitude + underflow * (value != 0)
+        step = ulps * dtype.eps * magnitude + self.underflow * (value != 0)
         if correctly and not np.all(error):
             step = np.where((error == 0) & self._holds(value), 0, step)
         error = error + step
@@ -153,7 +157,8 @@ def apply(function: Any, *operands: Bounded, ulps: float | None = None) -> Bound
             error = error + np.where(operand.error == 0, 0, np.maximum(*shifts))
     name = getattr(function, "name", None) or function.__name__
     budget = (ulps or _ULPS.get(name, _USUAL_ULPS)) * (2 if value.dtype.kind == "c" else 1)
-    return operands[0].arithmetic.rounded(value, error, budget, correctly=False)
+    arithmetic = operands[0].arithmetic
+    return arithmetic.rounded(value, error + 2 * arithmetic.underflow, budget, correctly=False)
 
 
 def contract(multiply: Callable[[Any, Any], Any], a: Bounded, b: Bounded, count: int) -> Bounded:

@@ -76,8 +76,9 @@ def _silu(x: Any) -> Any:
 
 
 def _mish(x: Any) -> Any:
-    gate = np.tanh(np.logaddexp(x, 0))
-    return gate + x * sigmoid(x) * (1 - gate * gate)
+    softplus = np.logaddexp(x, 0)
+    gate = np.tanh(softplus)
+    return gate + x * (1 - np.exp(-softplus)) * (1 - gate * gate)
 
 
 def _exp_from_output(x: Any) -> Any:

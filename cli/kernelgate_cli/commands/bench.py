@@ -1,0 +1,53 @@
+"""`kernelgate bench`: time ops on a device."""
+
+from pathlib import Path
+
+import click
+
+from kernelgate_cli.errors import CannotRun
+
+
+@click.command()
+@click.option("--backend", required=True, metavar="FRAMEWORK:DEVICE", help="Such as paddle:cpu.")
+@click.option("--python", metavar="PATH", help="The interpreter that has the framework.")
+@click.option("--ops", multiple=True, metavar="A,B", help="Ops or families.  [default: all]")
+@click.option("--dtypes", multiple=True, metavar="A,B", help="[default: float32, else int32]")
+@click.option("--variant", metavar="NAME", help="Run the backend under a named setting.")
+@click.option(
+    "--rounds",
+    type=click.IntRange(2, 1000),
+    default=7,
+    show_default=True,
+    help="Samples of each op, in each of three processes.",
+)
+@click.option(
+    "--json",
+    "json_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the samples, for `kernelgate compare`.",
+)
+def command(
+    backend: str,
+    python: str | None,
+    ops: tuple[str, ...],
+    dtypes: tuple[str, ...],
+    variant: str | None,
+    rounds: int,
+    json_file: Path | None,
+) -> None:
+    """Time ops on a device."""
+    from kernelgate_conformance.backends import find_backend
+    from kernelgate_conformance.bench import bench, summary
+    from kernelgate_conformance.errors import SuiteError
+    from kernelgate_conformance.selection import split_names
+
+    try:
+        if json_file:
+            json_file.parent.mkdir(parents=True, exist_ok=True)
+        device = find_backend(backend, python, variant)
+        timings = bench(device, split_names(ops), split_names(dtypes), rounds)
+        click.echo(summary(timings))
+        if json_file:
+            timings.write(json_file)
+    except (SuiteError, OSError) as error:
+        raise CannotRun(str(error)) from error
