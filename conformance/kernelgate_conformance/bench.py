@@ -89,6 +89,8 @@ def summary(timings: Timings) -> str:
     lines = [f"{'op':{width}}  {'dtype':10}  {'median':>11}  middle half"]
     for each in timings.timings:
         low, median, high = (x * 1e6 for x in statistics.quantiles(each.seconds))
-        lines.append(f"{each.op:{width}}  {each.dtype:10}  {median:8.1f} us  {low:.1f} to {high:.1f}")
+        lines.append(
+            f"{each.op:{width}}  {each.dtype:10}  {median:8.1f} us  {low:.1f} to {high:.1f}"
+        )
     lines += [f"not timed: {name}: {why[:120]}" for name, why in timings.untimed.items()]
     return "\n".join(lines)

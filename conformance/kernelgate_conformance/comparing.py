@@ -154,9 +154,13 @@ def compare_timings(base: Timings, head: Timings, threshold: float) -> TimingCha
     found, timed = changes(base, head, threshold), {each.id for each in head.timings}
     if not found:
         raise SuiteError("no case was timed in both files")
-    slower, faster, same = ([x for x in found if x.verdict == v] for v in ("slower", "faster", "same"))
+    slower, faster, same = (
+        [x for x in found if x.verdict == v] for v in ("slower", "faster", "same")
+    )
     lost = [each.id for each in base.timings if each.id not in timed]
-    return TimingChanges(slower, faster[::-1], same, lost, _remarks(base, head, "backend", "variant"))
+    return TimingChanges(
+        slower, faster[::-1], same, lost, _remarks(base, head, "backend", "variant")
+    )
 
 
 def _comparable(base: Report, head: Report) -> list[tuple[OpSummary, OpSummary]]:
@@ -182,7 +186,9 @@ def _group(record: CaseResult | OpSummary) -> Group:
 
 
 def _remarks(base: Report | Timings, head: Report | Timings, *names: str) -> list[str]:
-    before, after = ({**{x: getattr(each, x) for x in names}, **each.versions} for each in (base, head))
+    before, after = (
+        {**{x: getattr(each, x) for x in names}, **each.versions} for each in (base, head)
+    )
     return [
         f"{name}: {before.get(name)} to {after.get(name)}"
         for name in {**before, **after}
@@ -200,7 +206,9 @@ def _by_op(title: str, cases: Sequence[CaseResult]) -> list[str]:
         counts = ", ".join(f"{n} in {x}" for x, n in Counter(c.dtype for c in group).items())
         first = group[0]
         detail = "" if first.status in PASSING else f" ({first.status}) {first.reason or ''}"
-        lines.append(f"{op} {kind}: {counts}\n    {first.id}{' '.join(['', *detail.split()])[:300]}")
+        lines.append(
+            f"{op} {kind}: {counts}\n    {first.id}{' '.join(['', *detail.split()])[:300]}"
+        )
     return _section(title, lines, len(cases))
 
 

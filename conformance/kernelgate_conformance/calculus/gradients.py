@@ -1,6 +1,6 @@
 """The right answers for a vector-Jacobian product."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -54,6 +54,13 @@ def _gradients(
     return pull_back(seeds, [steps[position] for position in call.options["wrt"]])
 
 
+def growth_in(case: Context) -> Callable[[Any], Any]:
+    """exp, and much else, makes values near zero all but equal, so their roundings correlate."""
+    if case.classes.get("values") == "near-zero":
+        return replace(case, classes={"values": "constant"}).growth
+    return case.growth
+
+
 def near(number: Bounded, dtype: str, under_tf32: Bounded | None = None) -> Near:
     """Where the exact value or its bound is not finite, there is no answer to hold a kernel to."""
     free = ~(np.isfinite(number.value) & np.isfinite(number.error))
@@ -76,7 +83,7 @@ def gradient_answers(op: Op, call: Call, case: Context) -> list[Answer]:
     inputs = [leaves(call.args)[position] for position in call.options["wrt"]]
     tensors = [x for x in leaves([call.args, call.options]) if isinstance(x, Tensor)]
     floats = [DTYPES[each.dtype] for each in tensors if DTYPES[each.dtype].is_inexact]
-    arithmetic = Arithmetic(min(floats, key=lambda x: (x.precision, x.is_float)), case.growth)
+    arithmetic = Arithmetic(min(floats, key=lambda x: (x.precision, x.is_float)), growth_in(case))
     cotangents = widen(call.options["cotangents"])
     found = _gradients(op, call, case, arithmetic, cotangents)
     coarse: Sequence[Bounded | None] = [None] * len(found)

@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelgate_conformance.answers import Answer
 from kernelgate_conformance.calculus.bounded import Arithmetic
-from kernelgate_conformance.calculus.gradients import near, trace, with_tf32
+from kernelgate_conformance.calculus.gradients import growth_in, near, trace, with_tf32
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.draw import Call
@@ -29,7 +29,7 @@ class Fusion(Kind):
 
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
         context, dtype = case.context(conventions), str(call.attrs.get("dtype", case.dtype))
-        arithmetic = Arithmetic(DTYPES[dtype], context.growth)
+        arithmetic = Arithmetic(DTYPES[dtype], growth_in(context))
         outputs = [each.number for each in trace(case.op, call, context, arithmetic)[1]]
         coarse = [None] * len(outputs)
         if tf32 := with_tf32(arithmetic):

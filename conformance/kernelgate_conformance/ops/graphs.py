@@ -50,7 +50,8 @@ def _conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weig
     rows, columns = (np.arange(0, n, stride)[:, None] + np.arange(3) for n in x.shape[2:])
     padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
     y = np.einsum("nchiwj,ocij->nohw", padded[:, :, rows][..., columns], folded)
-    for term in (weights["bias"] * factor, -weights["mean"] * factor, weights["shift"]):
+    biases = [] if weights["bias"] is None else [weights["bias"] * factor]
+    for term in (*biases, -weights["mean"] * factor, weights["shift"]):
         y = y + term[:, None, None]
     return _ACTIVATIONS[activation](y if residual is None else y + residual)
 
@@ -59,7 +60,8 @@ def _conv_inputs(d: Draw) -> Call:
     activation, stride, with_residual = d["form"]
     size = (2, 19, (9 - 1) // stride + 1, (11 - 1) // stride + 1)
     inputs = {"x": d.tensor((2, 3, 9, 11)), "residual": d.tensor(size) if with_residual else None}
-    weights = {name: d.tensor((19,), "ordinary") for name in ("bias", "mean", "scale", "shift")}
+    weights: dict[str, Any] = {x: d.tensor((19,), "ordinary") for x in ("mean", "scale", "shift")}
+    weights["bias"] = d.tensor((19,), "ordinary") if stride > 1 else None
     weights["weight"] = d.wrap(d.values((19, 3, 3, 3), "ordinary") / 8)
     # Some variances are as small as epsilon, which then matters.
     weights["variance"] = d.wrap(4.0 ** d.rng.uniform(-5, 2, 19))
@@ -93,7 +95,9 @@ def _norm_inputs(*weights: str) -> Build:
     def build(d: Draw) -> Call:
         shape = d["form"]
         attrs = {name: d.tensor(shape[-1:], "ordinary") for name in weights}
-        return Call({"x": d.tensor(shape), "residual": d.tensor(shape)}, {**attrs, "epsilon": 2**-10})
+        return Call(
+            {"x": d.tensor(shape), "residual": d.tensor(shape)}, {**attrs, "epsilon": 2**-10}
+        )
 
     return build
 

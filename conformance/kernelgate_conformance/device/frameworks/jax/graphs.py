@@ -26,10 +26,11 @@ def activate(x: Any, name: str) -> Any:
 
 
 def conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weights: Any) -> Any:
-    bias, mean, variance, scale, shift = (
-        weights[name][:, None, None] for name in ("bias", "mean", "variance", "scale", "shift")
+    mean, variance, scale, shift = (
+        weights[name][:, None, None] for name in ("mean", "variance", "scale", "shift")
     )
-    y = jax.lax.conv_general_dilated(x, weights["weight"], (stride, stride), [(1, 1)] * 2) + bias
+    y = jax.lax.conv_general_dilated(x, weights["weight"], (stride, stride), [(1, 1)] * 2)
+    y = y if weights["bias"] is None else y + weights["bias"][:, None, None]
     y = (y - mean) * (jax.lax.rsqrt(variance + weights["epsilon"]) * scale) + shift
     return activate(y if residual is None else y + residual, activation)
 

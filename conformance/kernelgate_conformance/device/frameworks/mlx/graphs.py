@@ -23,7 +23,8 @@ def activate(x: Any, name: str) -> Any:
 def conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weights: Any) -> Any:
     """MLX convolves with channels last."""
     x, weight = (mx.moveaxis(each, 1, -1) for each in (x, weights["weight"]))
-    y = mx.conv2d(x, weight, stride, 1) + weights["bias"]
+    y = mx.conv2d(x, weight, stride, 1)
+    y = y if weights["bias"] is None else y + weights["bias"]
     y = (y - weights["mean"]) * mx.rsqrt(weights["variance"] + weights["epsilon"])
     y = y * weights["scale"] + weights["shift"]
     y = y if residual is None else y + mx.moveaxis(residual, 1, -1)

@@ -59,8 +59,13 @@ def build(program: Any, call: Any, given: Any, feed: dict[str, Any], prim: bool)
         for each in inputs:
             each.stop_gradient = False
         outputs = function(*inputs)
-        found = grad(decompose(program, outputs) if prim else outputs, inputs, cotangents, allow_unused=True)
-        return [paddle.zeros(x.shape, x.dtype) if found[i] is None else found[i] for i, x in enumerate(inputs)]
+        found = grad(
+            decompose(program, outputs) if prim else outputs, inputs, cotangents, allow_unused=True
+        )
+        return [
+            paddle.zeros(x.shape, x.dtype) if found[i] is None else found[i]
+            for i, x in enumerate(inputs)
+        ]
     finally:
         paddle.base.core._set_prim_all_enabled(False)
 

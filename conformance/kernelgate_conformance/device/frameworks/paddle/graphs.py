@@ -21,6 +21,7 @@ from kernelgate_conformance.device.tables import Calls
 
 # These move data and compute nothing.
 _PLUMBING = {"data", "fetch", "feed", "p", "parameter", "constant", "full", "full_int_array"}
+_PLUMBING |= {"reshape", "transpose", "shadow_output", "onednn_to_paddle_layout"}
 
 
 def activate(x: Any, name: str) -> Any:
@@ -55,11 +56,8 @@ def fusion(call: Any, args: list[Any], attrs: dict[str, Any]) -> Noted:
         model = Path(folder, "model")
         feed = export(model, call, *to_host((args, attrs)))
         predictor = paddle.inference.create_predictor(configuration(model))
-        for name in predictor.get_input_names():
-            predictor.get_input_handle(name).copy_from_cpu(feed[name])
-        predictor.run()
-        handles = map(predictor.get_output_handle, predictor.get_output_names())
-        outputs = [paddle.to_tensor(each.copy_to_cpu()) for each in handles]
+        inputs = [paddle.to_tensor(feed[name]) for name in predictor.get_input_names()]
+        outputs = [paddle.to_tensor(each.numpy()) for each in predictor.run(inputs)[:-1]]
         before, after = (kernels(Path(folder, x)) for x in ("model.json", "_optimized.json"))
     verdict = "yes" if len(after) < len(before) else "no"
     return Noted(outputs, {"fused": f"{verdict}: {len(before)} ops became {', '.join(after)}"})
@@ -71,17 +69,21 @@ def export(model: Path, call: Any, args: list[Any], attrs: dict[str, Any]) -> di
             return leaf
         name = f"weight{len(weights)}"
         weights[name] = leaf
-        return paddle.static.create_parameter(leaf.shape, leaf.dtype.name, attr=paddle.ParamAttr(name))
+        dtype = leaf.dtype.name.replace("uint16", "bfloat16")
+        return paddle.pir.core.create_parameter(
+            getattr(paddle, dtype), leaf.shape, name, initializer=paddle.nn.initializer.Constant()
+        )
 
-    feed: dict[str, Any] = {}
+    feed: dict[str, Any] = {"spare": np.zeros(1, np.float32)}
     weights: dict[str, Any] = {}
     with new_program() as program:
-        inputs = declare(args, feed)
-        outputs = outputs_of(call(*inputs, **map_leaves(parameter, attrs)))
+        outputs = outputs_of(call(*declare(args, feed), **map_leaves(parameter, attrs)))
+        # A model with no weights cannot be saved, so every model also returns a spare one.
+        outputs.append(parameter(np.zeros(1, np.float32)) + paddle.static.data("spare", [1]))
         for name, array in weights.items():
             paddle.static.global_scope().var(name).get_tensor().set(array, paddle.CPUPlace())
         executor = paddle.static.Executor(paddle.CPUPlace())
-        inputs = outputs_of(inputs)
+        inputs = [op.result(0) for op in program.global_block().ops if op.name() == "pd_op.data"]
         paddle.static.save_inference_model(str(model), inputs, outputs, executor, program=program)
     return feed
 
@@ -109,7 +111,9 @@ def kernels(path: Path) -> list[str]:
         raise Unsupported("this Paddle does not save its optimised program, so no fusion shows")
     (region,) = json.loads(path.read_text())["program"]["regions"]
     names = [op["#"].rpartition(".")[2] for op in region["blocks"][0]["ops"]]
-    return [name for name in names if name not in _PLUMBING]
+    found = [name.rstrip("_") for name in names if name.rstrip("_") not in _PLUMBING]
+    del found[max(i for i, name in enumerate(found) if name == "add")]  # the spare weight's
+    return found
 
 
 CALLS: Calls = {

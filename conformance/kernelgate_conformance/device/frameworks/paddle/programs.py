@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import paddle
 
-from kernelgate_conformance.device.messages import leaves, map_leaves
+from kernelgate_conformance.device.messages import Unsupported, leaves, map_leaves
+
+_NO_KERNEL = re.compile("Check data type error for op|The data type of .* must be")
 
 
 @contextlib.contextmanager
@@ -20,6 +23,11 @@ def new_program() -> Iterator[Any]:
         with paddle.static.program_guard(program, paddle.static.Program()):  # noqa: SIM117
             with paddle.static.scope_guard(paddle.static.Scope()):
                 yield program
+    except TypeError as error:
+        # Building a program looks up each op's kernel.
+        if not _NO_KERNEL.search(str(error)):
+            raise
+        raise Unsupported(str(error).partition(", and expected")[0][:200]) from None
     finally:
         paddle.disable_static()
         paddle.set_device(place)

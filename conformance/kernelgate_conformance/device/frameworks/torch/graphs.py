@@ -10,10 +10,9 @@ import torch
 from kernelgate_conformance.device.messages import Noted, Unsupported
 from kernelgate_conformance.device.tables import Calls
 
-# Inductor names a kernel after the ops in it, and lists them in a comment above its call.
-_SOURCES = re.compile(r"Original ATen: \[(.+?)\]")
-_KERNEL = re.compile(r"^(\w+_fused\w*) = ", re.MULTILINE)
-_LIBRARY = re.compile(r"torch\.ops\.(mkldnn\._\w+_pointwise|aten\._scaled_dot_product\w+)")
+# Inductor names a kernel after the ops in it.
+_KERNEL = re.compile(r"^\w+?_fused_(\w+)_\d+ = ", re.MULTILINE)
+_PASSES = re.compile("fusion.*count|folding|fuse_attention")
 
 
 def activate(x: Any, name: str) -> Any:
@@ -43,7 +42,8 @@ def attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
 
 
 def fusion(call: Any, args: list[Any], attrs: dict[str, Any]) -> Noted:
-    from torch._inductor import config, exc, metrics
+    from torch._dynamo.utils import counters
+    from torch._inductor import config, exc
     from torch._inductor.utils import run_and_get_code
 
     weights = {name: each for name, each in attrs.items() if torch.is_tensor(each)}
@@ -55,7 +55,7 @@ def fusion(call: Any, args: list[Any], attrs: dict[str, Any]) -> Noted:
     model = type("Graph", (torch.nn.Module,), {"forward": forward})().eval()
     for name, each in weights.items():
         model.register_parameter(name, torch.nn.Parameter(each, requires_grad=False))
-    metrics.reset()
+    counters.clear()
     # Freezing is how inference folds weights. A cached graph would not say what was fused.
     with torch.no_grad(), config.patch(freezing=True, compile_threads=1, fx_graph_cache=False):
         try:
@@ -65,11 +65,14 @@ def fusion(call: Any, args: list[Any], attrs: dict[str, Any]) -> Noted:
             if exc.InvalidCxxCompiler.__name__ in str(error):
                 raise Unsupported("torch.compile found no C++ compiler") from None
             raise
-    return Noted(outputs, {"fused": evidence("\n".join(sources))})
+    return Noted(outputs, {"fused": evidence("\n".join(sources), counters["inductor"])})
 
 
-def evidence(source: str) -> str:
-    found = [*_LIBRARY.findall(source), *_KERNEL.findall(source)]
+def evidence(source: str, passes: dict[str, int]) -> str:
+    """The fusion passes that matched, and the generated kernels that hold more than one op."""
+    kernels = [name.replace("_to_copy", "").strip("_") for name in _KERNEL.findall(source)]
+    found = [name for name, count in passes.items() if count and _PASSES.search(name)]
+    found += [name for name in kernels if "_" in name]
     return f"yes: {', '.join(dict.fromkeys(found))}" if found else "no"
 
 
