@@ -38,5 +38,7 @@ def add(
     body = json.dumps({"repository": {"full_name": repository}, **payload}).encode()
     with service.database.write() as session:  # An outage must not pile up copies of one retry.
         waiting = Delivery.due_at.is_not(None), Delivery.event == event, Delivery.body == body
-        session.execute(update(Delivery).where(*waiting).values(due_at=None, body=None, outcome="replaced"))
+        session.execute(
+            update(Delivery).where(*waiting).values(due_at=None, body=None, outcome="replaced")
+        )
     store(service, str(uuid.uuid4()), event, body, due_at)

@@ -1,20 +1,24 @@
 """Turning runs that changed into outbox entries, in the commit that clears their flag."""
 
 import logging
+from dataclasses import replace
+from datetime import timedelta
 
 from sqlalchemy import select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from kernelgate_service import clock
 from kernelgate_service.context import Service
 from kernelgate_service.github import outbox
 from kernelgate_service.github.outbox import Check, Urgency
-from kernelgate_service.github.rendering import Evidence, Report
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.github.rendering import JOB_PREFIX, Evidence, Report
+from kernelgate_service.github.tables import OutboxEntry, PullRequest
 from kernelgate_service.results import queries
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.scheduling.queue import estimated_wait
 
 _log = logging.getLogger(__name__)
 _BATCH = 50
@@ -56,15 +60,36 @@ def _report(service: Service, session: Session, changed: Run) -> None:
         outbox.comment(*where, "summary", own.comment(), urgency=urgency)
     speaker = _speaker(session, changed)
     report = own if speaker is changed else _rendered(service, session, speaker)
-    checks = report.job_checks()
+    shown = outbox.checks_on(session, changed.repository, changed.sha)
+    queued = {JOB_PREFIX + job.name: job for job in speaker.jobs if job.state == State.QUEUED}
+    checks = [
+        _with_wait(session, check, queued[check.name], shown.get(check.name))
+        if check.name in queued
+        else check
+        for check in report.job_checks()
+    ]
     if speaker.event != Event.SCHEDULE:  # It may run only some jobs, so it has no say on the rest.
         checks.append(report.summary_check())
         names = {check.name for check in checks}
-        leftovers = outbox.checks_on(session, changed.repository, changed.sha).keys() - names
+        leftovers = shown.keys() - names
         checks += [
             Check(name, "skipped", "The latest run does not need this.") for name in leftovers
         ]
     outbox.checks(session, changed.repository, changed.sha, checks)
+
+
+def _with_wait(session: Session, check: Check, job: Job, shown: OutboxEntry | None) -> Check:
+    """Estimated once for each attempt, since every new estimate would cost a request."""
+    attempt = job.attempts[-1]
+    if job.detail:
+        return check
+    if shown and shown.changed_at >= attempt.queued_at and shown.wanted["text"] == check.text:
+        return replace(check, title=shown.wanted["title"])
+    wait = estimated_wait(session, job.pool, attempt)
+    if not wait.seconds:
+        return check
+    start = clock.now() + timedelta(seconds=wait.seconds)
+    return replace(check, title=f"{check.title}: {wait.ahead} ahead, to start about {start:%R} UTC")
 
 
 def _pull_of(session: Session, run: Run) -> PullRequest | None:

@@ -1,5 +1,6 @@
 """`[github]`."""
 
+import re
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
@@ -13,7 +14,7 @@ class GitHubSettings(Section):
     # For GitHub Enterprise Server, https://HOST/api/v3.
     api_url: str = Field(default="https://api.github.com", pattern=r"^https?://[^/\s]+\S*$")
     webhook_secret: str = Field(min_length=1, repr=False)
-    token: str | None = Field(default=None, pattern=r"^[!-~]+$", repr=False)
+    token: str | None = Field(default=None, repr=False)
     app_id: int | None = None
     private_key_file: Path | None = None  # Relative to the service's home.
     timeout_seconds: float = Field(default=15, gt=0)
@@ -25,6 +26,8 @@ class GitHubSettings(Section):
             raise ValueError("app_id and private_key_file go together")
         if (self.app_id is None) == (self.token is None):
             raise ValueError("give either token, or app_id and private_key_file")
+        if self.token is not None and not re.fullmatch("[!-~]+", self.token):
+            raise ValueError("token is empty, or has a space or a character that is not ASCII")
         return self
 
     @property

@@ -26,6 +26,7 @@ _BOMS = (
 )
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 _ODD_INDENT = re.compile(" *([\t\u00a0\u3000])")
+_ODD_SEPARATOR = re.compile("[ -]*[\\w-]+(:[\t\u00a0\u3000]|：)")
 _ODD_SPACES = {"\t": "a tab", "\u00a0": "a no-break space", "\u3000": "a full-width space"}
 
 Location = tuple[str | int, ...]
@@ -86,13 +87,13 @@ def _syntax_problem(file: str, text: str, error: MarkedYAMLError) -> Problem:
     mark = error.problem_mark or error.context_mark
     lines = text.split("\n")
     index = min(mark.line if mark else 0, len(lines) - 1)
-    for suspect in (index, index - 1):
-        if suspect >= 0 and (odd := _ODD_INDENT.match(lines[suspect])):
-            return Problem(file, suspect + 1, _indented_with(odd[1]))
+    start = error.context_mark
+    for suspect in (index, max(index - 1, 0), start.line if start else index):
+        if slip := _slip("".join(lines[suspect : suspect + 1])):
+            return Problem(file, suspect + 1, slip)
     if "'\\t'" in str(error.problem):
         return Problem(file, index + 1, "a tab where YAML needs a space")
     cause = f"invalid YAML: {error.problem}"
-    start = error.context_mark
     if start and error.context and start.line != index:
         if any(word in error.context for word in ("flow", "quoted", "simple key")):
             # An unclosed bracket or quote is noticed late; the place to look is where it opens.
@@ -101,8 +102,14 @@ def _syntax_problem(file: str, text: str, error: MarkedYAMLError) -> Problem:
     return Problem(file, index + 1, cause)
 
 
-def _indented_with(space: str) -> str:
-    return f"indented with {_ODD_SPACES[space]}; YAML needs plain spaces"
+def _slip(line: str) -> str | None:
+    """What an editor, a web page or an input method did to this line, if anything."""
+    if odd := _ODD_INDENT.match(line):
+        return f"indented with {_ODD_SPACES[odd[1]]}; YAML needs plain spaces"
+    if odd := _ODD_SEPARATOR.match(line):
+        found = _ODD_SPACES.get(odd[1][-1], "a full-width colon")
+        return f"{found} after the key; YAML needs ':' and a plain space"
+    return "a Markdown fence; remove the ``` lines" if line.startswith("```") else None
 
 
 class _Converter:
@@ -137,8 +144,8 @@ class _Converter:
             self._count(key, depth)
             if not isinstance(key, ScalarNode):
                 self._refuse(key, "a key must be text; put a value that starts with { in quotes")
-            if odd := _ODD_INDENT.match(key.value):
-                self._refuse(key, _indented_with(odd[1]))
+            if _ODD_INDENT.match(key.value):
+                self._refuse(key, str(_slip(key.value)))
             if key.tag == f"{_STANDARD_TAG}merge":
                 for source in value.value if isinstance(value, SequenceNode) else [value]:
                     merged = self._entries(source, depth + 1) | merged

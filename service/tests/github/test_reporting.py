@@ -104,6 +104,20 @@ def test_a_private_jobs_details_stay_off_github(gate):
     assert not re.search("test_next_chip|everyone", said)
 
 
+def test_a_queued_check_says_once_how_long_the_wait_is(gate):
+    gate.open()
+    gate.work()
+    gate.open()
+    pull = gate.open()
+    assert re.fullmatch(
+        r"Queued: 1 ahead, to start about \d\d:\d\d UTC", check(pull, "build").title
+    )
+    told = check(pull, "build").id
+    gate.worker.claim().finish()
+    gate.say(pull, "maria", "/help")
+    assert check(pull, "build").id == told
+
+
 GREEN = {
     "passed": ({"state": "passed"}, "success", "success"),
     "filtered out": ({"state": "skipped", "cause": "filtered"}, "skipped", "success"),

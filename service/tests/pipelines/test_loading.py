@@ -69,6 +69,9 @@ BOMB = "x-0: &a0 [x]\n" + "".join(f"x-{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" fo
 BROKEN = {
     "a tab": (CLEAN.replace("    needs", "\tneeds"), "line 11: indented with a tab"),
     "a full-width indent": (CLEAN.replace("  ops", "\u3000ops"), "line 9: indented with a full-"),
+    "a no-break space": (CLEAN.replace("pool: ", "pool:\u00a0"), "line 4: a no-break space after"),
+    "a full-width colon": (CLEAN.replace("needs: ", "needs："), "line 11: a full-width colon"),
+    "pasted with its fence": (f"```yaml\n{CLEAN}```", "line 1: a Markdown fence"),
     "another encoding": (CLEAN.encode("gbk"), "line 1: not UTF-8"),
     "a control character": (CLEAN.replace("make\n", "make\x07\n"), "line 6: control character"),
     "an open bracket": (CLEAN.replace("[build]", "[build"), "line 11: invalid YAML"),
