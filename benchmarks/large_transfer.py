@@ -23,7 +23,7 @@ jobs:
   make:
     pool: cpu
     run: |
-      yes 'one line of a very long build log' | head -c {size}
+      yes "$(seq -s " " 200)" | head -c {size}
       head -c {size} /dev/urandom > wheel
       sha256sum wheel > wheel.sha256
     artifacts: [wheel, wheel.sha256]
