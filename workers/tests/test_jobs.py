@@ -219,11 +219,16 @@ def test_a_damaged_mirror_costs_one_retry(bench, new_worker):
     assert bench.ended(run, number=2).outcome == "passed"
 
 
-def test_the_suite_is_the_workers_own_and_its_report_comes_back(bench, worker):
-    bench.repo.commit({"kernelgate_cli/__init__.py": "", "kernelgate_cli/__main__.py": "exit(0)"})
-    conform = Conform(backend="mlx:cpu", ops=["negative"], dtypes=["int32"], kinds=["forward"])
-    attempt = worker.run(None, conform=conform)
-    report = json.loads(attempt.files["conformance.json"])
-    assert {(case["op"], case["dtype"]) for case in report["cases"]} == {("negative", "int32")}
-    bench.repo.git("rm", "-rq", "kernelgate_cli")
-    bench.repo.commit({})
+def test_a_commit_can_tighten_its_judge_and_cannot_loosen_or_replace_it(bench, worker):
+    skip = "expectations: [{{op: [{}], skip: true, reason: Hangs.}}]".format
+    base = bench.repo.commit({"known.yml": skip("abs, negative")})
+    own_judge = {"kernelgate_cli/__init__.py": "", "kernelgate_cli/__main__.py": ""}
+    bench.repo.commit({"known.yml": skip("abs, sign"), **own_judge})
+    ops = ["abs", "negative", "sign"]
+    conform = Conform(
+        backend="mlx:cpu", ops=ops, dtypes=["int32"], depth="quick", expectations="known.yml"
+    )
+    attempt = worker.run(None, {"config_sha": base}, conform=conform)
+    cases = json.loads(attempt.files["conformance.json"])["cases"]
+    assert {(case["op"], case["dtype"]) for case in cases} == {(op, "int32") for op in ops}
+    assert {case["op"] for case in cases if case["status"] == "skipped"} == {"abs"}

@@ -5,14 +5,12 @@ A job's variables are set by a script *inside* its wrapper. Set outside, one suc
 relative to the workspace, so a wrapper may mount the job's folder anywhere.
 """
 
-import filecmp
 import re
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
-from kernelgate_workers import disk
 from kernelgate_workers.config import VARIABLE_NAME, JobSettings
 from kernelgate_workers.errors import JobFailure
 from kernelgate_workers.jobs.folder import JobFolder
@@ -100,11 +98,7 @@ def _expectations(path: str, trusted: str | None, folder: JobFolder) -> list[str
     if trusted is None:
         return ["--expectations=shipped"] if path == "shipped" else []
     (folder.control / "expectations.yml").write_text(trusted, "utf-8")
-    words = [f"--expectations={_CONTROL}/expectations.yml"]
-    own = folder.workspace / path
-    if not (disk.inside(folder.workspace, own) and own.is_file()):
-        (folder.control / "none.yml").touch()  # Removing the file tightens it to nothing.
-        words.append(f"--tightened-by={_CONTROL}/none.yml")
-    elif not filecmp.cmp(own, folder.control / "expectations.yml", shallow=False):
-        words.append(f'--tightened-by="$KERNELGATE_WORKSPACE"/{shlex.quote(path)}')
-    return words
+    return [
+        f"--expectations={_CONTROL}/expectations.yml",
+        f'--tightened-by="$KERNELGATE_WORKSPACE"/{shlex.quote(path)}',
+    ]

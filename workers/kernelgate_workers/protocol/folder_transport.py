@@ -20,10 +20,10 @@ class Channel(filesystem.Channel):
     def get_table(self, exchange: str) -> Any:
         return virtual.Channel.get_table(self, exchange)
 
-    def _put(self, queue: str, message: Any, **kwargs: Any) -> None:
+    def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
         self._folder.mkdir(parents=True, exist_ok=True)
         draft = self._folder / f"{time.time_ns()}_{uuid.uuid4()}.draft"
-        draft.write_text(dumps(message))
+        draft.write_text(dumps(payload))
         draft.rename(draft.with_suffix(f".{queue}.msg"))
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
