@@ -1,4 +1,4 @@
-"""The languages of the pages. English is the key of every translation."""
+"""The languages of the pages. Text that a catalog lacks is shown as it is."""
 
 import tomllib
 from functools import cache
@@ -9,8 +9,6 @@ LANGUAGES = {"en": "English", "zh": "中文"}
 
 @cache
 def catalog(language: str) -> dict[str, str]:
-    if language == "en":
-        return {}
     path = Path(__file__).parent / "locales" / f"{language}.toml"
     return tomllib.loads(path.read_text(encoding="utf-8"))
 

@@ -9,6 +9,7 @@ Tick = tuple[float, str]
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 616, 16, 256
 _INSET = 14
 _LINEAR_DECADES = 4
+_LEAST_TREND = 0.1
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,10 @@ def error_plot(points: Sequence[Sequence[float]]) -> ErrorPlot:
 
 
 def trend(values: Sequence[float], width: float, height: float) -> list[tuple[float, float]]:
-    """A sparkline's points, oldest first. A flat one lies along the middle."""
+    """A sparkline of shares, oldest first. A small change is drawn small."""
     across = _scale(0, len(values) - 1, 4, width - 4)
-    up = _scale(min(values), max(values), height - 4, 4)
+    slack = max(0, _LEAST_TREND - (max(values) - min(values))) / 2
+    up = _scale(min(values) - slack, max(values) + slack, height - 4, 4)
     return [(across(number), up(value)) for number, value in enumerate(values)]
 
 
@@ -108,4 +110,4 @@ def _spaced(ticks: Sequence[Tick], gap: float) -> list[Tick]:
 
 
 def _label(value: float) -> str:
-    return f"{value:.5g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+    return f"{value:.4g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")

@@ -12,7 +12,7 @@ _FRAMEWORKS = ("paddle", "torch", "jax", "mlx")
 _PLUGIN_OPS = "abs, add, multiply, remainder, subtract"
 _FIRST_OPS = [*_PLUGIN_OPS.split(", "), "exp", "sin"]
 _MORE_OPS = ["erf", "floor_divide", "fmax", "gelu", "log_sigmoid", "logsumexp", "pow", "tanh"]
-_SMALL_CHANGES = 8
+_MOST_SMALL_CHANGES = 24
 _EXPECTATIONS = """\
 expectations:
   - op: remainder
@@ -27,8 +27,8 @@ def fill(stage: Stage) -> None:
     (pull,) = (issue for issue in stage.plugin.issues.values() if isinstance(issue, PullRequest))
     stage.watch(stage.plugin, pull.merge(MAINTAINER))
     _judge_the_frameworks(stage)
-    _break_the_branch(stage)
     _meet_a_flaky_test(stage)
+    _break_the_branch(stage)
 
 
 def _judge_the_frameworks(stage: Stage) -> None:
@@ -71,7 +71,10 @@ def _break_the_branch(stage: Stage) -> None:
 
 def _meet_a_flaky_test(stage: Stage) -> None:
     step("Innocent pull requests meet a test that has no seed:")
-    for number in range(1, _SMALL_CHANGES + 1):
+    for number in range(1, _MOST_SMALL_CHANGES + 1):
+        if stage.api("quarantines")["items"]:
+            say("It has flaked often enough to be quarantined.")
+            return
         note = {f"notes/{number}.md": "Only words.\n"}
         pull = stage.frameworks.open_pull_request(AUTHOR, f"Add note {number}", note)
         say(f"{stage.frameworks.name}#{pull.number}")

@@ -11,6 +11,7 @@ from kernelgate_service.access.lookup import readable_repository
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.api.paging import Page, keyed
 from kernelgate_service.api.runs import JobState, RunHeading, RunSummary, summaries
+from kernelgate_service.bisection.queries import Culprit, culprits
 from kernelgate_service.repositories.tables import Repository
 from kernelgate_service.runs.states import Event, State, Verdict
 from kernelgate_service.runs.tables import Job, Run
@@ -25,6 +26,7 @@ class Breakage(BaseModel):
     job: JobState  # Its latest failure.
     first_red: RunHeading
     last_green: RunHeading | None  # None: it has never passed on this branch.
+    culprit: Culprit | None  # What bisection found among the commits between those two.
 
 
 class BranchView(BaseModel):
@@ -111,7 +113,9 @@ def get_branch(
     branch = branch or next(iter(branches), "")
     runs = branch_runs(session, repository, branch, limit, cursor)
     red = [job for job in standing(runs.items) if branch_state(job) == State.FAILED]
-    broken = [] if cursor else [_breakage(session, repository, branch, job) for job in red[:20]]
+    broken = (
+        [] if cursor else [_breakage(session, viewer, repository, branch, job) for job in red[:20]]
+    )
     return BranchView(
         repository=repository, branch=branch, branches=branches, broken=broken, runs=runs
     )
@@ -121,14 +125,19 @@ def _on(repository: str, branch: str) -> ColumnElement[bool]:
     return and_(Run.repository == repository, Run.branch == branch, Run.event.in_(BRANCH_EVENTS))
 
 
-def _breakage(session: Session, repository: str, branch: str, job: JobState) -> Breakage:
+def _breakage(
+    session: Session, viewer: Rights, repository: str, branch: str, job: JobState
+) -> Breakage:
     runs = select(Run.id).join(Job).where(_on(repository, branch), Job.name == job.name)
     earlier = runs.where(_GREEN, Job.id < job.id)
     green = session.scalar(earlier.with_only_columns(func.max(Run.id)))
     since = runs.where(Job.state == State.FAILED, Run.id > (green or 0))
     red = session.scalar(since.with_only_columns(func.min(Run.id)))
+    first = session.scalars(select(Job).filter_by(run_id=red, name=job.name)).one()
+    searched = [first.id] if viewer.can_see_details(first) else []
     return Breakage(
         job=job,
+        culprit=culprits(session, searched).get(first.id),
         first_red=RunHeading.model_validate(session.get(Run, red)),
         last_green=RunHeading.model_validate(session.get(Run, green)) if green else None,
     )

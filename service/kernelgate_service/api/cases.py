@@ -95,7 +95,7 @@ def of_run(session: Session, viewer: Rights, run_id: int) -> list[JobTests]:
     """Jobs with new failures first. Only the first few jobs have their failures described."""
     jobs = [j for j in readable_run(session, viewer, run_id).jobs if viewer.can_see_details(j)]
     jobs.sort(key=lambda job: (job.verdict != Verdict.NEW, job.excused, job.verdict is None))
-    return _described(session, jobs, 5)
+    return _described(session, jobs, 3)
 
 
 def of_job(session: Session, viewer: Rights, job_id: int) -> JobTests | None:

@@ -15,11 +15,11 @@ _REMEMBERED_LOGS = 200
 _NEWLINE = ord("\n")
 
 # Plain words find candidates at memory speed, and the pattern then confirms the line.
-_ERROR_WORDS = (b"error", b"fail", b"fatal", b"traceback", b"fault", b"panic")
+_ERROR_WORDS = (b"error", b"fail", b"fatal", b"traceback", b"fault", b"panic", b", wanted ")
 _ERROR = re.compile(
     rb"(?i:\b(?:fatal )?error(?:\[\w+\])?:|\bfatal:|segmentation fault|^panic:)"
     rb"|\b(?:ERROR|FAIL|FAILED|FATAL)\b|\b[A-Z]\w{0,60}Error:|^Traceback \(|\*\*\* ?Failed"
-    rb"|\*\*\* .{0,200} Error \d"
+    rb"|\*\*\* .{0,200} Error \d|: got .{1,200}, wanted "
 )
 _ESCAPE = re.compile(rb"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 

@@ -14,6 +14,8 @@ from kernelgate_service.access.rights import Rights
 from kernelgate_service.api import branches, fleet
 from kernelgate_service.api.paging import sliced
 from kernelgate_service.api.runs import JobState, RunSummary
+from kernelgate_service.flaky.queries import visible_quarantines
+from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.settings import Settings
@@ -44,8 +46,10 @@ class RepositoryHealth(BaseModel):
 
 
 class Attention(BaseModel):
-    kind: Literal["red_branch", "broken_pipeline", "no_worker", "bad_card", "held", "errored"]
-    subject: str  # A vendor, pool, card or pull request's title.
+    kind: Literal[
+        "red_branch", "broken_pipeline", "broken_test", "no_worker", "bad_card", "held", "errored"
+    ]
+    subject: str  # A vendor, test, pool, card or pull request's title.
     detail: str = ""
     repository: str | None = None
     branch: str | None = None
@@ -76,6 +80,11 @@ def get_overview(
         if runs:
             repositories.append(_health(name, runs, settings.access.vendor_of))
             attention += _red_branches(repositories[-1], runs)
+    attention += [
+        Attention(kind="broken_test", subject=q.name, detail=q.owner, repository=q.repository)
+        for q in visible_quarantines(session, viewer)
+        if q.broken
+    ]
     attention += _fleet_trouble(session, viewer, queues)
     attention += _stalled_pull_requests(session, viewer)
     return Overview(attention=attention, repositories=repositories, next=following, queues=queues)
@@ -144,6 +153,11 @@ def _stalled_pull_requests(session: Session, viewer: Rights) -> Iterator[Attenti
         later.event == Event.PULL_REQUEST,
         later.id > Run.id,
     )
+    closed = select(PullRequest.number).where(
+        PullRequest.repository == Run.repository,
+        PullRequest.number == Run.pr_number,
+        PullRequest.state != "open",
+    )
     query = select(Run).where(
         viewer.visible_runs,
         Run.event == Event.PULL_REQUEST,
@@ -151,6 +165,7 @@ def _stalled_pull_requests(session: Session, viewer: Rights) -> Iterator[Attenti
         (Run.state == State.ERRORED) | Run.hold.is_not(None),
         Run.updated_at > clock.now() - _STALE_AFTER,
         ~superseded.exists(),
+        ~closed.exists(),
     )
     for run in session.scalars(query.order_by(Run.id.desc()).limit(_STALLED_RUNS)):
         yield Attention(

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session, selectinload
 from kernelgate_service.access.lookup import readable_job, readable_run
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.api.paging import Cursor, Limit, Number, Page, Text, keyed
+from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import Cause, Event
 from kernelgate_service.runs.tables import Attempt, Job, Run
@@ -93,6 +94,7 @@ class RunView(RunHeading):
     cancellation: str | None
     conditions: list[dict[str, Any]]
     conclusion: str = ""  # The summary check: pending, success or failure.
+    pr_state: str | None = None  # open, closed or merged
     newer_run: int | None = None  # The pull request's latest run, if this is not it.
     controllable: bool = False  # The viewer may re-run and cancel it.
     jobs: list[JobView]
@@ -175,6 +177,9 @@ def get_run(session: Session, viewer: Rights, run_id: int) -> RunView:
     view = RunView.model_validate(run)
     view.jobs = [_job_view(viewer, job) for job in sorted(jobs, key=lambda job: job.id)]
     view.conclusion = lifecycle.conclusion(run)
+    if run.pr_number is not None:
+        pull = select(PullRequest.state).filter_by(repository=run.repository, number=run.pr_number)
+        view.pr_state = session.scalar(pull)
     view.newer_run = newer_run(session, run)
     view.controllable = viewer.can_control(run)
     return view

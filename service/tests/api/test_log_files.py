@@ -40,6 +40,7 @@ def test_lines_and_matches_are_those_of_the_whole_text(data, first, seen_earlier
         b"make: *** [Makefile:3: plugin] Error 1",
         b"3/9 Test #3: conv ....***Failed    0.02 sec",
         b"E   AssertionError: 1 != 2",
+        b"    remainder(x=-7, y=3) in int32: got -1, wanted 2",
         b"Segmentation fault (core dumped)",
     ],
 )
