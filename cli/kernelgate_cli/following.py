@@ -85,6 +85,8 @@ class Follower:
 
 
 def _print_lines(name: str, lines: list[bytes]) -> None:
-    for line in lines:
-        shown = line.rstrip(b"\r").rpartition(b"\r")[2].decode(errors="replace")
-        click.echo(f"{name} | {_CONTROLS.sub('', shown)}")
+    # A carriage return starts the line again, as a progress bar expects.
+    shown = b"\n".join(line.rstrip(b"\r").rpartition(b"\r")[2] for line in lines)
+    text = _CONTROLS.sub("", shown.decode(errors="replace"))
+    if lines:
+        click.echo(f"{name} | " + text.replace("\n", f"\n{name} | "))
