@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,23 @@ def compare_reach(dossier: Dossier, whole: ResultSet, disabled: Collection[str])
     if reach.lost:
         reach.notes.append(f"Coverage lost: {counted(len(reach.lost), 'case')}.")
     if reference and whole.accuracy and reference.accuracy:
-        reach.notes += drift(inflate_json(reference.accuracy), inflate_json(whole.accuracy))
+        reach.notes += drift(
+            inflate_json(reference.accuracy), _comparable(dossier, whole, reference)
+        )
     return reach
+
+
+def _comparable(dossier: Dossier, head: ResultSet, base: ResultSet) -> list[dict[str, Any]]:
+    """A summary covers only passing cases, so it compares only where those are the same cases."""
+    differing = set()
+    for one, other in permutations([dossier.sheet(head), dossier.sheet(base)]):
+        groups, places = one.names.grouping
+        only_here = one.mask(("passed",)) & (aligned(one, other) != CODES["passed"])
+        differing |= {group[:3] for n in np.unique(places[only_here]) if (group := groups[n])}
+    summaries = inflate_json(head.accuracy or b"")
+    return [
+        each for each in summaries if (each["op"], each["dtype"], each["kind"]) not in differing
+    ]
 
 
 def _compare_statuses(dossier: Dossier, head: Sheet, reach: Reach) -> None:

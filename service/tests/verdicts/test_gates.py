@@ -6,6 +6,7 @@ import pytest
 from kernelgate_service.gates.coverage import Tally, Unreadable, added_lines
 from kernelgate_service.verdicts.reach import drift
 from service.tests import support
+from service.tests.verdicts.world import OPS, conformance
 
 BENCH = support.job("bench", benchmark="times.json")
 COVER = support.job("cover", coverage={"report": "lcov.info", "minimum": 80})
@@ -110,6 +111,24 @@ def test_a_report_that_is_empty_or_cut_short_is_refused(report):
 def test_a_diffs_own_lines_are_not_mistaken_for_headers():
     diff = "diff --git a a\n--- a\n+++ a\n@@ -0,0 +1 @@\n+++ b\n@@ -5 +6,2 @@\n@@ -9 +9,0 @@\n"
     assert added_lines(diff) == {"a": {1, 6, 7}}
+
+
+def test_drift_leaves_out_an_op_whose_passing_cases_differ(world):
+    def run(lease):
+        first = not lease.assignment.env["KERNELGATE_PR"]
+        report = json.loads(conformance({"add_1": None, "exp_1": None, f"add_{first}": None}))
+        fixed = {"kind": "forward", "dtype": "float32", "mean_ulps": 0, "digest": str(first)}
+        report["ops"] = [
+            {"op": op, "worst_ulps": 1 if first else 4, **fixed} for op in ("add", "exp")
+        ]
+        lease.upload("conformance", "x", json.dumps(report).encode())
+        return lease.finish()
+
+    world.intercept = run
+    base = world.commit()
+    world.push(base, [OPS])
+    notes = world.notes(world.pull(base, world.commit(), [OPS]))
+    assert notes[-1] == "Precision fell: exp forward float32 (1 to 4 ulps)."
 
 
 def test_drift():
