@@ -209,6 +209,8 @@ class Session:
             if not isinstance(answer, Declaration):
                 self.close()
                 raise SuiteError(self._start_problem(str(answer)))
+            without = self.backend.variant.without
+            answer.relaxations = [name for name in answer.relaxations if name not in without]
             self._declaration, self._ready = answer, True
         return child
 

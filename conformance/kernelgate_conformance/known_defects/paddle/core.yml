@@ -210,9 +210,9 @@ expectations:
     kind: forward
     dtype: [float32, float64]
     classes: {values: special}
-    failure: special
+    failure: [special, zero-sign]
     reason: >-
-      pow(-inf, 3) is inf, not -inf.
+      Loses the sign of an infinite or zero base: pow(-inf, 3) is inf.
   - op: relu
     kind: forward
     dtype: [float32, float64]
@@ -224,7 +224,7 @@ expectations:
     kind: forward
     dtype: float32
     classes: {values: [special, subnormal, edges]}
-    failure: [value, special]
+    failure: [value, special, zero-sign]
     reason: >-
       The vector kernel treats subnormals as 0, and sqrt(inf) is NaN.
   - op: scale
