@@ -87,6 +87,9 @@ def test_a_branch_names_the_commit_that_broke_it(each_world):
     assert {(b["job"]["name"], b["first_red"]["id"], b["last_green"]["id"]) for b in broken} == {
         (job, ids["red"], ids["green"]) for job in ("ops", "partner")
     }
+    culprits = {b["job"]["name"]: b["culprit"] and b["culprit"]["commit"] for b in broken}
+    assert culprits == {"ops": each_world.culprit, "partner": None}
+    assert each_world.culprit[:7] in text(each_world, "/branches", "broken", repository=PUBLIC)
 
 
 def test_the_matrix_sorts_ops_into_four_states_and_filters_them(each_world):

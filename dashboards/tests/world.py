@@ -91,7 +91,8 @@ class World:
         green = self._commit(PUBLIC, "Add kernels")
         self.ids["green"] = self._run(_pipeline(), green, title=FORMULA)
         self._pull_requests(green)
-        red = self._commit(PUBLIC, "Speed up remainder", broken=True)
+        self.culprit = self._commit(PUBLIC, "Speed up remainder", broken=True)
+        red = self._commit(PUBLIC, "Pushed with it", broken=True)
         self.ids["red"] = self._run(_pipeline(), red, title=f"Speed up remainder {MARKUP}")
         self.ids["still red"] = self._run(_pipeline(), self._commit(PUBLIC, "Tidy", broken=True))
         self.ids["branch"] = self._run(_pipeline()[:1], green, branch=MARKUP, title=MARKUP)
@@ -106,10 +107,10 @@ class World:
         support.do_chores(self.service, "flaky", "expectations")
 
     def _pull_requests(self, base):
-        head = self._commit(PUBLIC, "Break remainder", broken=True)
+        head = self._commit(PUBLIC, "Break remainder", broken=True, branch="fault")
         about = {"title": f"Break remainder {MARKUP}", "head_branch": MARKUP}
         self.ids["blamed"] = self._run(_pipeline(), head, **_pull(7, base) | about)
-        head = self._commit(PUBLIC, "Upgrade the SDK")
+        head = self._commit(PUBLIC, "Upgrade the SDK", branch="sdk")
         self._flaking.add(head)
         run_id = self.ids["skipped"] = self._run(_pipeline(), head, **_pull(8, base))
         with self.service.database.write() as session:
@@ -120,7 +121,7 @@ class World:
         problem = _pull(10, base) | {"problem": f".kernelgate.yml, line 3: unknown key {MARKUP}"}
         self.ids["problem"] = self._run([], head, **problem)
 
-    def _commit(self, name, message, broken=False):
+    def _commit(self, name, message, broken=False, branch="main"):
         files = {
             "kernels.cc": message,
             "ci/xpu.yml": EXPECTATIONS % "overflows",
@@ -128,7 +129,7 @@ class World:
             "ci/lab.yml": EXPECTATIONS % VAULT,
         }
         repository = self.github.repositories[name]
-        sha = repository.push("maria", files, message=message)
+        sha = repository.push("maria", files, branch=branch, message=message)
         self.service.mirror(name).fetch(repository.clone_url, ["refs/heads/*:refs/heads/*"])
         self._broken.update([sha] * broken)
         return sha
@@ -137,7 +138,7 @@ class World:
         fields = {"author": "maria", "title": "Tidy", "sha": sha, "commit": sha} | fields
         run_id = support.start(self.service, *jobs, **fields | {"tree": sha, "config_sha": sha})
         while True:
-            support.do_chores(self.service, "verdicts")
+            support.do_chores(self.service, "verdicts", "bisection")
             claims = list(filter(None, (worker.claim() for worker in self.workers.values())))
             if not claims:
                 return run_id
@@ -247,7 +248,6 @@ def _settings(github, database_url):
         ],
         "local": {"pools": []},
         "fleet": {"lease_seconds": 3600},
-        "verdicts": {"bisect": False},
         "access": {"admin_token": ADMIN_TOKEN, "vendors": vendors, **client},
     }
 

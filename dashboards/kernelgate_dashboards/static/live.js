@@ -7,6 +7,8 @@ const offline = document.getElementById("offline");
 let version = "";
 let refreshing = false;
 let following = false;
+let unchanged = 0; // Answers in a row with no news. A quiet page asks less often.
+let turnsToSkip = 0;
 
 const log = () => document.getElementById("log-lines");
 const atEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40;
@@ -21,7 +23,7 @@ document.addEventListener("htmx:configRequest", (event) => {
   const { elt, headers, formData } = event.detail;
   if (elt !== main) {
     for (const [name, value] of [...formData]) if (value === "") formData.delete(name);
-  } else if (document.hidden || !getSelection().isCollapsed) {
+  } else if (document.hidden || !getSelection().isCollapsed || turnsToSkip-- > 0) {
     event.preventDefault();
   } else {
     event.detail.path = location.pathname + location.search;
@@ -32,6 +34,8 @@ document.addEventListener("htmx:configRequest", (event) => {
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   refreshing = detail.requestConfig.elt === main;
   following = log()?.hasAttribute("data-follow") && atEnd(log());
+  unchanged = detail.shouldSwap ? 0 : unchanged + 1;
+  turnsToSkip = Math.min(3, Math.floor(unchanged / 5));
   if (detail.shouldSwap) version = detail.xhr.getResponseHeader(VERSION) ?? "";
 });
 
@@ -48,7 +52,10 @@ for (const name of ["htmx:sendError", "htmx:timeout"]) {
   document.addEventListener(name, () => (offline.hidden = false));
 }
 
-document.addEventListener("visibilitychange", () => htmx.trigger(main, "catch-up"));
+document.addEventListener("visibilitychange", () => {
+  turnsToSkip = 0;
+  htmx.trigger(main, "catch-up");
+});
 
 document.addEventListener("click", async ({ target }) => {
   if (target.matches("[data-prefer]")) {

@@ -21,6 +21,7 @@ from kernelgate_service.scheduling.queue import estimated_wait
 from kernelgate_service.settings import Settings
 
 _RECENT = timedelta(hours=24)
+_ATTEMPTS_CONSIDERED = 1000
 _FORGOTTEN_AFTER = timedelta(days=7)
 
 
@@ -162,9 +163,10 @@ def _pools_with(
     session: Session, viewer: Rights, pools: Collection[str], seen: ColumnElement[bool]
 ) -> set[str]:
     def has_job(pool: str) -> bool:
-        job = select(Job.id).join(Run).where(Job.id == Attempt.job_id, seen).exists()
-        query = select(Attempt.id).where(Attempt.pool == pool, job).limit(1)
-        return session.scalar(query) is not None
+        attempts = select(Attempt.job_id).filter_by(pool=pool).order_by(Attempt.finished_at.desc())
+        recent = attempts.limit(_ATTEMPTS_CONSIDERED).subquery()
+        job = select(Job.id).join(Run).where(Job.id == recent.c.job_id, seen).exists()
+        return session.scalar(select(recent).where(job).limit(1)) is not None
 
     return {pool for pool in pools if viewer.can_manage(pool) or has_job(pool)}
 
