@@ -28,6 +28,8 @@ class Arithmetic:
     growth: Callable[[Any], Any]
     #: The relative error of each product inside a matrix product, as under TF32.
     product_error: float = 0.0
+    #: The absolute error of each entry in a table of weights that the kernel computes.
+    table_error: float = 0.0
     #: False picks one subgradient at a kink, in place of allowing them all.
     kinks: bool = True
     #: Set once a matrix product has been taken.
@@ -50,7 +52,7 @@ class Arithmetic:
         value = self.exact(value).value
         inexact = np.isfinite(value) & ~self._holds(value)
         error = np.where(inexact, self.dtype.eps / 2 * size(value), 0) if inexact.any() else 0.0
-        return Bounded(value, error, self)
+        return Bounded(value, error + (self.table_error if value.ndim else 0), self)
 
     def rounded(self, value: Any, error: Any, ulps: float = 1, correctly: bool = True) -> "Bounded":
         """The result of one step. One that overflows may be anything."""
@@ -94,8 +96,10 @@ class Bounded(NDArrayOperatorsMixin):
         operands = [self.arithmetic.constant(each) for each in inputs]
         if ufunc in _ARITHMETIC:
             return _ARITHMETIC[ufunc](*operands)
-        if "?" in ufunc.types[0].partition("->")[2] and ufunc not in (np.maximum, np.minimum):
+        if {"d->?", "dd->?"} & {*ufunc.types}:
             return ufunc(*(each.value for each in operands))
+        if ufunc in (np.floor, np.ceil, np.trunc, np.rint, np.sign):
+            return self.arithmetic.exact(ufunc(operands[0].value))
         return apply(ufunc, *operands)
 
     @property

@@ -13,7 +13,8 @@ import numpy as np
 from kernelgate_conformance import special
 from kernelgate_conformance.answers import Near, Shaped
 from kernelgate_conformance.calculus import slopes
-from kernelgate_conformance.calculus.bounded import apply
+from kernelgate_conformance.calculus.bounded import Bounded, apply, size
+from kernelgate_conformance.calculus.fourier import transform
 from kernelgate_conformance.calculus.functions import logsumexp
 from kernelgate_conformance.calculus.traced import Traced, arithmetic_of, numbers, plain, pointwise
 from kernelgate_conformance.spec import Context, Op
@@ -76,7 +77,52 @@ def _scan(reduce: Callable[..., Any], identity: float) -> Callable[..., Any]:
     return scan
 
 
+def _allowing(x: Any, extra: Callable[[Bounded], Any]) -> Traced:
+    """`x`, whose gradient may be off by `extra(gradient)` more."""
+    return Traced(x.number, [(x, lambda gradient: gradient.loosened(extra(gradient)))])
+
+
+def _unbounded_where(x: Any, condition: Any) -> Traced:
+    return _allowing(x, lambda _: np.where(condition, np.inf, 0))
+
+
+def _grid_off_kinks(x: Any, grid: Any, align_corners: bool) -> Traced:
+    """Sampling has a kink wherever a point meets a pixel's centre or edge."""
+    lengths = np.array(x.shape[:1:-1])
+    halves = (grid.number + 1) * (lengths - align_corners)
+    near = np.abs(halves.value - np.round(halves.value)) <= 4 * halves.error + 4 * halves.arithmetic.dtype.eps
+    return _unbounded_where(grid, near)
+
+
+def _prepared(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Context) -> list[Any]:
+    """The inputs, marked with what tracing the reference cannot show about their gradients."""
+    args = list(args)
+    if op.name == "grid_sample":
+        args[1] = _grid_off_kinks(args[0], args[1], attrs["align_corners"])
+    if op.name == "moe_dispatch_combine":
+        # A softmax over all the experts, then renormalised, leaves rounding in each.
+        args[1] = _allowing(args[1], lambda g: np.max(g.errors, -1, keepdims=True, initial=0))
+    if op.name == "put_along_axis" and attrs["reduce"] == "mul":
+        # A factor's slope is taken as the product over that factor, even where it is alone.
+        args[0] = _allowing(args[0], lambda g: 4 * case.dtype.eps * size(g.value))
+    padding = attrs.get("padding_idx")
+    if padding is not None and not case.conventions.get("trains_padding"):
+        is_padding = np.arange(len(args[1]))[:, None] == padding % len(args[1])
+        args[1] = np.where(is_padding, plain(args[1]), args[1])
+    return args
+
+
+def _table_error(op: Op, x: Any, attrs: Mapping[str, Any], case: Context) -> float:
+    """Weights that come from a rounded coordinate or angle are off by as much as it is."""
+    if op.name == "interpolate":
+        return 8.0 * max(x.shape[1:]) * case.dtype.accumulator.eps
+    if op.name == "rotary_embedding":
+        return 4.0 * (attrs["offset"] + x.shape[1] + 1) * 2.0**-23
+    return 0.0
+
+
 _RESTATED: dict[str, Callable[..., Any]] = {
+    **{name: partial(transform, name) for name in ("fft", "ifft", "irfft", "rfft")},
     "cast": lambda x, dtype: x,
     "cumprod": _scan(np.prod, 1),
     "glu": _glu,
@@ -95,15 +141,15 @@ def _elementwise(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Co
     result, operands = arithmetic_of(list(args)).constant(answer.exact), numbers(*args)
     traced = pointwise(result, args, lambda: slopes.SLOPES[op.name](*operands, **attrs))
     # Outside its domain an op has no derivative, even where the formula for one has a value.
-    outside = np.where(np.isfinite(result.value), 0, np.inf)
-    return Traced(result, [(traced, lambda cotangent: cotangent.loosened(outside))])
+    return _unbounded_where(traced, ~np.isfinite(result.value))
 
 
-def outputs(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Context) -> list[Any]:
+def outputs(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Context) -> list[Near]:
     """The op's outputs for Traced inputs. Those that depend on none of them are plain."""
     if op.name in _RESTATED:
-        return [_RESTATED[op.name](*args, **attrs)]
+        return [Near(_RESTATED[op.name](*args, **attrs))]
     if op.name in slopes.SLOPES:
-        return [_elementwise(op, args, attrs, case)]
-    answers = op.evaluate(args, attrs, case)
-    return [getattr(each, "exact", None) for each in answers if isinstance(each, Near | Shaped)]
+        return [Near(_elementwise(op, args, attrs, case))]
+    arithmetic_of(list(args)).table_error = _table_error(op, args[0], attrs, case)
+    answers = op.evaluate(_prepared(op, args, attrs, case), attrs, case)
+    return [x if isinstance(x, Near) else Near(None) for x in answers if isinstance(x, Near | Shaped)]

@@ -218,17 +218,27 @@ def _pair(a: Any, left: str, b: Any, right: str, needed: str) -> tuple[Any, str]
         x = np.transpose(x, [letters.index(letter) for group in groups for letter in group])
         return np.reshape(x, [math.prod(sizes[letter] for letter in group) for group in groups])
 
-    product = matrices(a, left, batch, rows, inner) @ matrices(b, right, batch, inner, columns)
+    a, b = matrices(a, left, batch, rows, inner), matrices(b, right, batch, inner, columns)
+    product = a @ b if inner else a * b
     letters = "".join(batch + rows + columns)
     return np.reshape(product, [sizes[letter] for letter in letters]), letters
 
 
-def _add_at(target: Any, index: Any, terms: Any) -> None:
-    places = np.arange(target.size).reshape(target.shape)[index]
-    terms, shape = np.broadcast_to(terms, places.shape), target.shape
-    number = scattered(places, shape, numbers(target, terms)[1])
-    added = Traced(number, [(terms, lambda g: g.moved(lambda each: each.ravel()[places]))])
+def _add_at(target: Any, places: Any, terms: Any) -> None:
+    """Like the other `at` methods here, for a flat target."""
+    number = scattered(places, target.shape, numbers(target, terms)[1])
+    added = Traced(number, [(terms, lambda g: g.moved(lambda each: each[places]))])
     target.step = (target + added).step
+
+
+def _reduce_at(reduce: Any, identity: float, target: Any, places: Any, terms: Any) -> None:
+    """Each place's terms are laid out in a row of a table, whose rows are then reduced."""
+    hit, rows, counts = np.unique(places, return_inverse=True, return_counts=True)
+    order = np.argsort(rows, kind="stable")
+    table = np.zeros((len(hit), counts.max(initial=0)), np.intp)
+    table[np.arange(table.shape[1]) < counts[:, None]] = order + 1
+    padded = np.concatenate([[identity], terms])
+    target[hit] = reduce(np.concatenate([target[hit, None], padded[table]], 1), 1)
 
 
 def _part(take: Any, slope: complex, x: Any) -> Any:
@@ -267,6 +277,9 @@ RULES.update(
         np.trace: lambda x, *args, **options: np.sum(np.diagonal(x, *args, **options), -1),
         np.where: _where,
         (np.add, "at"): _add_at,
+        (np.maximum, "at"): partial(_reduce_at, np.max, -np.inf),
+        (np.minimum, "at"): partial(_reduce_at, np.min, np.inf),
+        (np.multiply, "at"): partial(_reduce_at, np.prod, 1.0),
         (np.conjugate, "__call__"): lambda x: Traced(np.conj(x.number), [(x, np.conj)]),
         (np.matmul, "__call__"): _matmul,
         (np.maximum, "accumulate"): partial(_running, np.maximum),

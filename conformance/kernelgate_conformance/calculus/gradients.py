@@ -29,6 +29,10 @@ def differentiable_inputs(call: Call) -> list[int]:
     return [i for i, x in found if isinstance(x, Tensor) and DTYPES[x.dtype].is_inexact]
 
 
+def _inputs(call: Call) -> list[Tensor]:
+    return [leaves(call.args)[position] for position in call.options["wrt"]]
+
+
 def trace(op: Op, call: Call, case: Context, arithmetic: Arithmetic) -> tuple[list[Any], list[Any]]:
     """The leaves of the call's inputs and the op's outputs, Traced where they are floats."""
 
@@ -46,11 +50,14 @@ def _gradients(
     op: Op, call: Call, case: Context, arithmetic: Arithmetic, cotangents: Sequence[Any]
 ) -> list[Bounded]:
     steps, outputs = trace(op, call, case, arithmetic)
-    seeds = [
-        (output.step, arithmetic.exact(cotangent))
-        for output, cotangent in zip(outputs, cotangents, strict=False)
-        if isinstance(output, Traced) and cotangent is not None
-    ]
+    seeds = []
+    for output, cotangent in zip(outputs, cotangents, strict=False):
+        if isinstance(output.exact, Traced) and cotangent is not None:
+            seeds.append((output.exact.step, arithmetic.exact(cotangent)))
+            # Where an element may come from another source, so may its cotangent go there.
+            for other in (each for each in output.also if isinstance(each, Traced)):
+                doubt = Bounded(0 * cotangent, size(cotangent) * (other != output.exact), arithmetic)
+                seeds += [(other.step, doubt), (output.exact.step, doubt)]
     return pull_back(seeds, [steps[position] for position in call.options["wrt"]])
 
 
@@ -80,7 +87,7 @@ def with_tf32(arithmetic: Arithmetic) -> Arithmetic | None:
 
 def gradient_answers(op: Op, call: Call, case: Context) -> list[Answer]:
     """The call's options hold `wrt`, positions among its inputs' leaves, and `cotangents`."""
-    inputs = [leaves(call.args)[position] for position in call.options["wrt"]]
+    inputs = _inputs(call)
     tensors = [x for x in leaves([call.args, call.options]) if isinstance(x, Tensor)]
     floats = [DTYPES[each.dtype] for each in tensors if DTYPES[each.dtype].is_inexact]
     arithmetic = Arithmetic(min(floats, key=lambda x: (x.precision, x.is_float)), growth_in(case))
@@ -115,13 +122,14 @@ def _allowing_ties(
         answers = [replace(answers[0], absolute=answers[0].absolute + slack)]
     allowed = totals([each.errors for each in reach]) + (4 * arithmetic.dtype.eps) * most
     allowed += counts * (np.finfo(float).eps * most + size(arithmetic.dtype.ulp(0.0)))
+    allowed[totals([~np.isfinite(x.data) for x in _inputs(call)]) > 0] = np.inf
     wanted = totals([each.value for each in exact])
     return [*answers, Holds(ties_share_one_gradient, groups, wanted, allowed)]
 
 
 def _equal_elements(call: Call) -> Any:
     """A group's number for each input element. With an axis, a group keeps to one line."""
-    arrays = [leaves(call.args)[position].data for position in call.options["wrt"]]
+    arrays = [each.data for each in _inputs(call)]
     values = np.concatenate([each.ravel() for each in arrays])
     groups = np.unique(values, return_inverse=True, equal_nan=False)[1]
     if call.attrs.get("axis") is not None and arrays[0].ndim and values.size:

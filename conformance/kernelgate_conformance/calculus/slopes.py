@@ -251,8 +251,15 @@ SLOPES: dict[str, Callable[..., Any]] = {
     "subtract": lambda x, y: (1, -1),
 }
 
-#: The ops whose slopes NumPy's functions have.
-UFUNCS: dict[Any, str] = {
-    **{getattr(np, name): name for name in SLOPES if isinstance(getattr(np, name, 0), np.ufunc)},
-    np.rint: "round",
+
+def _inner_logaddexp(x: Any, y: Any) -> Any:
+    """Inside a loss, kernels take the smaller slope as 1 minus the larger."""
+    return tuple(each.loosened(2 * x.arithmetic.dtype.eps) for each in _logaddexp(x, y))
+
+
+#: The slopes of NumPy's functions, for references that are built from them.
+UFUNCS: dict[Any, Callable[..., Any]] = {
+    **{getattr(np, x): f for x, f in SLOPES.items() if isinstance(getattr(np, x, 0), np.ufunc)},
+    np.logaddexp: _inner_logaddexp,
+    np.rint: _flat,
 }

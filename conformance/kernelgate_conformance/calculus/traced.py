@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from kernelgate_conformance.calculus.bounded import Arithmetic, Bounded, Ratio
-from kernelgate_conformance.calculus.slopes import SLOPES, UFUNCS
+from kernelgate_conformance.calculus.slopes import UFUNCS
 from kernelgate_conformance.calculus.tape import NotDifferentiable, Pull, Step, reduced
 from kernelgate_conformance.device.messages import leaves, map_leaves
 
@@ -35,7 +35,7 @@ class Traced(NDArrayOperatorsMixin):
             result = RULES[ufunc, method](*inputs, **options)
         elif method == "__call__" and ufunc in UFUNCS:
             operands = numbers(*inputs)
-            result = pointwise(ufunc(*operands), inputs, lambda: SLOPES[UFUNCS[ufunc]](*operands))
+            result = pointwise(ufunc(*operands), inputs, lambda: UFUNCS[ufunc](*operands))
         else:
             result = _without_rule(getattr(ufunc, method), ufunc.__name__, inputs, options)
         if out is None:

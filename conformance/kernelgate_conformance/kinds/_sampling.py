@@ -4,9 +4,9 @@ import random
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import Self
+from typing import Any, Self
 
-from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.dtypes import COMPLEX, DTYPES, FLOATS
 from kernelgate_conformance.inputs.grid import Grid, Levels
 from kernelgate_conformance.inputs.values import FLOAT_CLASSES
 
@@ -42,11 +42,21 @@ class Sample(Grid):
             sample.where = lambda row: where({"call": "plain", "layout": "contiguous", **row})
         return sample
 
+    def narrowed(self, keeps: Callable[[dict[str, Any]], bool]) -> Self:
+        where = self.where
+        self.where = lambda row: (where is None or where(row)) and keeps(row)
+        return self
+
     def rows(self, dtypes: Sequence[str]) -> list[Row]:
         dtypes = [name for name in dtypes if self.dtypes is None or name in self.dtypes]
         if not dtypes or not all(self.axes.values()):
             return []
-        unseen = [(row, self._marks(*row)) for row in self._candidates(dtypes)]
+        # An op with no real dtype gets the full share in its complex ones.
+        roles = {} if set(dtypes) & set(FLOATS) else dict(zip(COMPLEX, FLOATS[2:], strict=True))
+        unseen = [
+            ((dtype, row), self._marks(roles.get(dtype, dtype), row))
+            for dtype, row in self._candidates(dtypes)
+        ]
         found = []
         while unseen := [each for each in unseen if each[1]]:
             best, marks = max(unseen, key=lambda each: len(each[1]))
@@ -77,6 +87,8 @@ class Sample(Grid):
     def _picks(self, dtype: str, row: dict[str, str]) -> bool:
         if _LONG.search(row.get("shape", "")) and dtype not in ("float32", "bfloat16"):
             return False
+        if "empty" in row.get("shape", "") and row.get("index") == "negative":
+            return False  # only a forward case can say whether that is refused
         return self.allows(dtype, row) and (not self.worthwhile or self.worthwhile((dtype, row)))
 
     def _marks(self, dtype: str, row: Mapping[str, str]) -> set[object]:

@@ -30,10 +30,10 @@ class Fusion(Kind):
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
         context, dtype = case.context(conventions), str(call.attrs.get("dtype", case.dtype))
         arithmetic = Arithmetic(DTYPES[dtype], growth_in(context))
-        outputs = [each.number for each in trace(case.op, call, context, arithmetic)[1]]
+        outputs = [each.exact.number for each in trace(case.op, call, context, arithmetic)[1]]
         coarse = [None] * len(outputs)
         if tf32 := with_tf32(arithmetic):
-            coarse = [each.number for each in trace(case.op, call, context, tf32)[1]]
+            coarse = [each.exact.number for each in trace(case.op, call, context, tf32)[1]]
         return [near(output, dtype, other) for output, other in zip(outputs, coarse, strict=True)]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.answers import Answer, Near, Shaped
+from kernelgate_conformance.answers import Answer, Near, Refused, Shaped
 from kernelgate_conformance.calculus.gradients import differentiable_inputs, gradient_answers
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.device.messages import Tensor
@@ -16,7 +16,7 @@ from kernelgate_conformance.dtypes import DTYPES, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Grid
 from kernelgate_conformance.kinds._sampling import Row, Sample
-from kernelgate_conformance.spec import Op
+from kernelgate_conformance.spec import Context, Op
 
 _NOT_DIFFERENTIABLE = frozenset(
     """argmax argmin argsort all any bincount count_nonzero floor_divide isfinite isinf isnan
@@ -50,9 +50,28 @@ def sample(form: type[Sample], op: Op, grid: Grid, **axes: Any) -> Sample:
     if op.name in _SHORT_AXES_ONLY:
         shapes = grid.axes["shape"].items()
         axes["shape"] = {label: x for label, x in shapes if math.prod(x[0]) < 2000}
+    if "constant" in grid.axes.get("given", ()):
+        axes["given"] = ["constant"]
+    if "sorted" in grid.axes:
+        axes["sorted"] = [True]
     if op.name == "cast":
         axes["to"] = [name for name in grid.axes["to"] if name in FLOATS]
-    return form.of(grid, (*_VALUES, *_MORE_VALUES.get(op.name, ())), **axes)
+    found = form.of(grid, (*_VALUES, *_MORE_VALUES.get(op.name, ())), **axes)
+    if op.name == "det":  # kernels take its derivative through the inverse
+        found = found.narrowed(lambda row: row["values"] != "singular")
+    if op.name == "cholesky":  # only the Hermitian part of its gradient is defined
+        found = found.narrowed(lambda row: row["dtype"] in FLOATS)
+    if "ceil_mode" in grid.axes:
+        found = found.narrowed(lambda row: not row["ceil_mode"] or _has_one_shape(op, grid, row))
+    return found
+
+
+def _has_one_shape(op: Op, grid: Grid, row: dict[str, Any]) -> bool:
+    """A cotangent must fit every backend, and some keep a last window that is all padding."""
+    call = grid.build(Draw("float32", {**row, "values": "ordinary"}, 0))
+    ways = (Context(DTYPES["float32"], {}, {"keeps_empty_window": x}) for x in (False, True))
+    first, second = (np.shape(getattr(op.answers(call, way)[0], "exact", ())) for way in ways)
+    return first == second
 
 
 @cache
@@ -85,7 +104,11 @@ def _cotangent(draw: Draw, answer: Near | Shaped) -> Tensor | None:
     if not isinstance(answer, Near) or np.asarray(answer.exact).dtype.kind not in "fc":
         return None
     values = "integers" if draw.row.get("values") == "integers" else "ordinary"
-    return draw.tensor(np.shape(answer.exact), values, answer.dtype)
+    tensor = draw.tensor(np.shape(answer.exact), values, answer.dtype)
+    if np.any(answer.free):  # an unspecified element, such as one written twice, has no gradient
+        layout = "contiguous" if tensor.layout == "expanded" else tensor.layout
+        return draw.wrap(np.where(answer.free, 0, tensor.data), answer.dtype, layout)
+    return tensor
 
 
 def differentiated(case: Case, call: Call) -> Call:
@@ -93,6 +116,8 @@ def differentiated(case: Case, call: Call) -> Call:
     draw, inputs = case.draw(salt="cotangent"), differentiable_inputs(call)
     forward = case.op.answers(call, case.context({}))
     cotangents = [_cotangent(draw, each) for each in forward if isinstance(each, Near | Shaped)]
+    if case.op.name == "batch_norm":  # its other outputs are the running statistics
+        del cotangents[1:]
     wrt = inputs[_WRT[case.classes.get("wrt", "all")]] or inputs
     return replace(call, mode="gradient", options={"wrt": wrt, "cotangents": cotangents})
 
@@ -110,7 +135,10 @@ class Gradient(Kind):
         return differentiated(case, super().call(case))
 
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
-        return gradient_answers(case.op, call, case.context(conventions))
+        context = case.context(conventions)
+        forward = case.op.answers(call, context) if conventions else []
+        refusals: list[Answer] = [each for each in forward if isinstance(each, Refused)]
+        return refusals or gradient_answers(case.op, call, context)
 
 
 KIND = Gradient()

@@ -22,4 +22,6 @@ def conjugate(tensor: Any) -> Any:
     return jnp.conj(tensor) if jnp.iscomplexobj(tensor) else tensor
 
 
+# An embedding is a plain lookup, with no padding row to freeze.
+CONVENTIONS = {"embedding": {"trains_padding": True}}
 MODES: Calls = {"gradient": gradient}

@@ -20,8 +20,7 @@ from kernelgate_conformance.device.messages import Noted, Unsupported, map_leave
 from kernelgate_conformance.device.tables import Calls
 
 # These move data and compute nothing.
-_PLUMBING = {"data", "fetch", "feed", "p", "parameter", "constant", "full", "full_int_array"}
-_PLUMBING |= {"reshape", "transpose", "shadow_output", "onednn_to_paddle_layout"}
+_PLUMBING = {"data", "fetch", "reshape", "transpose", "shadow_output", "onednn_to_paddle_layout"}
 
 
 def activate(x: Any, name: str) -> Any:
@@ -32,7 +31,7 @@ def activate(x: Any, name: str) -> Any:
 def conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weights: Any) -> Any:
     y = paddle.nn.functional.conv2d(x, weights["weight"], weights["bias"], stride, 1)
     statistics = [weights[name] for name in ("mean", "variance", "scale", "shift")]
-    y = paddle.nn.functional.batch_norm(y, *statistics, epsilon=weights["epsilon"])
+    y = paddle.nn.functional.batch_norm(y, *statistics, epsilon=weights["epsilon"], use_global_stats=True)
     return activate(y if residual is None else y + residual, activation)
 
 
@@ -52,6 +51,9 @@ def attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
 
 
 def fusion(call: Any, args: list[Any], attrs: dict[str, Any]) -> Noted:
+    on_cpu = paddle.get_device() == "cpu"
+    if on_cpu and args[0].dtype == paddle.bfloat16 and not paddle.base.core.supports_bfloat16():
+        raise Unsupported("oneDNN, which runs inference here, has no bfloat16 on this CPU")
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model")
         feed = export(model, call, *to_host((args, attrs)))
@@ -107,13 +109,18 @@ def configuration(model: Path) -> Any:
 
 
 def kernels(path: Path) -> list[str]:
+    """The ops that compute on the model's inputs. Those that only prepare weights are left out."""
     if not path.exists():
         raise Unsupported("this Paddle does not save its optimised program, so no fusion shows")
     (region,) = json.loads(path.read_text())["program"]["regions"]
-    names = [op["#"].rpartition(".")[2] for op in region["blocks"][0]["ops"]]
-    found = [name.rstrip("_") for name in names if name.rstrip("_") not in _PLUMBING]
-    del found[max(i for i, name in enumerate(found) if name == "add")]  # the spare weight's
-    return found
+    found, live = [], set()
+    for op in region["blocks"][0]["ops"]:
+        name = op["#"].rpartition(".")[2].rstrip("_")
+        is_input = name == "data" and "spare" not in json.dumps(op["A"])
+        if is_input or any(each["%"] in live for each in op.get("I", ())):
+            live.update(each["%"] for each in op["O"])
+            found.append(name)
+    return [name for name in found if name not in _PLUMBING]
 
 
 CALLS: Calls = {
