@@ -1,5 +1,6 @@
 """Serving HTTP on a thread, so that the main thread decides the order in which things stop."""
 
+import gc
 import signal
 import socket
 import threading
@@ -71,6 +72,7 @@ def serving(
             thread.join(0.01)
             if not thread.is_alive():
                 raise SetupError("the HTTP server did not start")
+        gc.freeze()  # Each full collection would walk every imported module, for some 150 ms.
         yield
     finally:
         server.should_exit = True

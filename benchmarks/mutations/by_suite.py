@@ -1,0 +1,33 @@
+"""Scoring mutants with the suite's default cases, in this process."""
+
+from collections.abc import Sequence
+
+from benchmarks.mutations.mutant import Mutant
+from kernelgate_conformance.device.executor import Executor
+from kernelgate_conformance.device.frameworks.torch.adapter import Backend
+from kernelgate_conformance.judge import Trial
+from kernelgate_conformance.selection import Selection
+
+
+def new_executor() -> Executor:
+    executor = Executor(Backend("cpu"))
+    # A fused mutant stands for what the compiler made, so there is nothing to compile.
+    executor.tables.modes["fusion"] = lambda call, args, attrs: call(*args, **attrs)
+    return executor
+
+
+def reported(executor: Executor, mutants: Sequence[Mutant], seed: int = 0) -> dict[Mutant, str]:
+    """For mutants of one op and kind: the first case that fails each and passes the true kernel."""
+    found: dict[Mutant, str] = {}
+    for case in Selection(ops=[mutants[0].op], kinds=[mutants[0].kind], seed=seed).cases():
+        if len(found) == len(mutants):
+            break
+        trial = Trial(case, executor.declaration)
+        for mutant in mutants:
+            if mutant in found:
+                continue
+            with mutant.installed(executor.tables.calls):
+                outcome = trial.judge(executor.answer(trial.request))
+            if outcome.failures and trial.judge(executor.answer(trial.request)).status == "passed":
+                found[mutant] = f"{case.id}: {outcome.failures[0].reason}"
+    return found
