@@ -8,7 +8,7 @@ import numpy as np
 from kernelgate_conformance.answers import Near
 from kernelgate_conformance.device.messages import Tensor
 from kernelgate_conformance.inputs.draw import Call, Draw
-from kernelgate_conformance.inputs.grid import Build
+from kernelgate_conformance.inputs.grid import Build, Grid
 from kernelgate_conformance.ops._reducing import sum_magnitude
 from kernelgate_conformance.spec import Context
 
@@ -38,6 +38,17 @@ def invalid(*shapes: Sequence[int] | None, **attrs: Any) -> Build:
         return Call({f"x{number}": each for number, each in enumerate(tensors)}, attrs)
 
     return build
+
+
+def in_float32(grid: Grid, *values: str) -> Grid:
+    """The grid's shapes and attributes again, on values and in a dtype that hide no mistake.
+
+    A pair of attributes might otherwise meet only beside a NaN, or in a dtype that a device lacks.
+    """
+    shapes = {name: each for name, each in grid.axes["shape"].items() if "empty" not in name}
+    plain = grid.but(values=("ordinary", *values), shape=shapes, layout=None, call=None)
+    plain.dtypes = ("float32",)
+    return plain
 
 
 def product(case: Context, exact: Any, size: Any, count: Any, bias: Any = None) -> Near:

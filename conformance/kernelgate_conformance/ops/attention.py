@@ -8,7 +8,7 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
-from kernelgate_conformance.ops._layers import BOTH, invalid, parameter
+from kernelgate_conformance.ops._layers import BOTH, in_float32, invalid, parameter
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "language models"
@@ -210,12 +210,12 @@ _UNMASKED: dict[str, Any] = {"mask": None, "causal": False, "scale": None}
 
 OPS = [
     Op("moe_dispatch_combine", _experts, FLOATS, [_ROUTE], deterministic=False),
-    Op("rotary_embedding", _rotary, FLOATS, [_ROTATE]),
+    Op("rotary_embedding", _rotary, FLOATS, [_ROTATE, in_float32(_ROTATE)]),
     Op(
         "scaled_dot_product_attention",
         _attention,
         FLOATS,
-        [_ATTEND, _ATTEND_LONG],
+        [_ATTEND, in_float32(_ATTEND, "low-scores"), _ATTEND_LONG],
         refusals={
             "mask-too-short": _bad_mask(2, 2, 4, 3),
             "mask-too-long": _bad_mask(2, 2, 4, 5),

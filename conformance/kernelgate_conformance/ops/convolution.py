@@ -16,6 +16,7 @@ from kernelgate_conformance.ops._layers import (
     PRODUCT_VALUES,
     channels,
     from_first,
+    in_float32,
     invalid,
     parameter,
     product,
@@ -162,7 +163,7 @@ def _conv_grid(rank: int) -> Grid:
 
 
 def _convolution(rank: int) -> Op:
-    grids = [_conv_grid(rank)]
+    grids = [_conv_grid(rank), in_float32(_conv_grid(rank))]
     if rank in _LARGE:
         plain: dict[str, Any] = {name: {"1": (1, 1)} for name in ("stride", "padding", "dilation")}
         plain |= {"groups": [1], "bias": [True], "channels_last": [False]}
@@ -223,7 +224,7 @@ OPS = [
         "conv2d_transpose",
         _conv_transpose,
         FLOATS,
-        [_TRANSPOSED],
+        [_TRANSPOSED, in_float32(_TRANSPOSED)],
         refusals=_refusals(2, output_padding=[0, 0]),
     ),
     Op(
@@ -242,7 +243,7 @@ OPS = [
         "unfold",
         _unfold,
         FLOATS,
-        [_UNFOLD],
+        [_UNFOLD, in_float32(_UNFOLD)],
         refusals={
             "kernel-too-large": invalid(
                 (1, 1, 3, 3), kernel=[6, 6], stride=[1, 1], padding=[0, 0], dilation=[1, 1]

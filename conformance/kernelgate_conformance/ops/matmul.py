@@ -10,7 +10,14 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
-from kernelgate_conformance.ops._layers import BOTH, PRODUCT_VALUES, invalid, parameter, product
+from kernelgate_conformance.ops._layers import (
+    BOTH,
+    PRODUCT_VALUES,
+    in_float32,
+    invalid,
+    parameter,
+    product,
+)
 from kernelgate_conformance.ops._reducing import sum_magnitude
 from kernelgate_conformance.spec import Context, Op
 
@@ -257,6 +264,7 @@ def _op(
 ) -> Op:
     axes: dict[str, Any] = {"shape": shapes, "layout": LAYOUTS, **attributes, "call": _FORMS}
     grids = [Grid(build, dtypes=_INEXACT, values=PRODUCT_VALUES, **axes), *more]
+    grids.append(in_float32(grids[0]))
     if integers:
         axes = {"shape": dict(list(shapes.items())[2:5]), **attributes}
         grids.append(Grid(build, dtypes=integers, values=("ordinary", "huge"), **axes))

@@ -14,6 +14,7 @@ from kernelgate_conformance.ops._layers import (
     BOTH,
     channels,
     from_first,
+    in_float32,
     invalid,
     operand,
     parameter,
@@ -24,7 +25,7 @@ from kernelgate_conformance.spec import Context, Op
 FAMILY = "neural network"
 
 _VALUES = ("ordinary", "offset", "hundreds", "thousandths", "constant", "zeros", "nan")
-_EPSILONS = (1e-5, 0.25)
+_EPSILONS = (1e-5, 2.0**-10)
 _AFFINE = ("both", "none", "weight", "bias")
 
 #: The shape, and how many of its last axes are normalised.
@@ -228,7 +229,8 @@ def _op(
         x: dict([next(iter(levels.items()))]) for x, levels in grid.axes.items()
     }
     long = Grid(build, dtypes=FLOATS[:3], **first).but(shape=large, values=["positive"])
-    return Op(name, reference, FLOATS, [grid, long], refusals=refusals)
+    plain = in_float32(grid, "offset", "thousandths")
+    return Op(name, reference, FLOATS, [grid, plain, long], refusals=refusals)
 
 
 def _short_statistics(d: Draw) -> Call:

@@ -13,6 +13,7 @@ from kernelgate_conformance.ops._layers import (
     BOTH,
     channels,
     from_first,
+    in_float32,
     invalid,
     operand,
     to_first,
@@ -141,9 +142,9 @@ def _refusals(**more: Any) -> dict[str, Build]:
 
 
 def _with_large(grid: Grid, **fixed: Any) -> list[Grid]:
-    """Adds an image of more than 2^16 elements."""
+    """Adds the float32 cases, and an image of more than 2^16 elements."""
     large = grid.but(shape={"long": (1, 1, 259, 257)}, layout=None, call=None, **fixed)
-    return [grid, large.but(channels_last=[False])]
+    return [grid, in_float32(grid), large.but(channels_last=[False])]
 
 
 _COMMON: dict[str, Any] = {"layout": LAYOUTS, "channels_last": BOTH, "call": ("plain", "after")}

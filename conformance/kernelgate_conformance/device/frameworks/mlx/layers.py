@@ -98,6 +98,8 @@ def normalize(x: Any, axis: int, p: float, epsilon: float) -> Any:
 def interpolate(x: Any, size: Any, scale: Any, mode: str, align_corners: bool) -> Any:
     if size:
         raise Unsupported("MLX's Upsample takes a scale, not a size")
+    if not align_corners and any(factor % 1 for factor in scale):
+        raise Unsupported("MLX's Upsample places its samples differently at a fractional scale")
     return nn.Upsample(tuple(scale), mode, align_corners)(x)
 
 

@@ -21,6 +21,12 @@ def dot(x: Any, y: Any) -> Any:
     return mx.inner(x, y)
 
 
+def kron(x: Any, y: Any) -> Any:
+    if not (x.size and y.size):
+        raise Unsupported("MLX's kron refuses empty arrays by design")
+    return mx.kron(x, y)
+
+
 def linear(x: Any, weight: Any, bias: Any) -> Any:
     return mx.matmul(x, weight) if bias is None else mx.addmm(bias, x, weight)
 
@@ -33,11 +39,12 @@ def triangular_solve(x: Any, y: Any, upper: bool, transpose: bool, unitriangular
 
 
 CALLS: Calls = {
-    **named("mlx.core", "addmm kron outer trace"),
+    **named("mlx.core", "addmm outer trace"),
     **named("mlx.core.linalg", "cholesky cross det inv solve"),
     "bmm": "mlx.core.matmul",
     "dot": dot,
     "einsum": lambda operands, equation: mx.einsum(equation, *operands),
+    "kron": kron,
     "linear": linear,
     "matmul": matmul,
     "mv": "mlx.core.matmul",
@@ -45,5 +52,6 @@ CALLS: Calls = {
 }
 LACKS = {
     **dict.fromkeys(("cholesky", "det", "inv", "solve", "triangular_solve"), "complex64"),
+    "dot": "int32 int64",
     "matmul": "int32 int64",
 }

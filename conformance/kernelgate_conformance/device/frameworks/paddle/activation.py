@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import paddle
-
 from kernelgate_conformance.device.tables import Calls, named
 
 _IN_PLACE = "elu hardtanh leaky_relu relu thresholded_relu"

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import paddle
 
+import paddle
 from kernelgate_conformance.device.adapter import ALL_DTYPES, Adapter
 from kernelgate_conformance.device.messages import Array, NoSuchDevice
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import paddle
 
+import paddle
 from kernelgate_conformance.device.differentiating import function_of
 from kernelgate_conformance.device.messages import Unsupported
 from kernelgate_conformance.device.tables import Calls

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import paddle
 from paddle.nn import functional, quant
 
+import paddle
 from kernelgate_conformance.device.tables import Calls
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import paddle
 from paddle.nn import functional
 
+import paddle
 from kernelgate_conformance.device.messages import Unsupported
 from kernelgate_conformance.device.tables import Calls
 

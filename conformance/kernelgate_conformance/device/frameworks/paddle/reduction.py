@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import paddle
-
 from kernelgate_conformance.device.tables import Calls, named
 
 _SAME = """all any argmax argmin count_nonzero logsumexp max mean median min nanmean nansum prod std

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-
 from kernelgate_conformance.device.tables import Calls, named
 
 _FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
