@@ -78,6 +78,27 @@ expectations:
     failure: value
     reason: >-
       Coordinates and weights are computed in float32, so float64 results keep about seven digits.
+  - op: interpolate
+    kind: forward
+    classes: {target: mixed, mode: [linear, cubic], align_corners: false}
+    failure: value
+    reason: >-
+      An axis resized to length 1 takes the first pixel, not the middle of the axis.
+  - op: cross_entropy
+    kind: forward
+    classes: {ignore: negative, reduction: mean, weight: false}
+    failure: value
+    sometimes: true
+    reason: >-
+      With a negative ignore_index, the default included, the mean divides by all labels, not by
+      those counted.
+  - op: cross_entropy
+    kind: forward
+    dtype: float64
+    classes: {labels: smoothed}
+    failure: value
+    reason: >-
+      Hard labels are smoothed in float32, so float64 results keep about seven digits.
   - op: matmul
     kind: forward
     dtype: [int32, int64]

@@ -55,6 +55,7 @@ def instance_norm(x: Any, weight: Any, bias: Any, epsilon: float, channels_last:
 
 
 def layer_norm(x: Any, weight: Any, bias: Any, shape: Any, epsilon: float) -> Any:
+    weight, bias = (None if each is None else each.flatten() for each in (weight, bias))
     return functional.layer_norm(x, shape, weight, bias, epsilon)
 
 
