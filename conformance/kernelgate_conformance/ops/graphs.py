@@ -65,7 +65,7 @@ def _conv_inputs(d: Draw) -> Call:
     weights["weight"] = d.wrap(d.values((19, 3, 3, 3), "ordinary") / 8)
     # Some variances are as small as epsilon, which then matters.
     weights["variance"] = d.wrap(4.0 ** d.rng.uniform(-5, 2, 19))
-    return Call(inputs, {"activation": activation, "stride": stride, "epsilon": 2**-9, **weights})
+    return Call(inputs, {"activation": activation, "stride": stride, "epsilon": 2**-10, **weights})
 
 
 def _matmul_bias(x: Any, weight: Any, bias: Any, activation: str) -> Any:
