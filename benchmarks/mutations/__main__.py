@@ -24,6 +24,17 @@ def _share(caught: Iterable[Mutant], among: list[Mutant]) -> str:
     return f"{count} of {len(among)} ({count / len(among):.1%})" if among else "none to score"
 
 
+def _tell(mutant: Mutant, failure: str | None, verbose: bool) -> None:
+    if mutant.correct and failure:
+        click.echo(f"FALSE ALARM {mutant}\n  {failure}")
+    elif not (mutant.correct or failure):
+        click.echo(f"ESCAPED {mutant}")
+    elif verbose:
+        click.echo(f"{mutant}\n  {failure or 'passed'}")
+    if verbose and mutant.slips:
+        click.echo(f"  errors in the mutant: {sorted(mutant.slips)[:2]}")
+
+
 @click.command()
 @click.option("--ops", default="", help="Only the mutants of these ops.")
 @click.option("--seed", default=0)
@@ -38,18 +49,7 @@ def main(ops: str, seed: int, opinfo: bool, verbose: bool) -> None:
     for group in _grouped(mutants, lambda mutant: mutant.op):
         ours |= by_suite.reported(executor, group, seed)
         for mutant in group:
-            if (mutant in ours) == mutant.correct:
-                click.echo(
-                    f"FALSE ALARM {mutant}\n  {ours[mutant]}"
-                    if mutant.correct
-                    else f"ESCAPED {mutant}"
-                )
-            elif verbose:
-                click.echo(
-                    f"{mutant}\n  {ours.get(mutant, 'passed' if mutant.differed else 'passed, and never differed')}"
-                )
-            if verbose and mutant.slips:
-                click.echo(f"  errors in the mutant: {sorted(mutant.slips)[:2]}")
+            _tell(mutant, ours.get(mutant), verbose)
     click.echo(f"The suite took {time.process_time() - started:.0f} CPU-s, on seed {seed}.")
     sets = {
         "forward faults": [m for m in mutants if not m.correct and m.kind == "forward"],

@@ -39,6 +39,11 @@ def _pairwise(rows):
     return rows[..., 0]
 
 
+def _two_pass_variance(rows, correction=1, unbiased=None):
+    x, count = rows.double(), rows.shape[-1] - (correction if unbiased is None else unbiased)
+    return ((x - x.mean(-1, keepdim=True)) ** 2).sum(-1) / count
+
+
 def _doubling_scan(x, dim, dtype=None):
     if dtype or x.ndim == 0:
         return None
@@ -112,7 +117,7 @@ MUTANTS = [
     right("sum", "pairwise", by_rows(_pairwise)),
     right("sum", "block by block", by_rows(lambda r: blocks_summed(r, 256, widened(r).dtype))),
     right("mean", "multiplies by 1 / n", by_rows(lambda r: widened(r).sum(-1) * (1 / r.shape[-1]))),
-    right("var", "in float64", when(_narrow, _in_double)),
+    right("var", "two passes", by_rows(_two_pass_variance, float16, bfloat16, float32)),
     right("cumsum", "a doubling scan", formula(_doubling_scan)),
     right("argsort", "the other order of ties", _other_ties),
     right("topk", "the other choice of ties", _topk_other_ties),

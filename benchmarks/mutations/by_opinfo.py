@@ -1,7 +1,8 @@
 """Scoring mutants with OpInfo's inputs.
 
-This is kinder than PyTorch's own tests: every input, in every dtype, is compared with the true
-kernel at the default tolerances, with none of an op's overrides or skips, and is checked for changes.
+This credits it with more than PyTorch's own tests check: every input, in every dtype, is compared
+with the true kernel at the default tolerances, with none of an op's overrides or skips, and the
+inputs are checked for changes.
 """
 
 import functools

@@ -30,7 +30,6 @@ class Mutant:
     slips: set[str] = field(
         default_factory=set
     )  # Errors in `kernel`, which never count as a catch.
-    differed: bool = False
     _inside: bool = False
 
     @property
@@ -75,11 +74,4 @@ class Mutant:
             return right
         if result is None:
             return right
-        if not torch.is_tensor(right):
-            self.differed = True
-            return result
-        result = result.to(right.dtype)
-        self.differed = self.differed or not (
-            result.shape == right.shape and bool(((result == right) | (right != right)).all())
-        )
-        return result
+        return result.to(right.dtype) if torch.is_tensor(right) else result

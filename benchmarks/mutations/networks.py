@@ -190,7 +190,7 @@ MUTANTS = [
     M("rotary_embedding=", "ignores the offset", ignoring("offset", None, 0)),
     M("rotary_embedding=", "always splits in halves", ignoring("interleaved", None, False)),
     M("weight_quantize=", "truncates and does not round", lambda f, x, **k: ((x.float() / f(x, **k)[1].float().repeat_interleave(len(x) // len(f(x, **k)[1]), 0)).to(torch.int8), f(x, **k)[1])),
-    M("weight_only_linear=", "every group has the first one's scale", lambda f, x, w, scale, *a, **k: f(x, w, scale[:1], *a, **k)),
+    M("weight_only_linear=", "every group has the first one's scale", lambda f, x, weight, scale, **k: f(x, weight, scale[:1], **k)),
     M("moe_dispatch_combine=", "does not renormalise", ignoring("renormalize", None, False)),
 
     M("fft=fft.fft", "ignores norm", ignoring("norm", 3, None)),

@@ -62,6 +62,13 @@ def _nan_is_smallest(true, x, *args, **kwargs):
     return values, order
 
 
+def _roll_without_laps(true, x, shifts, dims=()):
+    shifts, dims = ([each] if isinstance(each, int) else each for each in (shifts, dims))
+    if not (dims and x.ndim):
+        return None
+    return true(x, [s * (abs(s) <= x.shape[d]) for s, d in zip(shifts, dims, strict=True)], dims)
+
+
 def _last_update_wins(_true, x, dim, index, source, alpha=1):
     return x + torch.zeros_like(x).index_copy(dim, index.long(), source * alpha) if x.ndim else None
 
@@ -139,7 +146,7 @@ MUTANTS = [
     M("concat=cat", "ignores the storage offset", lambda f, xs, *a, **k: f([x.as_strided(x.shape, x.stride(), 0) for x in xs], *a, **k)),
     M("stack", "a negative axis is off by one", lambda f, xs, dim=0: f(xs, dim + xs[0].ndim) if -xs[0].ndim <= dim < 0 else None),
     M("flip", "flips only the first of its axes", lambda f, x, dims: f(x, list(dims)[:1])),
-    M("roll", "a shift past the length does nothing", lambda f, x, shifts, dims=(): x.clone() if isinstance(shifts, int) and isinstance(dims, int) and x.ndim and abs(shifts) > x.shape[dims] else None),
+    M("roll", "a shift past the length does nothing", _roll_without_laps),
     M("pad=F.pad", "reflect repeats the edge", lambda f, x, pad, mode="constant", value=None: f(x, pad, "replicate") if mode == "reflect" else None),
     M("pad=F.pad", "the value goes through float32", lambda f, x, pad, mode="constant", value=None: f(x, pad, mode, torch.tensor(value).float().item()) if value else None),
     M("tile", "a 16-bit index", short_output_index),
@@ -165,7 +172,7 @@ MUTANTS = [
     M("gather_nd=", "clamps negative indices", lambda f, x, index: f(x, index.clamp(min=0))),
 
     M("arange", "adds the step up in float16", _summed_arange),
-    M("full", "an int64 value through float64", lambda f, size, value, **k: f(size, int(float(value)), **k) if k.get("dtype") == int64 and abs(value) < 2**62 else None),
+    M("full", "an int64 value through float64", lambda f, size, value, **k: f(size, int(float(value)), **k) if k.get("dtype") == int64 and float(value) < 2**63 else None),
     M("linspace", "leaves out the end point", lambda f, start, end, steps, **k: f(start, end, steps + 1, **k)[:-1]),
     M("eye", "steps by the rows and not the columns", lambda f, n, m=None, **k: (torch.arange(n * m) % (n + 1) == 0).view(n, m) if m else None),
 
