@@ -5,11 +5,14 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from benchmarks.fault_run.fleet import SMALL_DISK_BYTES, Fleet, Process
 from benchmarks.fault_run.workload import Workload
-from service.tests.servers import wait_for
+from service.tests import servers
+
+wait_for = partial(servers.wait_for, seconds=240)
 
 
 class Faults:
@@ -73,6 +76,7 @@ class Faults:
         postgres.process.wait()
         time.sleep(self._chance.uniform(0, 2))
         postgres.start()
+        self._fleet.connect()
 
     def wipe_redis(self) -> None:
         redis = self._fleet.redis

@@ -67,6 +67,7 @@ class Fleet(ExitStack):
         self.repository = self.github.create_repository(REPOSITORY, files, writers=["author"])
         self.http = self.enter_context(httpx.Client(trust_env=False, timeout=20))
         self._set_up_home()
+        self.connect()
 
         ports = [servers.free_port() for _ in range(2)]
         self.urls = [f"http://127.0.0.1:{port}" for port in ports]
@@ -87,9 +88,12 @@ class Fleet(ExitStack):
             )
 
     def query(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
-        with psycopg.connect(self.postgres.url(), autocommit=True) as connection:
-            cursor = connection.execute(statement, values or None)
-            return cursor.fetchall() if cursor.description else []
+        cursor = self._connection.execute(statement, values or None)
+        return cursor.fetchall() if cursor.description else []
+
+    def connect(self) -> None:
+        self._connection = psycopg.connect(self.postgres.url(), autocommit=True)
+        self.callback(self._connection.close)
 
     def _set_up_home(self) -> None:
         sections: dict[str, dict[str, object]] = {

@@ -11,7 +11,6 @@ from benchmarks.fault_run import audit
 from benchmarks.fault_run.faults import Faults
 from benchmarks.fault_run.fleet import Fleet
 from benchmarks.fault_run.workload import Workload
-from service.tests.servers import wait_for
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,8 @@ class Size:
 
 
 _MAX_BACKLOG = 30
-FULL = Size(pull_requests=50, jobs_each=20, rounds=4, copies=2, lease_seconds=8)
+_STALLED_SECONDS = 180
+FULL = Size(pull_requests=50, jobs_each=20, rounds=4, copies=2, lease_seconds=15)
 SHORT = Size(pull_requests=7, jobs_each=6, rounds=1, copies=1, lease_seconds=3)
 
 
@@ -43,10 +43,10 @@ def run(folder: Path, size: Size, seed: int, say: Callable[[str], object] = prin
             say(f"{time.monotonic() - started:4.0f} s  {fault.__name__.replace('_', ' ')}")
             fault()
             # Otherwise the faults would be over while most jobs were still in the queue.
-            wait_for(lambda: _backlog(fleet) <= _MAX_BACKLOG, "the queue to shorten", 300)
+            _await(fleet, lambda: _backlog(fleet, workload) <= _MAX_BACKLOG, "a shorter queue")
         problems = []
         try:
-            wait_for(lambda: audit.is_settled(fleet, workload), "every run to end", 240)
+            _await(fleet, lambda: audit.is_settled(fleet, workload), "every run to end")
         except TimeoutError as error:
             problems.append(str(error))
         problems += audit.violations(fleet, workload, faults)
@@ -55,8 +55,20 @@ def run(folder: Path, size: Size, seed: int, say: Callable[[str], object] = prin
     return problems
 
 
-def _backlog(fleet: Fleet) -> int:
-    return len(fleet.query("SELECT 1 FROM attempts WHERE state = 'queued'"))
+def _await(fleet: Fleet, done: Callable[[], bool], what: str) -> None:
+    """Waits for as long as things keep ending, so that a slow machine is no failure."""
+    seen, since = None, time.monotonic()
+    while not done():
+        if (endings := fleet.query("SELECT count(*) FROM endings")) != seen:
+            seen, since = endings, time.monotonic()
+        elif time.monotonic() - since > _STALLED_SECONDS:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.5)
+
+
+def _backlog(fleet: Fleet, workload: Workload) -> int:
+    [(ended,)] = fleet.query("SELECT count(*) FROM endings WHERE what = 'jobs'")
+    return len(workload.pulls) * len(workload.names) - int(ended)
 
 
 def _totals(fleet: Fleet, faults: Faults) -> str:

@@ -133,9 +133,10 @@ class Slot:
             ):
                 result = execute(self._machine, self.health, job, lease, parcel)
                 parcel.seal(result)
-                parcel.deliver(lease, sender, result)
+                delivered = parcel.deliver(lease, sender, result)
             self._clear_folder()
         finally:
             self.busy = False
-        outcome, seconds = result.finish.outcome, time.monotonic() - started
-        log.info("attempt %d, %s: %s in %.1f s", job.attempt_id, job.job, outcome, seconds)
+        if delivered:
+            outcome, seconds = result.finish.outcome, time.monotonic() - started
+            log.info("attempt %d, %s: %s in %.1f s", job.attempt_id, job.job, outcome, seconds)

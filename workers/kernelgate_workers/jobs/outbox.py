@@ -68,8 +68,9 @@ class Parcel:
         except (OSError, ValueError):
             return infrastructure("The worker died while the job ran.")
 
-    def deliver(self, lease: Lease, sender: LogSender, result: Result) -> None:
-        """Returns once the service has the result, or will never take it."""
+    def deliver(self, lease: Lease, sender: LogSender, result: Result) -> bool:
+        """True once the service has the result; False if it will never take it."""
+        delivered = False
         try:
             with suppress(Refused):
                 lease.insist(sender.catch_up)
@@ -77,11 +78,13 @@ class Parcel:
                 self._send(lease, result)
             except (Infrastructure, Refused, OSError) as error:
                 self._send(lease, infrastructure(f"Its results could not be delivered. {error}"))
+            delivered = True
         except LeaseLost:
             log.info("attempt %d: no longer this worker's; dropped", self.ticket.attempt_id)
         except (Infrastructure, Refused) as error:
             log.error("attempt %d: left to expire: %s", self.ticket.attempt_id, error)
         disk.remove(self.folder)
+        return delivered
 
     def _send(self, lease: Lease, result: Result) -> None:
         finish = result.finish
