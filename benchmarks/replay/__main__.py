@@ -1,8 +1,9 @@
 """python -m benchmarks.replay --seeds 101,102 [--pulls 5000]
 
-Exits 1 if a target is missed.
+Exits 1 if a target is missed. Stopped early, it reports on the history so far.
 """
 
+import signal
 import sys
 import tempfile
 from collections import defaultdict
@@ -23,12 +24,16 @@ Row = tuple[Change, list[Outcome]]
 @click.option("--database-url", help="An empty database, for one seed. Default: SQLite.")
 @click.option("--explain", is_flag=True, help="Print each wrong or costly verdict.")
 def main(seeds: str, pulls: int, database_url: str | None, explain: bool) -> None:
-    met = []
+    met, stopped = [], []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.append(True))
     for seed in map(int, seeds.split(",")):
         history, rows = History(seed, pulls), []
         with tempfile.TemporaryDirectory() as home:
             gate = Kernelgate(history, Path(home), database_url)
             for change in history.changes():
+                if stopped:
+                    break
                 ours = gate.gate(change)
                 rows.append(
                     (change, [retrying(history, change, 0), retrying(history, change, 3), ours])
@@ -38,7 +43,8 @@ def main(seeds: str, pulls: int, database_url: str | None, explain: bool) -> Non
                     said = f"{'WRONG' if wrong else 'costly'}, {ours.added_seconds / 60:.0f} min"
                     click.echo(f"{change.number} ({change.truth}; {said}): {ours.detail}")
             gate.service.database.close()
-        click.echo(f"\nSeed {seed}, {pulls:,} simulated pull requests\n")
+        done = sum(change.base is not None for change, _ in rows)
+        click.echo(f"\nSeed {seed}, {done:,} simulated pull requests\n")
         met.append(report(rows))
     sys.exit(0 if all(met) else 1)
 

@@ -165,7 +165,7 @@ def _admit(
     session: Session, repository: str, tracked: Sequence[_Tracked], settings: QuarantineSettings
 ) -> None:
     past = list(session.scalars(select(Quarantine).filter_by(repository=repository)))
-    for each in sorted(tracked, key=lambda each: -each.totals.seconds):
+    for each in sorted(tracked, key=lambda each: (-each.totals.seconds, each.totals.name)):
         releases = [held.released_at for held in past if _covers(held, each)]
         if None in releases:
             continue

@@ -53,7 +53,8 @@ def record_findings(
         blocks = verdict == Verdict.NEW or (
             verdict in blocking and not weighed.facts[name].quarantined
         )
-        judged[name] = Judged(verdict, blocks, outcome.evidence, outcome.run_id, source.attempt_id)
+        link = outcome.run_id or dossier.run.id  # Else its own rounds are the evidence.
+        judged[name] = Judged(verdict, blocks, outcome.evidence, link, source.attempt_id)
     notes = list(weighed.notes)
     if (weighed.facts or dossier.job.cause) and dossier.inquiry and dossier.inquiry.closed:
         notes.append(f"The base could not be tested: {dossier.inquiry.closed}.")
