@@ -19,6 +19,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Run
+from kernelgate_service.selection.tailoring import tailor
 
 _BRANCH = "refs/heads/"
 _QUEUED_PULL = re.compile(r"/pr-(\d{1,9})-[0-9a-f]+$")
@@ -44,12 +45,13 @@ def prepare(
         trusted=True,
     )
     try:
-        return run, plan(sources.pipeline_at(service, repository, config_sha or sha), trigger)
+        jobs = plan(sources.pipeline_at(service, repository, config_sha or sha), trigger)
     except PipelineError as error:
         if isinstance(error, MissingPipeline) and trigger.event == Event.PUSH:
             raise Ignored("the branch has no pipeline") from None
         run.problem = str(error)
         return run, []
+    return run, tailor(service, repository, trigger.branch, jobs, None)
 
 
 def pushed(service: Service, repository: str, event: payloads.PushEvent) -> None:

@@ -20,6 +20,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Event
 from kernelgate_service.runs.tables import Run
+from kernelgate_service.selection.tailoring import tailor
 
 _SAME_RUN = ("head", "base", "base_sha", "approved", "markers")
 
@@ -142,6 +143,8 @@ class _Sync:
         if isinstance(pipeline, str):
             return _Wanted(inputs, change, [], pipeline, None, trusted)
         jobs = plan(pipeline, Trigger(Event.PULL_REQUEST, pull.base, change.files, markers))
+        selecting = [] if change.gating_files else change.files  # No files: every op.
+        jobs = tailor(self._service, pull.repository, pull.base, jobs, selecting)
         return _Wanted(inputs, change, jobs, None, hold, trusted)
 
     def _fetch(self) -> str:

@@ -117,3 +117,15 @@ def test_a_broken_or_missing_pipeline_can_be_repaired(gate):
     pull.review("wei")
     assert gate.work() == sorted(JOBS)
     assert summary(pull) == "success"
+
+
+SELECTING = """
+jobs:
+  ops: {pool: xpu, conform: {backend: "a:b"}, select: {add.cc: add, "*.yml": abs, "{op}.h": "{op}"}}
+"""
+
+
+@pytest.mark.parametrize("files", [{".kernelgate.yml": SELECTING}])
+def test_a_kernel_selects_its_ops_but_a_change_to_the_pipeline_runs_them_all(gate):
+    pulls = [gate.open({"add.cc": "x"}), gate.open({".kernelgate.yml": SELECTING + "# Hello"})]
+    assert [gate.runs(pull)[0].jobs[0].plan.conform.ops for pull in pulls] == [["add"], []]
