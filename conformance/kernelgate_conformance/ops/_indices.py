@@ -62,9 +62,16 @@ def refused_negatives(index: Any, case: Context) -> Refused | None:
     return None
 
 
-def indexed(build: Build, shapes: Mapping[str, Any], **axes: Any) -> Grid:
+def indexed(build: Build, shapes: Mapping[str, Any], where: Any = None, **axes: Any) -> Grid:
+    """Each of `shapes` starts with the shape of the tensor that is indexed."""
+
+    def allowed(row: dict[str, Any]) -> bool:
+        # With nothing to read, a backend may or may not look at the indices.
+        unread = row["index"] == "negative" and 0 in row["shape"][0]
+        return not unread and (where is None or where(row))
+
     usual: dict[str, Any] = {"index": INDICES, "index_dtype": ("int64", "int32")}
-    grid = Grid(build, values=COPIED, shape=shapes, layout=LAYOUTS, **usual)
+    grid = Grid(build, where=allowed, values=COPIED, shape=shapes, layout=LAYOUTS, **usual)
     return grid.but(**{"call": ("plain", "after"), **axes})
 
 

@@ -74,6 +74,8 @@ def _arange(start: Any, end: Any, step: Any, dtype: str, case: Context) -> Any:
     if not case.dtype.is_float:
         return np.array(range(start, end, step), np.int64)
     first, last, gap = (Fraction(float(each)) for each in (start, end, step))
+    if case.conventions.get("step_from_second_value"):  # NumPy's rule
+        step = case.dtype.round(start + step).item() - start
     offsets = np.arange(math.ceil((last - first) / gap), dtype=case.dtype.wide) * step
     # A vector loop adds a block's offset, then a lane's: two products and two sums.
     return Near(start + offsets, magnitude=2 * (abs(start) + np.abs(offsets)))

@@ -160,8 +160,8 @@ _PUT_ALONG = _written(
     },
     reduce=["assign", "add", "mul", "amax", "amin"],
     include_self=[True, False],
+    where=_can_reduce,
 )
-_PUT_ALONG.where = _can_reduce
 
 OPS = [
     _writes(

@@ -147,13 +147,24 @@ def keeps_every_number(outputs: list[Array], numbers: Array, has_nan: bool) -> s
     return None if (got != got).any() == has_nan else "NaN was dropped or made up"
 
 
+def places_hold_values(outputs: list[Array], x: Array, axis: int | None) -> str | None:
+    found = np.take(x, outputs[1], axis, mode="clip")
+    return None if np.array_equal(found, outputs[0]) else "a value is not at its place in x"
+
+
 def _unique(x: Any, axis: int | None, details: bool, case: Context) -> Any:
-    """With `details`: the first places if the backend has them, the inverse and the counts."""
+    """With `details`: each value's place if the backend gives it, the inverse and the counts."""
     if (x != x).any():  # libraries differ on whether NaNs are merged
         return Holds(keeps_every_number, np.unique(x[x == x]), True)
     values, first, inverse, counts = np.unique(x + x.dtype.type(0), True, True, True, axis)
-    extras = [first, inverse.reshape(-1), counts][case.conventions.get("no_first_places", 0) :]
-    return [Near(values, signed_zero=False), *(Near(y, dtype="index") for y in extras if details)]
+    places: dict[str, list[Any]] = {
+        "first": [Near(first, dtype="index")],
+        "any": [Shaped(first.shape, "index"), Holds(places_hold_values, x, axis)],
+        "none": [],
+    }
+    extras = places[case.conventions.get("places", "first")]
+    extras += [Near(each.reshape(-1), dtype="index") for each in (inverse, counts)]
+    return [Near(values, signed_zero=False), *(extras if details else ())]
 
 
 def _binned(d: Draw) -> Call:
@@ -306,7 +317,8 @@ OPS = [
                     "odd": ((1031,), None),
                     "flat": ((5, 7, 9), None),
                     "rows": ((33, 3), 0),
-                    "columns": ((2, 3, 17), -1),
+                    "columns": ((3, 17), -1),
+                    "slabs": ((2, 17, 3), 1),
                     "long": ((LONG,), None),
                 },
                 layout=LAYOUTS[:5],

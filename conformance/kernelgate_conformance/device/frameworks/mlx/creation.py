@@ -29,6 +29,12 @@ def _eye(num_rows: Any, num_columns: Any, dtype: Any) -> Any:
     return mx.eye(constant(num_rows), constant(num_columns), dtype=dtype)
 
 
+def _randint(shape: Any, dtype: Any, low: int, high: int) -> Any:
+    if max(-low, high, high - low) > 2**24:
+        raise Unsupported("MLX documents that randint has only the resolution of float32")
+    return mx.random.randint(low, high, shape, dtype)
+
+
 def _uniform(shape: Any, dtype: Any, min: float, max: float) -> Any:
     return mx.random.uniform(min, max, constant(shape), dtype)
 
@@ -42,8 +48,11 @@ CALLS: Calls = {
     "bernoulli": repeated(lambda x: mx.random.bernoulli(x)),
     "dropout": repeated(_dropout),
     "normal": repeated(lambda shape, dtype, mean, std: mx.random.normal(shape, dtype, mean, std)),
-    "randint": repeated(lambda **attrs: mx.random.randint(**attrs)),
+    "randint": repeated(_randint),
     "randperm": repeated(lambda n, dtype: mx.random.permutation(n).astype(dtype)),
     "uniform": repeated(_uniform),
 }
-CONVENTIONS = {"bernoulli": {"result": "bool"}}
+CONVENTIONS: dict[str, dict[str, Any]] = {
+    "arange": {"step_from_second_value": True},
+    "bernoulli": {"result": "bool"},
+}

@@ -67,6 +67,7 @@ CALLS: Calls = {
     "unsqueeze": lambda x, axis: mx.expand_dims(x, constant(axis)),
 }
 ACCEPTS = {
+    "flatten": {"axis-too-large": "mx.flatten clamps its axes"},
     "pad": {"reflection-too-wide": "mx.pad reflects again and again, as NumPy does"},
     "split": {"wrong-total": "mx.split takes the places to cut, so there is no total"},
 }

@@ -42,12 +42,23 @@ def _searchsorted(sequence: Any, values: Any, right: bool, out_int32: bool) -> A
     return places.astype(mx.int32) if out_int32 else places
 
 
+def _unique(x: Any, axis: Any, details: bool) -> Any:
+    """mx.unique pads to a size that the caller gives, with counts of 0."""
+    if axis is not None:
+        raise Unsupported("mx.unique takes no axis")
+    values, first, inverse, counts = mx.unique(x, x.size, True, True, True)
+    found = mx.sum(counts > 0).item()
+    extras = [first[:found], inverse.reshape(-1), counts[:found]] if details else []
+    return [values[:found], *extras]
+
+
 CALLS: Calls = {
     "argsort": lambda x, axis, descending, stable: mx.argsort(_sortable(x, descending), axis),
     "kthvalue": _kthvalue,
     "searchsorted": _searchsorted,
     "sort": lambda x, axis, descending, stable: mx.sort(_sortable(x, descending), axis),
     "topk": _topk,
+    "unique": _unique,
 }
 _FROM_THE_END = "mx.argpartition counts a negative place from the end"
 ACCEPTS = {

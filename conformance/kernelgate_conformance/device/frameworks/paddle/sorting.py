@@ -5,7 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
+
+from kernelgate_conformance.device.messages import Unsupported
 from kernelgate_conformance.device.tables import Calls, named
+
+
+def _nonzero(x: Any) -> Any:
+    if x.ndim == 0:
+        raise Unsupported("paddle.nonzero takes only tensors with an axis")
+    return paddle.nonzero(x)
 
 
 def _unique(x: Any, axis: Any, details: bool) -> Any:
@@ -14,8 +22,12 @@ def _unique(x: Any, axis: Any, details: bool) -> Any:
 
 
 CALLS: Calls = {
-    **named("paddle", "argsort bincount kthvalue nonzero searchsorted sort topk"),
+    **named("paddle", "argsort bincount kthvalue searchsorted sort topk"),
+    "nonzero": _nonzero,
     "unique": _unique,
 }
-# Documented under `right`.
-CONVENTIONS = {"searchsorted": {"infinity_goes_last": True}}
+CONVENTIONS: dict[str, dict[str, Any]] = {
+    "searchsorted": {"infinity_goes_last": True},
+    "unique": {"places": "any"},
+}
+LACKS = {"bincount": "uint8 int8 int16"}

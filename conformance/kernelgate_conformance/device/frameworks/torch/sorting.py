@@ -23,4 +23,4 @@ CALLS: Calls = {
     "topk": lambda x, k, axis, **order: tuple(torch.topk(x, constant(k), axis, **order)),
     "unique": _unique,
 }
-CONVENTIONS = {"unique": {"no_first_places": True}}
+CONVENTIONS = {"unique": {"places": "none"}}
