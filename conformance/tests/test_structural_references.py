@@ -100,7 +100,7 @@ KNOWN = [
 ]
 
 
-def answers(op, args, dtype="float64", conventions=None, **attrs):
+def answers(op, args, dtype="float64", conventions=None, /, **attrs):
     return find_op(op).evaluate(args, attrs, Context(DTYPES[dtype], {}, conventions or {}))
 
 
@@ -145,7 +145,7 @@ def test_a_contested_place_holds_one_of_its_updates(kept, right):
 
 def test_a_backend_without_negative_indices_must_refuse_them():
     declared = {"no_negative_indices": True}
-    assert answers("gather", [V, A([-1])], conventions=declared, axis=0) == [
+    assert answers("gather", [V, A([-1])], "float64", declared, axis=0) == [
         Refused("negative-index")
     ]
 
