@@ -71,6 +71,13 @@ def test_a_faulty_generator_is_caught(fault):
     assert problems(fault.split()[0], FAULTY[fault])
 
 
+def test_a_sum_of_twelve_uniforms_is_not_normal():
+    def twelve(rng):
+        return sum(rng.random(2**20, np.float32) for _ in range(12)) - 6
+
+    assert problems("normal", twelve, shape=[2**20])
+
+
 def test_a_shuffle_that_moves_every_element_is_caught():
     def cycle(rng):
         order = rng.permutation(4)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.device.messages import Tensor
-from kernelgate_conformance.dtypes import EVERY
+from kernelgate_conformance.dtypes import EVERY, DType
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
 from kernelgate_conformance.inputs.values import MOVING
@@ -30,6 +30,13 @@ def plain(value: Any) -> Any:
     """An integer attribute as Python data, however it was given."""
     value = value.tolist() if isinstance(value, np.ndarray) else value
     return tuple(value) if isinstance(value, list) else value
+
+
+def fine(dtype: DType) -> Any:
+    """A number that the dtype holds, but that no narrower float does."""
+    if dtype.is_inexact:
+        return dtype.round(0.1).real.item()
+    return dtype.round(min(dtype.max, 2**53 + 1)).item()
 
 
 def integers(values: Any, dtype: str = "int64") -> Tensor:

@@ -36,9 +36,11 @@ def repeats(events: Array, rate: Any, slack: float) -> str | None:
 
     The products at one lag form a martingale, so Azuma's inequality bounds their sum.
     """
+    events = events[: 2**18]
     n = events.size
     if n < 2:
         return None
+    rate = rate[:n] if np.ndim(rate) else rate
     spectrum = np.fft.rfft(events - rate, 1 << (2 * n).bit_length())
     sums = np.fft.irfft(np.abs(spectrum) ** 2)[1:n]
     terms, reach = np.arange(n - 1, 0, -1), np.max(np.maximum(rate, 1 - rate))

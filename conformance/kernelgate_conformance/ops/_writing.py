@@ -39,7 +39,7 @@ def assigned(x: Any, targets: Any, updates: Any) -> list[Near | Holds]:
 
 
 def _folded(function: np.ufunc, start: Any, targets: Array, updates: Any) -> Any:
-    result = np.array(start).reshape(-1)
+    result = np.copy(np.reshape(start, -1))
     function.at(result, targets, updates)
     return result.reshape(np.shape(start))
 

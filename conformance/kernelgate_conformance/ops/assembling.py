@@ -7,7 +7,16 @@ import numpy as np
 from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
-from kernelgate_conformance.ops._moving import COPIED, GIVEN, LONG, given, on, plain, rearranging
+from kernelgate_conformance.ops._moving import (
+    COPIED,
+    GIVEN,
+    LONG,
+    fine,
+    given,
+    on,
+    plain,
+    rearranging,
+)
 from kernelgate_conformance.spec import Op
 
 FAMILY = "shape"
@@ -35,7 +44,7 @@ def _padded(d: Draw) -> Call:
     channels_last = d.row.get("channels_last", False)
     if channels_last:
         size = (size[0], *size[2:], size[1])
-    value = d.row.get("value", 0) if d.dtype.name != "bool" else 0
+    value = fine(d.dtype) if d.row.get("value") == "fine" else 0
     attrs = {"pad": given(d, pad, "int32"), "mode": d.row.get("mode", "constant"), "value": value}
     return Call({"x": d.tensor(size)}, {**attrs, "channels_last": channels_last})
 
@@ -53,7 +62,7 @@ _PAD_GRIDS = [
             "long": ((LONG,), [3, 2]),
         },
         layout=LAYOUTS,
-        value=[0, 3],
+        value=["zero", "fine"],
         call=("plain", "after"),
     ),
     Grid(

@@ -12,7 +12,7 @@ from kernelgate_conformance.dtypes import DTYPES, EVERY, REALS, DType
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
-from kernelgate_conformance.ops._moving import GIVEN, LONG, given, plain
+from kernelgate_conformance.ops._moving import GIVEN, LONG, fine, given, plain
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "creation"
@@ -46,7 +46,7 @@ _SPACES = {
     "past-float32": (2**24 + 1, 2**24 + 61, 21),
     "long": (0, 1024, LONG),
 }
-_FILLS = ("ordinary", "zero", "lowest", "highest", "tiny", "infinite", "nan")
+_FILLS = ("fine", "zero", "lowest", "highest", "tiny", "infinite", "nan")
 
 
 def _holds(dtype: DType, *numbers: float) -> bool:
@@ -107,7 +107,7 @@ def _linspace(start: Any, stop: Any, num: Any, dtype: str, case: Context) -> Any
 def _fill(d: Draw, dtype: DType) -> Any:
     """The limits of int64 show a value that has passed through a float."""
     fills = {
-        "ordinary": 1 / 3 if dtype.is_inexact else 3,
+        "fine": fine(dtype),
         "zero": -0.0,
         "lowest": dtype.min + (not dtype.is_inexact),
         "highest": dtype.max,

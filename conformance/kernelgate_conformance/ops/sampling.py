@@ -28,6 +28,7 @@ _SHAPES = {
     "short": ((3, 5), 64),
     "long": ((LONG,), 2),
 }
+_MILLION = ((2**20,), 2)
 _QUANTILES = np.array([0.001, 0.01, *(np.arange(1, 16) / 16), 0.99, 0.999])
 _DEVIATIONS = np.array([-3.25, -3, -2.5, *(np.arange(-8, 9) / 4), 2.5, 3, 3.25])
 _INTERVALS = {
@@ -190,7 +191,11 @@ OPS = [
         FLOATS,
         Grid(
             _sampling("mean", "std"),
-            shape=_SHAPES,
+            # Telling the tails of a sum of uniforms from a normal's takes a million draws.
+            where=lambda row: (
+                row["shape"] != _MILLION or (row["dtype"], row["parameters"]) == ("float32", (0, 1))
+            ),
+            shape={**_SHAPES, "million": _MILLION},
             parameters={"standard": (0.0, 1.0), "wide": (-3.0, 5.0), "narrow": (0.0, 1 / 64)},
             full=True,
         ),

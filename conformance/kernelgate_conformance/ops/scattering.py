@@ -17,7 +17,7 @@ from kernelgate_conformance.ops._indices import (
     out_of_range,
     refused_negatives,
 )
-from kernelgate_conformance.ops._moving import COPIED, GIVEN, LONG, integers
+from kernelgate_conformance.ops._moving import COPIED, GIVEN, LONG, fine, integers
 from kernelgate_conformance.ops._writing import assigned, combined, places_of
 from kernelgate_conformance.spec import Context, Op
 
@@ -125,7 +125,12 @@ def _filling(d: Draw) -> Call:
     size, mask_size = d["shape"]
     inputs = {"x": d.tensor(size), "mask": mask(d, mask_size)}
     # An attention mask's fill is the lowest number, or minus infinity.
-    fills = {"ordinary": 3, "lowest": d.dtype.min, "highest": d.dtype.max, "infinite": -np.inf}
+    fills = {
+        "fine": fine(d.dtype),
+        "lowest": d.dtype.min,
+        "highest": d.dtype.max,
+        "infinite": -np.inf,
+    }
     value = d.wrap(fills[d["fill"]], layout="contiguous")
     return Call({**inputs, "value": value if d["given"] == "tensor" else value.data.item()})
 
@@ -199,7 +204,7 @@ OPS = [
                 },
                 layout=LAYOUTS,
                 mask=MASKS,
-                fill=["ordinary", "lowest", "highest", "infinite"],
+                fill=["fine", "lowest", "highest", "infinite"],
                 given=GIVEN,
                 call=_FORMS,
             )

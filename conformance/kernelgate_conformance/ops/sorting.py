@@ -1,4 +1,4 @@
-"""Sorting and search. NaN, of either sign, is the largest value, and the two zeros tie."""
+"""Sorting and selection. NaN, of either sign, is the largest value, and the two zeros tie."""
 
 import math
 from typing import Any
@@ -7,24 +7,23 @@ import numpy as np
 
 from kernelgate_conformance.answers import Holds, Near, Shaped
 from kernelgate_conformance.device.messages import Array, Tensor
-from kernelgate_conformance.dtypes import BOOL, EVERY, INTEGERS, REALS
+from kernelgate_conformance.dtypes import BOOL, REALS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
-from kernelgate_conformance.ops._moving import GIVEN, LONG, given, integers, on, plain
-from kernelgate_conformance.ops._writing import combined
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.ops._moving import GIVEN, given, on, plain
+from kernelgate_conformance.spec import Op
 
 FAMILY = "sorting and search"
 
 _BOTH = (False, True)
 # "close" values differ only in their last bits, so a key that is narrowed makes them tie.
-_KEYS = ("ordinary", "wide", "huge", "special", "nan", "ties", "zeros", "close", "presorted")
+KEYS = ("ordinary", "wide", "huge", "special", "nan", "ties", "zeros", "close", "presorted")
 _ALONG = {label: each for label, each in shapes.ALONG.items() if label != "many"}
 _NOT_EMPTY = {label: each for label, each in _ALONG.items() if label != "empty-axis"}
 
 
-def _keys(d: Draw, size: tuple[int, ...], axis: int = -1) -> Tensor:
+def keys(d: Draw, size: tuple[int, ...], axis: int = -1) -> Tensor:
     if d["values"] == "close" and d.dtype.is_float:
         return d.wrap(1 + d.dtype.eps * d.rng.integers(0, 100, size), expand=True)
     if d["values"] == "close":
@@ -40,7 +39,7 @@ def _ordering(*attributes: str) -> Any:
         attrs = {"axis": axis, **d.pick(*attributes)}
         if "k" in d.row:
             attrs["k"] = given(d, max(1, math.ceil(d["k"] * (size[axis] if size else 1))))
-        return Call({"x": _keys(d, size, axis)}, attrs)
+        return Call({"x": keys(d, size, axis)}, attrs)
 
     return build
 
@@ -101,97 +100,8 @@ def _kthvalue(x: Any, k: int, axis: int, keepdim: bool) -> Any:
     return Near(value, signed_zero=False), Shaped(value.shape, "index"), holds
 
 
-def _sparse(d: Draw) -> Call:
-    x = d.values(d["shape"])
-    x[d.rng.random(x.shape) >= d["density"]] = 0
-    if d.dtype.is_complex:
-        x.real[d.rng.random(x.shape) < 0.5] = 0
-    return Call({"x": d.wrap(x, expand=True)})
-
-
-def _search(d: Draw) -> Call:
-    size, queries = d["shape"]
-    sequence, values = _keys(d, size).data, _keys(d, queries).data
-    sequence = np.sort(np.where(sequence != sequence, sequence.dtype.type(0), sequence), -1)
-    if size[-1] and values.size:  # half of the queries hit an element, where `right` matters
-        places = d.rng.integers(0, size[-1], queries)
-        hits = sequence[places] if len(size) == 1 else np.take_along_axis(sequence, places, -1)
-        values = np.where(d.rng.random(queries) < 0.5, hits, values)
-    inputs = {"sorted_sequence": d.wrap(sequence), "values": d.wrap(values)}
-    return Call(inputs, d.pick("right", "out_int32"))
-
-
-def _searchsorted(sequence: Any, values: Any, right: bool, out_int32: bool, case: Context) -> Near:
-    places = np.zeros(values.shape, np.int64)
-    for row in np.ndindex(sequence.shape[:-1]):
-        places[row] = np.searchsorted(sequence[row], values[row], "right" if right else "left")
-    if case.conventions.get("infinity_goes_last"):
-        places[values == np.inf] = sequence.shape[-1]
-    return Near(places, dtype="int32" if out_int32 else "index")
-
-
-def _repeating(d: Draw) -> Call:
-    size, axis = d["shape"]
-    x = _keys(d, size).data
-    if x.size > 1:
-        rows = x.reshape(-1) if axis is None else x
-        count = rows.shape[axis or 0]
-        x = np.take(rows, d.rng.integers(0, count, count), axis or 0).reshape(size)
-    return Call({"x": d.wrap(x)}, {"axis": axis, **d.pick("details")})
-
-
-def keeps_every_number(outputs: list[Array], numbers: Array, has_nan: bool) -> str | None:
-    got = outputs[0]
-    if not np.array_equal(got[got == got], numbers):
-        return f"got {(got == got).sum()} numbers, wanted the {numbers.size} distinct ones in order"
-    return None if (got != got).any() == has_nan else "NaN was dropped or made up"
-
-
-def places_hold_values(outputs: list[Array], x: Array, axis: int | None) -> str | None:
-    found = np.take(x, outputs[1], axis, mode="clip")
-    return None if np.array_equal(found, outputs[0]) else "a value is not at its place in x"
-
-
-def _unique(x: Any, axis: int | None, details: bool, case: Context) -> Any:
-    """With `details`: each value's place if the backend gives it, the inverse and the counts."""
-    if (x != x).any():  # libraries differ on whether NaNs are merged
-        return Holds(keeps_every_number, np.unique(x[x == x]), True)
-    values, first, inverse, counts = np.unique(x + x.dtype.type(0), True, True, True, axis)
-    places: dict[str, list[Any]] = {
-        "first": [Near(first, dtype="index")],
-        "any": [Shaped(first.shape, "index"), Holds(places_hold_values, x, axis)],
-        "none": [],
-    }
-    extras = places[case.conventions.get("places", "first")]
-    extras += [Near(each.reshape(-1), dtype="index") for each in (inverse, counts)]
-    return [Near(values, signed_zero=False), *(extras if details else ())]
-
-
-def _binned(d: Draw) -> Call:
-    count, bins = d["shape"]
-    dtype = "int64" if d.dtype.is_float else d.dtype.name
-    bins = min(bins, int(np.iinfo(dtype).max) + 1)
-    x = d.rng.integers(0, bins, count)
-    x[-1:] = bins - 1
-    weights = d.tensor((count,)) if d.dtype.is_float else None
-    return Call({"x": d.wrap(x, dtype), "weights": weights}, d.pick("minlength"))
-
-
-def _bincount(x: Any, weights: Any, minlength: int, case: Context) -> Any:
-    counts = np.bincount(x, minlength=minlength)
-    if weights is None:
-        return Near(counts, dtype="index")
-    return combined(np.zeros(counts.shape, weights.dtype), x, weights, "add", case)
-
-
-def _counting(x: list[int], weights: int | None = None) -> Any:
-    return lambda d: Call(
-        {"x": integers(x), "weights": weights and d.tensor((weights,))}, {"minlength": 0}
-    )
-
-
 def _ordered(shape: Any, *attributes: str) -> Grid:
-    grid = Grid(_ordering(*attributes), values=_KEYS, shape=shape, layout=LAYOUTS)
+    grid = Grid(_ordering(*attributes), values=KEYS, shape=shape, layout=LAYOUTS)
     return grid.but(**dict.fromkeys(attributes, _BOTH), call=("plain", "after"))
 
 
@@ -206,33 +116,6 @@ _SHARES = {"first": 0, "some": 0.01, "half": 0.5, "all": 1}
 OPS = [
     Op("argsort", _argsort, BOOL + REALS, [_SORTS], refusals=_BAD_SORTS),
     Op(
-        "bincount",
-        _bincount,
-        (*INTEGERS, "float32", "float64"),
-        [
-            Grid(
-                _binned,
-                values=("ordinary", "integers", "nan"),
-                shape={
-                    "empty": (0, 1),
-                    "one": (1, 6),
-                    "odd": (1031, 37),
-                    "sparse": (19, 300),
-                    "crowded": (LONG, 1),
-                    "long": (1031, LONG),
-                },
-                layout=("contiguous", "sliced", "stepped", "reversed"),
-                minlength=[0, 50],
-                call=("plain", "after"),
-            )
-        ],
-        refusals={
-            "negative-index": _counting([1, -1, 2]),
-            "mismatched-shapes": _counting([1, 0, 2], weights=2),
-        },
-        deterministic=False,
-    ),
-    Op(
         "kthvalue",
         _kthvalue,
         REALS,
@@ -243,51 +126,6 @@ OPS = [
             "axis-too-large": on((3, 4), k=1, axis=2, keepdim=False),
         },
         deterministic=False,
-    ),
-    Op(
-        "nonzero",
-        lambda x: Near(np.argwhere(x), dtype="index"),
-        EVERY,
-        [
-            Grid(
-                _sparse,
-                values=("ordinary", "wide", "huge", "special", "zeros"),
-                shape=shapes.SINGLE,
-                layout=LAYOUTS,
-                density=[0.03, 0.5, 1],
-            )
-        ],
-    ),
-    Op(
-        "searchsorted",
-        _searchsorted,
-        REALS,
-        [
-            Grid(
-                _search,
-                values=_KEYS[:-1],
-                shape={
-                    "empty-sequence": ((0,), (5,)),
-                    "empty-values": ((5,), (0,)),
-                    "one": ((1,), (7,)),
-                    "odd": ((1031,), (67,)),
-                    "shared": ((64,), (3, 5, 7)),
-                    "batched": ((2, 3, 33), (2, 3, 17)),
-                    "long": ((2 * LONG,), (67,)),
-                    "many": ((9,), (LONG,)),
-                },
-                layout=LAYOUTS,
-                right=_BOTH,
-                out_int32=_BOTH,
-                call=("plain", "after"),
-            )
-        ],
-        refusals={
-            "mismatched-shapes": lambda d: Call(
-                {"sorted_sequence": d.wrap(np.zeros((3, 4))), "values": d.tensor((2, 4))},
-                {"right": False, "out_int32": False},
-            )
-        },
     ),
     Op("sort", _sort, BOOL + REALS, [_SORTS], refusals=_BAD_SORTS),
     Op(
@@ -301,30 +139,5 @@ OPS = [
             "axis-too-large": on((3, 4), k=1, axis=2, largest=True, sorted=True),
         },
         deterministic=False,
-    ),
-    Op(
-        "unique",
-        _unique,
-        REALS,
-        [
-            Grid(
-                _repeating,
-                where=lambda row: row["values"] != "nan" or row["shape"][1] is None,
-                values=("ordinary", "wide", "huge", "inf", "nan", "ties", "zeros", "close"),
-                shape={
-                    "0d": ((), None),
-                    "empty": ((0,), None),
-                    "odd": ((1031,), None),
-                    "flat": ((5, 7, 9), None),
-                    "rows": ((33, 3), 0),
-                    "columns": ((3, 17), -1),
-                    "slabs": ((2, 17, 3), 1),
-                    "long": ((LONG,), None),
-                },
-                layout=LAYOUTS[:5],
-                details=_BOTH,
-            )
-        ],
-        refusals={"axis-too-large": on((3, 4), axis=2, details=False)},
     ),
 ]

@@ -15,7 +15,7 @@ from kernelgate_conformance.ops._indices import (
     mask,
     out_of_range,
 )
-from kernelgate_conformance.ops._moving import LONG
+from kernelgate_conformance.ops._moving import LONG, fine
 from kernelgate_conformance.ops._writing import assigned, places_of
 from kernelgate_conformance.spec import Op, widen
 
@@ -69,7 +69,7 @@ def _writing(d: Draw) -> Call:
     inputs = _reading(d).inputs
     size = np.shape(inputs["x"].data[widen(inputs["index"])])
     value = d.tensor({"full": size, "row": size[-1:]}.get(d["value"], ()))
-    return Call({**inputs, "value": value.data.item() if d["value"] == "number" else value})
+    return Call({**inputs, "value": fine(d.dtype) if d["value"] == "number" else value})
 
 
 def _setitem(x: Any, index: Any, value: Any) -> Any:

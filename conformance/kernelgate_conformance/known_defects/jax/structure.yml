@@ -16,3 +16,21 @@ expectations:
     classes: {shape: [whole, downward, constant, thirds, across-zero, long]}
     failure: [value, special]
     reason: The index and its share of the range are computed in 16 bits, so float16 gives NaN from element 65,520 on.
+  - op: adam
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {betas: 0.9x0.999}
+    failure: [value, special]
+    reason: The bias correction rounds the betas to 16 bits, and 0.999 is 1 in bfloat16.
+  - op: bernoulli
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {chance: [rare, mixed], shape: [short, long]}
+    failure: statistics
+    reason: The draw has only the bits of p's dtype, so a chance of 0.001 comes up twice as often in float16.
+  - op: normal
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {shape: long}
+    failure: statistics
+    reason: A 16-bit normal is made from a 16-bit uniform, which cuts its tails; float16 never exceeds 3.25.

@@ -128,3 +128,10 @@ expectations:
     classes: {parameters: [past-32-bits, past-float64]}
     failure: raised
     reason: The bounds must fit in int32 even for int64 results, so randint(0, 2**40) raises.
+  - op: setitem
+    kind: forward
+    dtype: [int32, int64]
+    classes: {value: number}
+    failure: [value, property]
+    sometimes: true
+    reason: A number assigned through an index array passes through a float, so -469135624 becomes -469135616 in int32.

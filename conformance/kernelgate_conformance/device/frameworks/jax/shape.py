@@ -62,4 +62,7 @@ CALLS: Calls = {
     "triu": lambda x, diagonal: jnp.triu(x, diagonal),
     "unsqueeze": lambda x, axis: jnp.expand_dims(x, as_tuple(axis)),
 }
-ACCEPTS = {"pad": {"reflection-too-wide": "jnp.pad reflects again and again, as NumPy does"}}
+ACCEPTS = {
+    "flatten": {"reversed-axes": "lax.collapse takes an empty range of axes"},
+    "pad": {"reflection-too-wide": "jnp.pad reflects again and again, as NumPy does"},
+}
