@@ -3,11 +3,26 @@ expectations:
   - op: batch_norm
     kind: forward
     dtype: [float16, bfloat16]
-    classes: {training: true}
     failure: value
     reason: >-
-      In training with 16-bit parameters, the batch's mean and deviation are rounded to 16 bits
-      before use, so an offset shifts every output.
+      With 16-bit parameters, the mean and the deviation are rounded to 16 bits before use, so an
+      offset shifts every output.
+  - op: group_norm
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [offset, constant], channels_last: true}
+    failure: [value, special]
+    reason: >-
+      The channels-last kernel takes the variance as E[x^2] - E[x]^2, so float32 near 4096 gives
+      -280 for -0.0002.
+  - op: group_norm
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [offset, constant], layout: channels-last}
+    failure: [value, special]
+    sometimes: true
+    reason: >-
+      A view with channels-last strides gets the same unstable kernel.
   - op: instance_norm
     kind: forward
     dtype: [float16, bfloat16]
