@@ -144,6 +144,22 @@ def test_a_pull_request_cannot_take_a_card_out(two_cards):
         assert len(usable_devices(session)["cpu"]) == 2
 
 
+def test_a_pass_on_another_model_of_card_clears_nothing(two_cards):
+    two_cards.present(models={"0": "old", "1": "new"})
+    on_old = fails(when=lambda execution: execution.card == "0")
+    run = two_cards.pull(two_cards.commit(add=passes), two_cards.commit(add=on_old))
+    assert two_cards.failures(run)["add"].evidence.startswith("Failed 2 times out of 2.")
+    run = two_cards.pull(two_cards.commit(add=on_old), two_cards.commit(add=on_old))
+    assert two_cards.outcome(run) == ("pre-existing", "success")
+
+
+def test_a_base_that_has_none_of_the_tests_answers_with_an_empty_report(world):
+    head = world.commit(add_1=fails({"failure": "shape"}), sin_1=status("fallback"))
+    run = world.pull(world.commit(), head, [OPS])
+    assert "It does not run on the base" in world.failures(run)["add_1"].evidence
+    assert len(world.log) == 3
+
+
 def test_a_log_line_retries_within_the_budget_and_never_turns_green(world):
     def full_disk(claimed):
         claimed.log(b"write: No space left on device\n")

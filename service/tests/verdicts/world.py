@@ -90,8 +90,8 @@ class World:
             self.token, _ = pools.create_token(session, "bench", ["cpu"])
         self.present()
 
-    def present(self, **versions):
-        devices = [Device(id=card, model="CPU") for card in self.cards]
+    def present(self, models=None, **versions):
+        devices = [Device(id=card, model=(models or {}).get(card, "CPU")) for card in self.cards]
         presence = Presence(worker="bench", devices=devices, versions=versions)
         with self.service.database.write() as session:
             note_presence(session, self.token, presence, FleetSettings(lease_seconds=10**8))
