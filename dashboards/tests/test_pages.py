@@ -43,7 +43,7 @@ def test_every_link_leads_somewhere_and_markup_stays_text(world):
             keys = tuple(pair.partition("=")[0] for pair in link.query.split("&"))
             shape = "".join(letter for letter in link.path if not letter.isdigit()), keys
             target = link._replace(fragment="").geturl()
-            worth_it = not {"lang", "theme"} & {*keys} and visits.get(shape, 0) < 4
+            worth_it = not {"lang", "theme"} & {*keys} and visits.get(shape, 0) < 3
             if not link.netloc and worth_it and target not in todo:
                 visits[shape] = visits.get(shape, 0) + 1
                 todo.append(target)

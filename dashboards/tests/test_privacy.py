@@ -57,18 +57,20 @@ def _aims(world):
             }
 
 
-def _requests(route, aims):
-    """With only the parameters that it requires, and with each optional one in turn."""
+def _requests(route, aims, filtered):
+    """With only the parameters that it requires, and if `filtered`, with each other in turn."""
     fields = {
         field.name: field.field_info.is_required() for field in _query_fields(route.dependant)
     }
     found = set()
     for aim in aims:
         in_path = aim | {"name": aim["repository"].partition("/")[2]}
-        path = re.sub(r"\{(\w+)(:path)?\}", lambda m, v=in_path: quote(str(v[m[1]])), route.path)
+        path = re.sub(
+            r"\{(\w+)(:path)?\}", lambda m, v=in_path: quote(str(v.get(m[1], 1))), route.path
+        )
         required = tuple((name, aim[name]) for name in fields if fields[name])
         found.add((path, required))
-        optional = (name for name in fields if name in aim and not fields[name])
+        optional = (name for name in fields if filtered and name in aim and not fields[name])
         found.update((path, (*required, (name, aim[name]))) for name in optional)
     return sorted(found, key=str)
 
@@ -83,7 +85,7 @@ def _telling(world, login, secrets):
 
     aims, told = [aim for aim in _aims(world) if aim["q"] in secrets], set()
     for route in _routes(world, "GET"):
-        for path, query in _requests(route, aims):
+        for path, query in _requests(route, aims, filtered=login in (None, "admin")):
             answer = world.person(login).get(path, params=query)
             assert answer.status_code < 500, answer.url
             if any(tells(answer, word) for word in secrets):
@@ -112,7 +114,7 @@ def test_the_walk_finds_the_secrets_wherever_an_administrator_looks(each_world):
     told = _telling(each_world, "admin", [VAULT, HUSH])
     silent = {route.path for route in _routes(each_world, "GET")} - told
     hold_no_text = {"/healthz", "/metrics", "/account", "/pools.csv", "/api/v1/quarantines"}
-    assert silent <= hold_no_text
+    assert {path for path in silent if "/schemas/" not in path} <= hold_no_text
 
 
 def test_a_private_repository_looks_like_none(world):

@@ -123,6 +123,7 @@ class World:
 
     def _commit(self, name, message, broken=False, branch="main"):
         files = {
+            ".kernelgate.yml": 'jobs: {ops: {pool: xpu, conform: {backend: "paddle:xpu"}}}',
             "kernels.cc": message,
             "ci/xpu.yml": EXPECTATIONS % "overflows",
             "ci/npu.yml": EXPECTATIONS % HUSH,
