@@ -34,3 +34,25 @@ expectations:
     classes: {shape: long}
     failure: statistics
     reason: A 16-bit normal is made from a 16-bit uniform, which cuts its tails; float16 never exceeds 3.25.
+  - op: randint
+    kind: forward
+    dtype: int32
+    classes: {parameters: uneven-32-bits, shape: [short, long]}
+    failure: statistics
+    reason: A wide interval is far from even, and 68% of the draws below 3 * 2**29 fall in its lowest 56%.
+  - op: randint
+    kind: forward
+    classes: {refuse: reversed-range}
+    failure: accepted
+    reason: randint(key, shape, 5, 2) returns numbers, though its interval is empty.
+  - op: randperm
+    kind: forward
+    classes: {refuse: negative-size}
+    failure: accepted
+    reason: permutation(key, -1) returns a result.
+  - op: bincount
+    kind: forward
+    dtype: [int8, int16]
+    classes: {shape: [sparse, long]}
+    failure: raised
+    reason: The dtype's largest value, such as 127 in int8, raises OverflowError.

@@ -68,7 +68,7 @@ expectations:
   - op: full_like
     kind: forward
     dtype: int64
-    classes: {fill: [lowest, highest]}
+    classes: {fill: [fine, lowest, highest]}
     failure: value
     reason: The value passes through float64, so -(2**63 - 1) becomes -2**63.
   - op: arange
@@ -135,3 +135,9 @@ expectations:
     failure: [value, property]
     sometimes: true
     reason: A number assigned through an index array passes through a float, so -469135624 becomes -469135616 in int32.
+  - op: pad
+    kind: forward
+    dtype: int64
+    classes: {value: fine}
+    failure: value
+    reason: The value passes through float64, so 2**53 + 1 becomes 2**53.
