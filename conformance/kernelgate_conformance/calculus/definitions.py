@@ -90,7 +90,10 @@ def _grid_off_kinks(x: Any, grid: Any, align_corners: bool) -> Traced:
     """Sampling has a kink wherever a point meets a pixel's centre or edge."""
     lengths = np.array(x.shape[:1:-1])
     halves = (grid.number + 1) * (lengths - align_corners)
-    near = np.abs(halves.value - np.round(halves.value)) <= 4 * halves.error + 4 * halves.arithmetic.dtype.eps
+    near = (
+        np.abs(halves.value - np.round(halves.value))
+        <= 4 * halves.error + 4 * halves.arithmetic.dtype.eps
+    )
     return _unbounded_where(grid, near)
 
 
@@ -152,4 +155,6 @@ def outputs(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Context
         return [Near(_elementwise(op, args, attrs, case))]
     arithmetic_of(list(args)).table_error = _table_error(op, args[0], attrs, case)
     answers = op.evaluate(_prepared(op, args, attrs, case), attrs, case)
-    return [x if isinstance(x, Near) else Near(None) for x in answers if isinstance(x, Near | Shaped)]
+    return [
+        x if isinstance(x, Near) else Near(None) for x in answers if isinstance(x, Near | Shaped)
+    ]

@@ -23,7 +23,11 @@ def transform(name: str, x: Traced, n: int | None, axis: int, norm: str) -> Trac
         # Each of irfft's inputs but the first and the middle also stands for its mirror image.
         counts = np.sign(length - 2 * bins) + (bins > 0) if name == "irfft" else np.ones(length)
         counts = np.maximum(counts, 0)
-        found = Bounded(whole * counts, error_growth(length) * arithmetic.dtype.eps * spread * counts, arithmetic)
+        found = Bounded(
+            whole * counts,
+            error_growth(length) * arithmetic.dtype.eps * spread * counts,
+            arithmetic,
+        )
         widths = [(0, 0)] * (whole.ndim - 1) + [(0, max(given - length, 0))]
         fitted = found.moved(lambda each: np.pad(each[..., :given], widths))
         return fitted.moved(partial(np.moveaxis, source=-1, destination=axis))

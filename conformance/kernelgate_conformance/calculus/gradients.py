@@ -56,7 +56,9 @@ def _gradients(
             seeds.append((output.exact.step, arithmetic.exact(cotangent)))
             # Where an element may come from another source, so may its cotangent go there.
             for other in (each for each in output.also if isinstance(each, Traced)):
-                doubt = Bounded(0 * cotangent, size(cotangent) * (other != output.exact), arithmetic)
+                doubt = Bounded(
+                    0 * cotangent, size(cotangent) * (other != output.exact), arithmetic
+                )
                 seeds += [(other.step, doubt), (output.exact.step, doubt)]
     return pull_back(seeds, [steps[position] for position in call.options["wrt"]])
 

@@ -104,14 +104,14 @@ def _log_softmax(x: Any, axis: int, case: Context) -> tuple[Any, Any]:
     return exact, case.growth(x.shape[axis]) + 4 + np.abs(top) + 2 * total + np.abs(exact)
 
 
-def _distribution(d: Draw, shape: tuple[int, ...], axis: int, sparse: bool) -> Any:
+def _distribution(d: Draw, shape: tuple[int, ...], sparse: bool) -> Any:
     mass = (d.rng.random(shape) + 0.01) * (d.rng.random(shape) < (0.6 if sparse else 1))
-    return mass / np.maximum(np.sum(mass, axis, keepdims=True), 0.01) if shape else mass
+    return mass / np.maximum(np.sum(mass, -1, keepdims=True), 0.01) if shape else mass
 
 
 def _kl_call(d: Draw) -> Call:
     shape = d["shape"]
-    label = _distribution(d, shape, -1, sparse=d["target"] == "with-zeros")
+    label = _distribution(d, shape, sparse=d["target"] == "with-zeros")
     label = np.log(label) if d["target"] == "logarithms" else label
     inputs = {"input": d.wrap(-np.abs(d.values(shape)), expand=True)}
     attrs = {"label": d.wrap(label), "log_target": d["target"] == "logarithms"}
@@ -181,11 +181,13 @@ def _nll(x: Any, label: Any, weight: Any, ignore_index: int, reduction: str, cas
 
 def _soft_call(d: Draw) -> Call:
     x, axis = _logits(d)
+    batch, classes, *rest = d["shape"]
     if d["labels"] == "smoothed":
-        batch, classes, *rest = d["shape"]
         label = d.wrap(d.rng.integers(0, classes, (batch, *rest)), "int64")
     else:
-        label = d.wrap(_distribution(d, x.data.shape, axis, sparse=True))
+        # Sixteenths add up to exactly 1 in every dtype, as some kernels assume.
+        shares = d.rng.multinomial(16, np.full(classes, 1 / classes), (batch, *rest)) / 16
+        label = d.wrap(np.moveaxis(shares, -1, axis))
     smoothing = 0.0 if d["labels"] == "soft" else 0.125
     attrs = {"weight": None, "ignore_index": -100, "label_smoothing": smoothing}
     return Call({"input": x}, {"label": label, **attrs, **d.pick("reduction", "axis")})

@@ -31,6 +31,14 @@ expectations:
       Label smoothing sums the logits in float16, which overflows over a vocabulary.
   - op: cross_entropy
     kind: forward
+    dtype: [float16, bfloat16]
+    failure: value
+    sometimes: true
+    reason: >-
+      logsumexp is rounded to 16 bits before the label's logit is subtracted, so a small loss or a
+      large offset loses its digits.
+  - op: cross_entropy
+    kind: forward
     classes: {shape: empty-batch}
     failure: raised
     reason: >-

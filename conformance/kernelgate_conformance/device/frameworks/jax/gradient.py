@@ -21,7 +21,9 @@ def gradient(call: Any, args: list[Any], attrs: dict[str, Any], **options: Any) 
 
     def of_tensors(tensors: list[Any]) -> list[Any]:
         stream = iter(tensors)
-        return pulled_back(call, *map_leaves(lambda x: next(stream) if x is jax.Array else x, skeleton))
+        return pulled_back(
+            call, *map_leaves(lambda x: next(stream) if x is jax.Array else x, skeleton)
+        )
 
     key = (call, repr(skeleton))
     if key not in _LATEST:

@@ -129,6 +129,8 @@ def interpolate(x: Any, size: Any, scale: Any, mode: str, align_corners: bool) -
     if align_corners or mode == "cubic":
         raise Unsupported("jax.image.resize has no align_corners, and another cubic")
     size = size or [int(n * factor) for n, factor in zip(x.shape[2:], scale)]
+    if mode == "linear" and max(size) > 2**12:
+        raise Unsupported("jax.image.resize builds a dense matrix, of gigabytes for this axis")
     return jax.image.resize(x, (*x.shape[:2], *size), mode, antialias=False)
 
 

@@ -31,7 +31,9 @@ def activate(x: Any, name: str) -> Any:
 def conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weights: Any) -> Any:
     y = paddle.nn.functional.conv2d(x, weights["weight"], weights["bias"], stride, 1)
     statistics = [weights[name] for name in ("mean", "variance", "scale", "shift")]
-    y = paddle.nn.functional.batch_norm(y, *statistics, epsilon=weights["epsilon"], use_global_stats=True)
+    y = paddle.nn.functional.batch_norm(
+        y, *statistics, epsilon=weights["epsilon"], use_global_stats=True
+    )
     return activate(y if residual is None else y + residual, activation)
 
 
