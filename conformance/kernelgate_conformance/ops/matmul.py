@@ -245,7 +245,7 @@ def _trace_call(d: Draw) -> Call:
 
 def _trace(x: Any, offset: int, axis1: int, axis2: int, case: Context) -> Near:
     x = np.moveaxis(x, (axis1, axis2), (-2, -1))
-    diagonal = x[(..., *np.nonzero(np.eye(*x.shape[-2:], k=offset)))]
+    diagonal = x[(..., *np.nonzero(np.eye(x.shape[-2], x.shape[-1], offset)))]
     if not case.dtype.is_inexact:
         return Near(np.sum(diagonal, -1))
     size = np.sum(np.abs(diagonal), -1)

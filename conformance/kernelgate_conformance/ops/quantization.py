@@ -64,7 +64,7 @@ def _linear_call(d: Draw) -> Call:
     top, groups = _top_code(d["bits"]), _groups(inputs, d["group_size"])
     codes = d.rng.integers(-top, top, (inputs, outputs), endpoint=True)
     codes[::64] = top * d.rng.choice([-1, 1], outputs)  # as in any group that was quantised
-    scale = d.values((groups, outputs), "positive") / top
+    scale: Any = d.values((groups, outputs), "positive") / top
     if d["values"] == "integers":
         scale = 2.0 ** d.rng.integers(-6, -3, scale.shape)
     attrs = {
