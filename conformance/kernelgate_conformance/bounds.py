@@ -45,7 +45,7 @@ def allowance(near: Near, dtype: DType, relaxations: Collection[str] = ()) -> tu
         (inner.eps, near.magnitude),
         (dtype.eps, near.stored),
         (inner.smallest_normal, near.tiny),
-        (inner.smallest_normal, 2 if flushes and near.magnitude is not None else None),
+        (inner.smallest_normal, 2 if flushes and not is_exact(near) else None),
         (1, near.absolute),
         (_TF32_ERROR, near.products if "tf32" in relaxations and dtype.precision == 24 else None),
     ):
@@ -127,6 +127,10 @@ def _real(
         overflowed = np.isinf(got) & (np.sign(got) * exact + allowed >= dtype.max + ulp)
         ok = ok | same | overflowed
         error = np.where(finite, error, np.where(ok, 0, np.inf))
+    if "flush-to-zero" in relaxations and not ok.all():
+        # To such a device a subnormal is a zero, so it may copy one where a zero is due.
+        copied = ~ok & (exact == 0) & (got != 0) & (np.abs(got) < dtype.accumulator.smallest_normal)
+        ok, error = ok | copied, np.where(copied, 0, error)
     zero = got == 0
     if zero.any():
         if "flush-to-zero" in relaxations:

@@ -108,7 +108,8 @@ def conform(options: Options) -> Report:
         print(update_file(Path(options.expectations or ""), plan.entries, run))
         runner.list_cases(run.report, run.results, plan)
     _write(run.report, options)
-    print(summary(run.report, time.monotonic() - started))
+    text, encoding = summary(run.report, time.monotonic() - started), sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
     if run.stopped:
         raise SuiteError(f"the run is incomplete: {run.stopped}")
     return run.report

@@ -179,9 +179,8 @@ class Trial:
                     return [Failure("value", "")]
                 else:
                     failures += self._value_failures(outputs, number, comparison)
-        for output in outputs if tally else ():
-            assert tally is not None
-            tally.digest = zlib.crc32(output.data.tobytes(), tally.digest)
+        if tally:
+            tally.digest = zlib.crc32(b"".join(output.data.tobytes() for output in outputs))
         return failures + self._check_properties(outputs)
 
     def _check_properties(self, outputs: list[Tensor]) -> list[Failure]:

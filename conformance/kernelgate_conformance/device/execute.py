@@ -186,16 +186,16 @@ def alike(one: Tensor, other: Tensor) -> bool:
     return one.dtype == other.dtype and one.data.shape == other.data.shape
 
 
-def identical(first: list[Tensor], second: list[Tensor]) -> bool:
-    """Equal bit for bit, except that one NaN is as good as another."""
-    if len(first) != len(second):
+def same_bits(a: Any, b: Any) -> bool:
+    """One NaN is as good as another."""
+    if a.tobytes() == b.tobytes():
+        return True
+    if a.dtype.kind not in "fc":
         return False
-    for index, one in enumerate(first):
-        a, b = one.data, second[index].data
-        if not alike(one, second[index]):
-            return False
-        if a.tobytes() != b.tobytes() and np.where(a != a, np.nan, a).tobytes() != (
-            np.where(b != b, np.nan, b).tobytes() if a.dtype.kind in "fc" else b""
-        ):
-            return False
-    return True
+    return np.where(a != a, np.nan, a).tobytes() == np.where(b != b, np.nan, b).tobytes()
+
+
+def identical(first: list[Tensor], second: list[Tensor]) -> bool:
+    return len(first) == len(second) and all(
+        alike(one, second[i]) and same_bits(one.data, second[i].data) for i, one in enumerate(first)
+    )

@@ -24,6 +24,7 @@ def acceptable(got: Any, exact: Any, want: dict[str, Any]) -> Any:
     if got.dtype.kind == "f":
         ok = ok | (np.isinf(got) & (np.sign(got) * exact + allowed > want["largest"]))
         ok = ok | ((got == 0) & (np.abs(exact) - allowed < want.get("flushes_below", -np.inf)))
+        ok = ok | ((exact == 0) & (np.abs(got) < want.get("flushes_below", 0)))
         if want.get("signed_zero"):
             ok = ok & ~((got == 0) & (exact == 0) & (np.signbit(got) != np.signbit(exact)))
     return ok

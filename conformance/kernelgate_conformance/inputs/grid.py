@@ -8,6 +8,7 @@ from functools import cache
 from itertools import product
 from typing import Any
 
+from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.inputs.covering import Level, Row, covering_rows
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.values import applies
@@ -68,7 +69,9 @@ class Grid:
         return {name: levels[classes[name]] for name, levels in self.axes.items()}
 
     def allows(self, dtype: str, classes: Mapping[str, str]) -> bool:
-        if classes.keys() != self.axes.keys() or (self.dtypes and dtype not in self.dtypes):
+        if classes.keys() != self.axes.keys() or dtype not in (
+            EVERY if self.dtypes is None else self.dtypes
+        ):
             return False
         if any(label not in self.axes[name] for name, label in classes.items()):
             return False

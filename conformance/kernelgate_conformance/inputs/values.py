@@ -29,7 +29,7 @@ MOVING = ("ordinary", "wide", "special", "huge")
 
 #: Classes whose values repeat, so that rounding errors correlate.
 CORRELATED = frozenset(
-    {"ties", "offset", "special", "edges", "zeros", "constant", "integers", "subnormal"}
+    {"ties", "offset", "special", "edges", "zeros", "constant", "integers", "subnormal", "ones"}
 )
 
 
@@ -131,6 +131,9 @@ FLOAT_CLASSES: dict[str, Maker] = {
         _signs(rng, n) * np.exp(rng.standard_normal(n) / max(n, 4) ** 0.8)
     ),
     "signs": lambda rng, n, t: _sprinkled(rng, _signs(rng, n), [2, 0.5, -2]),
+    "ascending": lambda rng, n, t: np.sort(_ordinary(rng, n, t)),
+    "descending": lambda rng, n, t: -np.sort(_ordinary(rng, n, t)),
+    "ones": lambda rng, n, t: np.ones(n),
     "constant": lambda rng, n, t: np.full(n, 0.1 + rng.random()),
 }
 
@@ -169,13 +172,22 @@ BOOL_CLASSES: dict[str, Maker] = {
     "ordinary": lambda rng, n, t: rng.random(n) < 0.5,
     "zeros": lambda rng, n, t: _sprinkled(rng, np.zeros(n, bool), [True]),
     "positive": lambda rng, n, t: _sprinkled(rng, np.ones(n, bool), [False]),
+    "ones": lambda rng, n, t: np.ones(n, bool),
     "constant": lambda rng, n, t: np.full(n, rng.random() < 0.5),
 }
+
+
+def _far(rng: Generator, n: int, dtype: DType) -> Array:
+    """Well inside the range, but their squares overflow or underflow, by turns."""
+    sizes = np.abs(_powers(rng, n, -0.6 * dtype.min_exponent, -0.8 * dtype.min_exponent))
+    return np.asarray(_signs(rng, n) * np.where(np.arange(n) % 2, sizes, 1 / sizes))
+
+
 # Libraries agree little on complex infinities and overflow, so those classes are left out.
 _COMPLEX_CLASSES = {
     name: FLOAT_CLASSES[name]
     for name in ("ordinary", "near-zero", "ties", "negative", "positive", "integers", "zeros")
-}
+} | {"far": _far}
 
 
 def _classes(dtype: DType) -> dict[str, Maker]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelgate_conformance.device.layouts import from_storage
 from kernelgate_conformance.device.messages import Array
-from kernelgate_conformance.dtypes import FLOATS
+from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid, Levels
@@ -106,6 +106,15 @@ def _partner(d: Draw, x: Array, shape: tuple[int, ...]) -> Array:
 
 #: Python numbers as the second operand, which often select another kernel.
 SCALARS = (-2, -1, -0.5, 0, 0.5, 1, 2, 3, 2.5)
+
+
+def with_far_complex(op: Op, operands: str = "x") -> Op:
+    """For an op that needs |z|^2, which must be scaled first."""
+
+    def build(d: Draw) -> Call:
+        return Call({name: d.tensor((263,)) for name in operands})
+
+    return op.but(grids=[*op.grids, Grid(build, dtypes=COMPLEX, values=["far"])])
 
 
 def _aliased(d: Draw) -> Call:

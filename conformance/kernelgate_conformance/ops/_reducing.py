@@ -1,6 +1,6 @@
 """How ops along an axis get their inputs, and what a sum may be off by."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from kernelgate_conformance.answers import Near
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
-from kernelgate_conformance.inputs.grid import LAYOUTS, Grid, Levels
+from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
 from kernelgate_conformance.inputs.values import REDUCING
 from kernelgate_conformance.spec import Context, Op
 
@@ -76,8 +76,8 @@ def along_axis(
         return Call({"x": d.tensor(size)}, {"axis": axis, **d.pick(*attributes)})
 
     def invalid(size: tuple[int, ...], axis: int) -> Callable[[Draw], Call]:
-        first = {key: next(iter(grid.axes[key].values())) for key in attributes}
-        return lambda d: Call({"x": d.tensor(size)}, {"axis": axis, **first})
+        attrs = {"axis": axis, **{key: levels[0] for key, levels in first.items()}}
+        return lambda d: Call({"x": d.tensor(size)}, attrs)
 
     without = [*without] if has_identity else [*without, "empty-axis"]
     kept = {label: each for label, each in shape.items() if label not in without}
@@ -86,19 +86,25 @@ def along_axis(
     refusals = {"axis-too-large": invalid((3, 4), 2), "axis-too-small": invalid((3, 4), -3)}
     if not has_identity:
         refusals["empty-axis"] = invalid((3, 0), 1)
-    # A narrow accumulator shows only in this triple: a narrow dtype, many terms, one sign.
+    first = {key: list(grid.axes[key].values())[:1] for key in attributes}
+    return Op(name, reference, dtypes, [grid, *_triples(build, grid, first)], refusals=refusals)
+
+
+def _triples(build: Build, main: Grid, attributes: dict[str, Any]) -> Iterator[Grid]:
+    """Some bugs need a dtype, a shape and a class of values together, which pairs may miss."""
+    shape, values = main.axes["shape"], main.axes["values"]
+    long, narrow = {"long": shapes.ALONG["long"]}, ("float16", "bfloat16")
+    single = ("float32",) if "long" in shape else ()
+    # A narrow accumulator shows with many terms of one sign.
     steady = ("near-one", "signs") if "signs" in values else ("near-zero", "positive", "integers")
-    narrow = Grid(
-        build,
-        dtypes=("float16", "bfloat16", "float32"),
-        values=steady,
-        shape={"long": shapes.ALONG["long"], "tall": shapes.TALL},
-        **{
-            key: list(levels.values())[:1] for key, levels in grid.axes.items() if key in attributes
-        },  # type: ignore[arg-type]
-        full=True,
-        where=lambda row: (
-            row["dtype"] != "float32" or row["shape"] == shapes.TALL or "long" in kept
-        ),
-    )
-    return Op(name, reference, dtypes, [grid, narrow], refusals=refusals)
+    rows: list[tuple[Sequence[str], Sequence[str], dict[str, Any]]] = [
+        (narrow + single, steady, long),
+        ((*narrow, "float32"), steady, {"tall": shapes.TALL}),
+        # A narrow index shows when the extreme comes last, a narrow count when it wraps to 0.
+        (single, () if "signs" in values else ("ascending", "descending"), long),
+        (("bool", *single), ["ones"], {"power-of-two": ((1 << 16,), 0)}),
+    ]
+    if "all" in shape:
+        rows.append((["float32"], ["ordinary"], {"all-even": ((6, 8), None)}))
+    for dtypes, classes, sizes in rows:
+        yield Grid(build, dtypes=dtypes, full=True, values=classes, shape=sizes, **attributes)

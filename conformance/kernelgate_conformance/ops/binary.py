@@ -12,7 +12,7 @@ from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
 from kernelgate_conformance.inputs.values import ELEMENTWISE, MOVING
-from kernelgate_conformance.ops._elementwise import SCALARS, binary
+from kernelgate_conformance.ops._elementwise import SCALARS, binary, with_far_complex
 from kernelgate_conformance.ops._huge import with_huge_cases
 from kernelgate_conformance.spec import Context, Op
 
@@ -48,8 +48,11 @@ def _floor_divide(x: Any, y: Any, case: Context) -> Near:
     if not case.dtype.is_float:
         return Near(np.floor_divide(x, y))
     exact = np.floor_divide(x, y)
-    # Python floors the exact quotient; flooring the rounded one is as common, and as documented.
+    # Python floors the exact quotient, so 1 // 0.1 is 9. Some backends floor the rounded one,
+    # and none is held to Python's answers for infinities.
     rounded = np.floor(case.dtype.accumulator.round(x / y))
+    if case.conventions.get("quotient") != "rounded":
+        rounded = np.where(np.isinf(x) | np.isinf(y), rounded, exact)
     coarse = np.abs(exact) >= 2.0 ** (case.dtype.accumulator.precision - 3)
     return Near(exact, 2.5 * coarse, also=[rounded], signed_zero=False)
 
@@ -132,7 +135,9 @@ _OPS = [
     binary("add", np.add, 0, NUMBERS, scalars=_SHIFTS, promotes=True),
     binary("atan2", np.arctan2, 6),
     binary("copysign", lambda x, y: Near(np.copysign(x, y), free=y != y)),
-    binary("divide", _divide, 0, FLOATS + COMPLEX, scalars=[-2, 3, 0.5], promotes=True),
+    with_far_complex(
+        binary("divide", _divide, 0, FLOATS + COMPLEX, scalars=[-2, 3, 0.5], promotes=True), "xy"
+    ),
     binary("floor_divide", _floor_divide, 0, REALS, adjust=_divisible, scalars=[-2, 3]),
     binary("fmax", _either_zero(np.fmax), 0, REALS),
     binary("fmin", _either_zero(np.fmin), 0, REALS),

@@ -20,6 +20,7 @@ def _isclose(x: Any, y: Any, rtol: float, atol: float, equal_nan: bool, case: Co
     close = (x == y) | (np.isfinite(gap) & (gap <= limit))
     # Rounding either side decides an element that is on the limit, or that underflows.
     margin = 2 * case.dtype.eps * limit + case.dtype.ulp(0 * limit) * (limit > 0)
+    margin = margin + case.dtype.accumulator.smallest_normal
     doubtful = (x != y) & np.isfinite(gap) & (np.abs(gap - limit) <= margin)
     return Near(close | (equal_nan & np.isnan(x) & np.isnan(y)), free=doubtful)
 

@@ -7,7 +7,7 @@ import numpy as np
 from kernelgate_conformance import special
 from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import COMPLEX, FLOATS, NUMBERS, REALS, SIGNED
-from kernelgate_conformance.ops._elementwise import unary
+from kernelgate_conformance.ops._elementwise import unary, with_far_complex
 from kernelgate_conformance.ops._huge import with_huge_cases
 from kernelgate_conformance.spec import Context
 
@@ -83,7 +83,7 @@ def _bessel(scaled: special.Special) -> Any:
 
 
 _OPS = [
-    unary("abs", _abs, 0, NUMBERS),
+    with_far_complex(unary("abs", _abs, 0, NUMBERS)),
     _analytic("acos", np.arccos, 4, domain=UNIT),
     _analytic("acosh", np.arccosh, 4, domain=(1.0, np.inf)),
     _analytic("asin", np.arcsin, 4, domain=UNIT),
@@ -111,14 +111,14 @@ _OPS = [
     unary("i0", _bessel(special.i0e), edges=[8], slow=True),
     unary("i1", _bessel(special.i1e), edges=[8], slow=True),
     unary("lgamma", _lgamma, slow=True),
-    _analytic("log", np.log, 3, domain=POSITIVE),
-    _analytic("log10", np.log10, 3, domain=POSITIVE, edges=[10, 1000]),
+    with_far_complex(_analytic("log", np.log, 3, domain=POSITIVE)),
+    with_far_complex(_analytic("log10", np.log10, 3, domain=POSITIVE, edges=[10, 1000])),
     unary("log1p", np.log1p, 2, domain=(-1.0, np.inf)),
-    _analytic("log2", np.log2, 3, domain=POSITIVE, edges=[8, 1024]),
+    with_far_complex(_analytic("log2", np.log2, 3, domain=POSITIVE, edges=[8, 1024])),
     unary("logit", _logit, domain=(0.0, 1.0), eps=[None, 0.125]),
     unary("negative", np.negative, 0, SIGNED + INEXACT),
     unary("rad2deg", lambda x: x * (180 / special.pi(x)), 2),
-    _analytic("reciprocal", lambda x: 1 / x, 2.5),
+    with_far_complex(_analytic("reciprocal", lambda x: 1 / x, 2.5)),
     unary("round", np.round),
     unary("rsqrt", lambda x: 1 / np.sqrt(x), 2, domain=POSITIVE),
     unary("sign", _sign, 0, REALS),
@@ -126,7 +126,7 @@ _OPS = [
     _analytic("sin", np.sin, 4),
     unary("sinc", _sinc),
     _analytic("sinh", np.sinh, 4),
-    _analytic("sqrt", np.sqrt, 3, domain=POSITIVE),
+    with_far_complex(_analytic("sqrt", np.sqrt, 3, domain=POSITIVE)),
     unary("square", lambda x: Near(x * x, 4 * (x.dtype.kind == "c")), 0, NUMBERS),
     _analytic("tan", np.tan, 5),
     _analytic("tanh", np.tanh, 5, edges=[9, 19]),

@@ -10,3 +10,4 @@ CALLS: Calls = {
     "atan2": "mlx.core.arctan2",
     "pow": "mlx.core.power",
 }
+CONVENTIONS = {"floor_divide": {"quotient": "rounded"}}

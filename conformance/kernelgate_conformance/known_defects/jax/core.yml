@@ -1,0 +1,150 @@
+# Defects of JAX 0.10 on the CPU.
+expectations:
+  - op: [acosh, selu]
+    kind: forward
+    dtype: [float16, bfloat16]
+    failure: value
+    sometimes: true
+    max_ulps: 8
+    reason: >-
+      Computed step by step in 16 bits: acosh(1.1016) is 2.8 ulps off in float16.
+  - op: [atan2, pow]
+    kind: forward
+    dtype: [bfloat16, float32, float64]
+    classes: {values: [subnormal, edges, ties, special]}
+    failure: [value, special]
+    reason: >-
+      Subnormals are flushed in some steps and not in others: atan2(-5e-44, -5e-44) is NaN, and
+      pow(5e-310, -0.93) is 2e300, not 1e287.
+  - op: [atanh, log1p]
+    kind: forward
+    dtype: float64
+    failure: value
+    max_ulps: 600
+    reason: >-
+      The float64 log1p is over 100 ulps off near -0.41, and atanh is built on it.
+  - op: [log, log10, log2]
+    kind: forward
+    dtype: complex128
+    failure: value
+    max_ulps: 600
+    reason: >-
+      Inherits the inaccurate float64 log1p: log(0.76+0.098j) is 77 ulps off.
+  - op: [cosh, sinh]
+    kind: forward
+    dtype: [float32, float64]
+    failure: [value, special]
+    reason: >-
+      Computed as exp(x - log 2), whose rounding grows with x: cosh(709.8) is 496 ulps off.
+  - op: sinh
+    kind: forward
+    dtype: [complex64, complex128]
+    failure: value
+    reason: >-
+      Subtracts two exponentials, so sinh(1.4e-17+1.4e-18j) has a real part of 0.
+  - op: [cumprod, cumsum, logcumsumexp, nanmean]
+    kind: forward
+    dtype: [float16, bfloat16]
+    failure: [value, special]
+    reason: >-
+      The running result is kept in 16 bits, so errors pile up and a finite float16 mean
+      overflows.
+  - op: divide
+    kind: forward
+    dtype: [bfloat16, float32, float64]
+    classes: {values: [huge, wide, edges, subnormal]}
+    failure: [value, special]
+    reason: >-
+      A broadcast divisor becomes a reciprocal, which is flushed: 3.4e38 / 3.4e38 is 0.
+  - op: floor_divide
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    failure: [value, special]
+    reason: >-
+      The quotient is rounded to 16 bits, or taken with a flushed reciprocal: -1.8e308 // -1.8e308
+      is 0.
+  - op: erfinv
+    kind: forward
+    dtype: [float32, float64]
+    failure: value
+    reason: >-
+      Loses accuracy near 1: erfinv(0.9999999925) is 500,000 ulps off in float64.
+  - op: [exp, expm1]
+    kind: forward
+    dtype: float32
+    failure: value
+    max_ulps: 8
+    reason: >-
+      Up to 4.5 ulps off, where OpenCL allows 3: expm1(0.0601).
+  - op: [gelu, log_softmax, logaddexp, logit, logsumexp, sinc, softmax]
+    kind: forward
+    dtype: [float16, bfloat16]
+    failure: [value, special]
+    reason: >-
+      Computed step by step in 16 bits, where the steps cancel: gelu(-3.76) is -0 in float16, not
+      -2.1e-4.
+  - op: [glu, mish, sigmoid, silu, swiglu, swish]
+    kind: forward
+    dtype: [float16, bfloat16]
+    failure: value
+    reason: >-
+      Intermediates overflow or underflow in 16 bits: sigmoid(-11.1) is 0 in float16, not 1.5e-5.
+  - op: [i0, i1]
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    classes: {values: [edges, large, special, wide, every]}
+    failure: [special, value]
+    reason: >-
+      Gives NaN at infinity, and inf from where exp overflows in the dtype: i0(11.2) in float16,
+      not 8847.
+  - op: lgamma
+    kind: forward
+    dtype: [float32, float64]
+    failure: value
+    reason: >-
+      Has only an absolute error bound near its zeros: lgamma(2.08) is 357 ulps off. Near 0 and
+      the negative poles it is far worse.
+  - op: [max, min]
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    classes: {values: [nan, special]}
+    failure: special
+    sometimes: true
+    reason: >-
+      Over a short axis of a large array, NaN is dropped.
+  - op: vector_norm
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    classes: {values: nan, p: [inf, -inf]}
+    failure: special
+    sometimes: true
+    reason: >-
+      Inherits max and min's dropping of NaN.
+  - op: median
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    classes: {shape: 0d}
+    failure: shape
+    reason: >-
+      With keepdims, the median of a 0-d array has shape (1,).
+  - op: median
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    classes: {values: [huge, wide]}
+    failure: special
+    sometimes: true
+    reason: >-
+      Adds the middle element to itself before halving, so the median of [1.8e308] is inf.
+  - op: [std, vector_norm]
+    kind: forward
+    dtype: [float16, bfloat16]
+    failure: [value, special]
+    reason: >-
+      The sum of powers is rounded to 16 bits before the root: a float16 deviation of 27493 is
+      inf.
+  - op: tan
+    kind: forward
+    dtype: [complex64, complex128]
+    failure: value
+    reason: >-
+      Loses accuracy near the poles: tan(1.5719+0.0015j) is 46 ulps off.
