@@ -1,7 +1,6 @@
 """How Fourier transforms are differentiated: each one's transpose is another transform."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 

@@ -51,7 +51,7 @@ def _mean(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
 
 
 def _extreme(sign: int, x: Any, axis: Any = None, keepdims: bool = False, **initial: Any) -> Any:
-    """The largest or least. Elements that are tied, within their errors, may each take any share."""
+    """The largest or least. Elements tied within their errors may each take any share."""
     number, axes, function = x.number, _axes(x, axis), np.max if sign > 0 else np.min
     best = function(number.value, axes, keepdims=True, **initial)
     wins = number.value == best

@@ -53,7 +53,9 @@ def _gradients(
     seeds = []
     for output, cotangent in zip(outputs, cotangents, strict=False):
         if isinstance(output.exact, Traced) and cotangent is not None:
-            seeds.append((output.exact.step, arithmetic.exact(cotangent)))
+            undefined = np.isnan(output.exact) | (output.free is not None and output.free)
+            seed = arithmetic.exact(cotangent).loosened(np.where(undefined, np.inf, 0))
+            seeds.append((output.exact.step, seed))
             # Where an element may come from another source, so may its cotangent go there.
             for other in (each for each in output.also if isinstance(each, Traced)):
                 doubt = Bounded(

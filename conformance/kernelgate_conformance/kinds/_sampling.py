@@ -23,6 +23,7 @@ class Sample(Grid):
     - each class of values meets float32, float64 and a 16-bit dtype;
     - each shape, attribute and layout meets float32, which every backend has;
     - each shape and attribute meets a 16-bit dtype;
+    - each attribute meets float64;
     - each two attributes meet, and each attribute meets each shape.
     """
 
@@ -35,7 +36,7 @@ class Sample(Grid):
         if "values" in grid.axes:
             levels = grid.axes["values"].items()
             kept = {x: name for x, name in levels if name in values or name not in FLOAT_CLASSES}
-            axes["values"] = kept
+            axes.setdefault("values", kept)
         sample = cls.__new__(cls)
         vars(sample).update(vars(grid.but(call=None, **axes)))
         if where := grid.where:
@@ -106,6 +107,7 @@ class Sample(Grid):
             marks |= {(width, each) for each in attributes}
         if dtype == "float32":
             marks.add(row.get("layout"))
+        marks |= _precise(dtype, row)
         if kind.precision >= 24:
             marks.update(combinations(attributes, 2))
         return marks
@@ -121,7 +123,15 @@ class SmallSample(Sample):
         if _THIN.search(shape):
             return {shape} if dtype == "float32" else set()
         levels = row.items() if kind.precision >= 24 else ()
-        return {*levels, *([dtype] if row.get("values", "ordinary") == "ordinary" else [])}
+        usual = [dtype] if row.get("values", "ordinary") == "ordinary" else []
+        return {*levels, *usual, *_precise(dtype, row)}
+
+
+def _precise(dtype: str, row: Mapping[str, str]) -> set[object]:
+    """An attribute may pick a formula, whose constants show only on ordinary float64 values."""
+    if dtype != "float64" or row.get("values") != "ordinary":
+        return set()
+    return {(dtype, x) for x in row.items() if x[0] not in ("values", "layout", "shape", "wrt")}
 
 
 def _is_rare(row: Mapping[str, str]) -> bool:

@@ -52,6 +52,8 @@ def sample(form: type[Sample], op: Op, grid: Grid, **axes: Any) -> Sample:
         axes["shape"] = {label: x for label, x in shapes if math.prod(x[0]) < 2000}
     if "constant" in grid.axes.get("given", ()):
         axes["given"] = ["constant"]
+    if "scalar" in grid.axes:
+        axes["values"] = ["ties"]  # so that every scalar meets zero
     if "sorted" in grid.axes:
         axes["sorted"] = [True]
     if op.name == "cast":

@@ -45,14 +45,15 @@ _ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
 
 def _conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weights: Any) -> Any:
     """A 3 by 3 convolution with a padding of 1, written with the normalisation folded in."""
-    factor = weights["scale"] / np.sqrt(weights["variance"] + weights["epsilon"])
-    folded = weights["weight"] * factor[:, None, None, None]
+    deviation = np.sqrt(weights["variance"] + weights["epsilon"])
+    folded = weights["weight"] * (weights["scale"] / deviation)[:, None, None, None]
     rows, columns = (np.arange(0, n, stride)[:, None] + np.arange(3) for n in x.shape[2:])
     padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
     y = np.einsum("nchiwj,ocij->nohw", padded[:, :, rows][..., columns], folded)
-    biases = [] if weights["bias"] is None else [weights["bias"] * factor]
-    for term in (*biases, -weights["mean"] * factor, weights["shift"]):
-        y = y + term[:, None, None]
+    # Starting from a zero that depends on the input makes the folding's roundings count too.
+    bias = np.zeros_like(y[0, :, 0, 0]) + (0 if weights["bias"] is None else weights["bias"])
+    offset = (bias - weights["mean"]) / deviation * weights["scale"]
+    y = y + offset[:, None, None] + weights["shift"][:, None, None]
     return _ACTIVATIONS[activation](y if residual is None else y + residual)
 
 

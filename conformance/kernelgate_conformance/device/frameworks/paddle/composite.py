@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import paddle
 
+import paddle
 from kernelgate_conformance.device.decomposing import decomposed
 from kernelgate_conformance.device.differentiating import function_of
 from kernelgate_conformance.device.frameworks.paddle.gradient import gradient
@@ -17,6 +17,7 @@ from kernelgate_conformance.device.frameworks.paddle.programs import (
     outputs_of,
     to_host,
 )
+from kernelgate_conformance.device.frameworks.paddle.registry import refuse_fallback
 from kernelgate_conformance.device.messages import Noted, Unsupported
 from kernelgate_conformance.device.tables import Calls
 
@@ -36,6 +37,7 @@ def composite(call: Any, args: list[Any], attrs: dict[str, Any], **options: Any)
         rules = whole - op_names(program)
         if not any(name.endswith("_grad") or not options for name in rules):
             raise Unsupported("with prim on, the program keeps its ops: Paddle has no rule here")
+        refuse_fallback(map(kernel_of, program.global_block().ops))
         arrays = paddle.static.Executor().run(program, feed, outputs)
 
     def native() -> Any:
@@ -68,6 +70,11 @@ def build(program: Any, call: Any, given: Any, feed: dict[str, Any], prim: bool)
         ]
     finally:
         paddle.base.core._set_prim_all_enabled(False)
+
+
+def kernel_of(op: Any) -> tuple[str, str | None]:
+    dtypes = [x.dtype.name.lower() for x in op.operands_source()[:1] if x.is_dense_tensor_type()]
+    return op.name().rpartition(".")[2].rstrip("_"), next(iter(dtypes), None)
 
 
 def to_array(tensor: Any) -> Any:

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import paddle
 
+import paddle
 from kernelgate_conformance.device.frameworks.paddle.programs import (
     declare,
     new_program,
     outputs_of,
     to_host,
 )
+from kernelgate_conformance.device.frameworks.paddle.registry import refuse_fallback
 from kernelgate_conformance.device.messages import Noted, Unsupported, map_leaves
 from kernelgate_conformance.device.tables import Calls
 
@@ -63,6 +64,7 @@ def fusion(call: Any, args: list[Any], attrs: dict[str, Any]) -> Noted:
         inputs = [paddle.to_tensor(feed[name]) for name in predictor.get_input_names()]
         outputs = [paddle.to_tensor(each.numpy()) for each in predictor.run(inputs)[:-1]]
         before, after = (kernels(Path(folder, x)) for x in ("model.json", "_optimized.json"))
+    refuse_fallback((name, None) for name in after)
     verdict = "yes" if len(after) < len(before) else "no"
     return Noted(outputs, {"fused": f"{verdict}: {len(before)} ops became {', '.join(after)}"})
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import paddle
 
+import paddle
 from kernelgate_conformance.device.messages import Unsupported, leaves, map_leaves
 
 _NO_KERNEL = re.compile("Check data type error for op|The data type of .* must be")
