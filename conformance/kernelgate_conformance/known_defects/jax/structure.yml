@@ -56,3 +56,17 @@ expectations:
     classes: {shape: [sparse, long]}
     failure: raised
     reason: The dtype's largest value, such as 127 in int8, raises OverflowError.
+  - op: sort
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    classes: {values: [special, zeros], descending: "true", stable: "true"}
+    failure: zero-sign
+    sometimes: true
+    reason: A descending sort reverses the ascending one, so it is not stable, and 0.0 and -0.0 change places.
+  - op: topk
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    classes: {values: special}
+    failure: [value, special, property]
+    sometimes: true
+    reason: lax.top_k ranks a NaN whose sign bit is set below every number, while jnp.sort ranks it above.
