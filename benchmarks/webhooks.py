@@ -2,9 +2,10 @@
 
     python benchmarks/webhooks.py [--rate 100] [--seconds 20] [--database-url URL]
 
-A real `kernelgate up` gates a repository on the GitHub stand-in, and works through the deliveries
-while more arrive. The peer is the floor: the same web server with a route that only verifies the
-signature. Each delivery has its own connection, and is timed from when it was due to be sent.
+A real `kernelgate up` gates a repository on the GitHub stand-in, and handles every delivery.
+Handling gives way to a burst for 30 seconds, so a longer run also measures the two side by side.
+The peer is the floor: the same web server with a route that only verifies the signature. Each
+delivery has its own connection, and is timed from when it was due to be sent.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import httpx
 from sqlalchemy import func, select
 
 from kernelgate_service.database.engine import Database
@@ -155,6 +157,9 @@ def run_kernelgate(
     command = [sys.executable, "-m", "kernelgate_cli", *up]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as service:
         try:
+            # The port is bound long before the service is ready; it calls GitHub once it is.
+            wait_until(lambda: github.requests, "the service to start")
+            httpx.get(f"http://127.0.0.1:{port}/healthz", timeout=300, trust_env=False)
             times = measure(port, requests, rate)
             ended = time.monotonic()
             wait_until(lambda: finished() >= len(times), "the inbox to empty")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
@@ -22,6 +23,7 @@ from kernelgate_service.repositories.mirror import GitError
 
 _log = logging.getLogger(__name__)
 _BATCH = 20
+_BURST_PAUSE_SECONDS = 0.1
 _RETRY_FOR = timedelta(days=1)
 _FEW_TRIES = 6
 _GIT_BACKOFF_SECONDS = 120
@@ -67,6 +69,10 @@ def handle_due(service: Service) -> bool:
     for delivery_id in ids:
         with service.database.read() as session:
             delivery = session.get_one(Delivery, delivery_id)
+            in_a_burst = inbox.gives_way(session, delivery)
+        if in_a_burst:
+            time.sleep(_BURST_PAUSE_SECONDS)  # Or each arrival would wake this chore again.
+            break
         if delivery.due_at is None:  # Replaced meanwhile.
             continue
         values = _attempt(service, delivery)

@@ -2,10 +2,14 @@
 
 import hashlib
 import hmac
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
 from github_standin.webhooks import Delivery as Sent
+from kernelgate_service import clock
+from kernelgate_service.github import inbox
 from kernelgate_service.github.chores import CHORES
 from kernelgate_service.github.routes import MAX_BODY_BYTES
 from kernelgate_service.github.tables import Delivery
@@ -36,6 +40,30 @@ def test_a_repeated_delivery_makes_no_second_run(gate):
     gate.github.webhooks.deliver(Sent(opened.event, opened.payload))  # Under another id.
     gate.settle()
     assert (opened.status, len(gate.runs(pull))) == (202, 1)
+
+
+def test_deliveries_that_come_together_are_each_stored_once_and_then_handled(gate):
+    def store(number):
+        return inbox.store(gate.service, f"delivery-{number % 30}", "push", b"{}")
+
+    with ThreadPoolExecutor(8) as senders:
+        assert all(senders.map(store, range(30)))
+        assert not any(senders.map(store, range(30, 60)))
+    gate.settle()
+    assert [row.outcome[:7] for row in gate.rows(Delivery)] == ["ignored"] * 30
+
+
+def test_handling_gives_way_to_a_burst_but_not_for_ever(service, monkeypatch):
+    now = clock.now()
+    monkeypatch.setattr(clock, "now", lambda: now)
+    waits = []
+    for number in range(10):
+        inbox.store(service, str(number), "push", b"{}")
+        with service.database.read() as session:
+            waits.append(inbox.gives_way(session, Delivery(received_at=now)))
+    assert waits == [False] * 9 + [True]
+    with service.database.read() as session:
+        assert not inbox.gives_way(session, Delivery(received_at=now - timedelta(seconds=30)))
 
 
 def test_a_form_encoded_delivery_works(gate):
