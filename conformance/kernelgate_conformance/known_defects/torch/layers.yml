@@ -61,6 +61,14 @@ expectations:
     failure: raised
     reason: >-
       A batch of matrices times a vector raises a size mismatch when out= is not contiguous.
+  - op: cross_entropy
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {values: [ordinary, large, masked, nan, offset]}
+    failure: value
+    sometimes: true
+    reason: >-
+      log_softmax rounds its sum to 16 bits before the logarithm, so a small loss loses its digits.
   - op: [cross_entropy, nll_loss]
     kind: forward
     dtype: float16
