@@ -32,11 +32,11 @@ expectations:
   - op: cross_entropy
     kind: forward
     dtype: [float16, bfloat16]
+    classes: {shape: image, axis: '1'}
     failure: value
     sometimes: true
     reason: >-
-      logsumexp is rounded to 16 bits before the label's logit is subtracted, so a small loss or a
-      large offset loses its digits.
+      Along an axis that is not the last, a small 16-bit loss loses its digits: 0.01743 for 0.01783.
   - op: cross_entropy
     kind: forward
     classes: {shape: empty-batch}
