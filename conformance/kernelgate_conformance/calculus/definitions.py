@@ -51,9 +51,8 @@ def _prelu(x: Any, weight: Any, data_format: str) -> Any:
 
 
 def _shifted(x: Any, axis: int) -> Any:
-    """The shift is a constant: no softmax depends on it."""
-    top = np.max(plain(x), axis if x.ndim else None, keepdims=True, initial=-np.inf)
-    return x - top
+    """No softmax depends on the shift, but differentiating it leaves rounding at the maximum."""
+    return x - np.max(x, axis if x.ndim else None, keepdims=True, initial=-np.inf)
 
 
 def _softmax(x: Any, axis: int) -> Any:

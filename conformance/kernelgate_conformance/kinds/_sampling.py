@@ -114,7 +114,7 @@ class Sample(Grid):
 
 
 class SmallSample(Sample):
-    """Rows that hold each dtype once, and each level of each axis in 32 or 64 bits."""
+    """Rows that hold each width of float once, and each level of each axis in 32 or 64 bits."""
 
     def _marks(self, dtype: str, row: Mapping[str, str]) -> set[object]:
         kind, shape = DTYPES[dtype], row.get("shape", "")
@@ -123,7 +123,8 @@ class SmallSample(Sample):
         if _THIN.search(shape):
             return {shape} if dtype == "float32" else set()
         levels = row.items() if kind.precision >= 24 else ()
-        usual = [dtype] if row.get("values", "ordinary") == "ordinary" else []
+        width = "16-bit" if kind.precision < 24 else dtype
+        usual = [width] if row.get("values", "ordinary") == "ordinary" else []
         return {*levels, *usual, *_precise(dtype, row)}
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from kernelgate_conformance.answers import Answer
+from kernelgate_conformance.answers import Answer, Near
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call
@@ -15,6 +15,8 @@ from kernelgate_conformance.kinds._sampling import SmallSample
 from kernelgate_conformance.spec import Op
 
 _FORWARD_VALUES = ("ordinary", "near-zero", "large", "ties", "offset", "masked", "near-one")
+#: Differentiating a decomposition can reach an exact slope by a rounded route, such as 6 * (1/6).
+_DETOUR_ULPS = 4
 
 
 @cache
@@ -50,7 +52,8 @@ class Composite(Kind):
 
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
         if case.classes["direction"] == "backward":
-            return gradient.KIND.answers(case, call, conventions)
+            answers = gradient.KIND.answers(case, call, conventions)
+            return [replace(x, ulps=_DETOUR_ULPS) if isinstance(x, Near) else x for x in answers]
         return super().answers(case, call, conventions)
 
 

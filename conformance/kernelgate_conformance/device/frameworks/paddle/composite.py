@@ -15,6 +15,7 @@ from kernelgate_conformance.device.frameworks.paddle.programs import (
     new_program,
     op_names,
     outputs_of,
+    require_bfloat16,
     to_host,
 )
 from kernelgate_conformance.device.frameworks.paddle.registry import refuse_fallback
@@ -38,7 +39,7 @@ def composite(call: Any, args: list[Any], attrs: dict[str, Any], **options: Any)
         if not any(name.endswith("_grad") or not options for name in rules):
             raise Unsupported("with prim on, the program keeps its ops: Paddle has no rule here")
         refuse_fallback(map(kernel_of, program.global_block().ops))
-        arrays = paddle.static.Executor().run(program, feed, outputs)
+        arrays = run(program, feed, outputs)
 
     def native() -> Any:
         return gradient(call, args, attrs, **options) if options else call(*args, **attrs)
@@ -70,6 +71,17 @@ def build(program: Any, call: Any, given: Any, feed: dict[str, Any], prim: bool)
         ]
     finally:
         paddle.base.core._set_prim_all_enabled(False)
+
+
+def run(program: Any, feed: dict[str, Any], outputs: list[Any]) -> Any:
+    try:
+        return paddle.static.Executor().run(program, feed, outputs)
+    except (RuntimeError, ValueError) as error:
+        if "kernel output args (0)" in str(error):
+            raise Unsupported("an op of the program has no kernel for this dtype") from None
+        if any(each.dtype == np.uint16 for each in feed.values()):
+            require_bfloat16()
+        raise
 
 
 def kernel_of(op: Any) -> tuple[str, str | None]:

@@ -14,6 +14,7 @@ from kernelgate_conformance.device.frameworks.paddle.programs import (
     declare,
     new_program,
     outputs_of,
+    require_bfloat16,
     to_host,
 )
 from kernelgate_conformance.device.frameworks.paddle.registry import refuse_fallback
@@ -54,9 +55,8 @@ def attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
 
 
 def fusion(call: Any, args: list[Any], attrs: dict[str, Any]) -> Noted:
-    on_cpu = paddle.get_device() == "cpu"
-    if on_cpu and args[0].dtype == paddle.bfloat16 and not paddle.base.core.supports_bfloat16():
-        raise Unsupported("oneDNN, which runs inference here, has no bfloat16 on this CPU")
+    if args[0].dtype == paddle.bfloat16:
+        require_bfloat16()
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "model")
         feed = export(model, call, *to_host((args, attrs)))

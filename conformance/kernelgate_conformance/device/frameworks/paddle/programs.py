@@ -33,6 +33,12 @@ def new_program() -> Iterator[Any]:
         paddle.set_device(place)
 
 
+def require_bfloat16() -> None:
+    """On the CPU, programs give bfloat16 to oneDNN, which needs AVX-512."""
+    if paddle.get_device() == "cpu" and not paddle.base.core.supports_bfloat16():
+        raise Unsupported("oneDNN, which programs use for bfloat16, has none on this CPU")
+
+
 def to_host(tree: Any) -> Any:
     """Tensors can be read only in dynamic mode. bfloat16 comes as uint16, and goes back so."""
     return map_leaves(lambda x: x.numpy() if isinstance(x, paddle.Tensor) else x, tree)
