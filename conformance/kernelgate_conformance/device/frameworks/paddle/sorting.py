@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import paddle
-
 from kernelgate_conformance.device.messages import Unsupported
 from kernelgate_conformance.device.tables import Calls, named
 
