@@ -83,10 +83,10 @@ def along_axis(
     kept = {label: each for label, each in shape.items() if label not in without}
     axes: dict[str, Any] = {"values": values, "shape": kept, "layout": LAYOUTS, **attributes}
     grid = Grid(build, **axes, call=("plain", "out", "after"))
+    first = {key: list(grid.axes[key].values())[:1] for key in attributes}
     refusals = {"axis-too-large": invalid((3, 4), 2), "axis-too-small": invalid((3, 4), -3)}
     if not has_identity:
         refusals["empty-axis"] = invalid((3, 0), 1)
-    first = {key: list(grid.axes[key].values())[:1] for key in attributes}
     return Op(name, reference, dtypes, [grid, *_triples(build, grid, first)], refusals=refusals)
 
 
