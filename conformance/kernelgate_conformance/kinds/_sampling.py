@@ -31,11 +31,11 @@ class Sample(Grid):
     worthwhile: Callable[[Row], bool] | None = None
 
     @classmethod
-    def of(cls, grid: Grid, values: Collection[str], **axes: Levels | None) -> Self:
-        """Keeps the shared classes named in `values`, and the op's own."""
+    def of(cls, grid: Grid, wanted: Collection[str], **axes: Levels | None) -> Self:
+        """Keeps the shared classes that are `wanted`, and the op's own."""
         if "values" in grid.axes:
             levels = grid.axes["values"].items()
-            kept = {x: name for x, name in levels if name in values or name not in FLOAT_CLASSES}
+            kept = {x: name for x, name in levels if name in wanted or name not in FLOAT_CLASSES}
             axes.setdefault("values", kept)
         sample = cls.__new__(cls)
         vars(sample).update(vars(grid.but(call=None, **axes)))
