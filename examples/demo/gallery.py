@@ -12,7 +12,7 @@ _FRAMEWORKS = ("paddle", "torch", "jax", "mlx")
 _PLUGIN_OPS = "abs, add, multiply, remainder, subtract"
 _FIRST_OPS = [*_PLUGIN_OPS.split(", "), "exp", "sin"]
 _MORE_OPS = ["erf", "floor_divide", "fmax", "gelu", "log_sigmoid", "logsumexp", "pow", "tanh"]
-_MOST_SMALL_CHANGES = 24
+_MOST_SMALL_CHANGES = 12
 _EXPECTATIONS = """\
 expectations:
   - op: remainder
@@ -26,17 +26,16 @@ def fill(stage: Stage) -> None:
     step("Meanwhile, more runs fill its pages. The pull request is merged:")
     (pull,) = (issue for issue in stage.plugin.issues.values() if isinstance(issue, PullRequest))
     stage.watch(stage.plugin, pull.merge(MAINTAINER))
-    _judge_the_frameworks(stage)
     _meet_a_flaky_test(stage)
+    _judge_the_frameworks(stage)
     _break_the_branch(stage)
 
 
 def _judge_the_frameworks(stage: Stage) -> None:
     installed = [name for name in _FRAMEWORKS if importlib.util.find_spec(name)]
     step(f"The CPU kernels of {', '.join(installed)} are judged, with nothing excused:")
-    files = {**files_of(EXAMPLES / "demo" / "frameworks"), **_pipeline(installed, _FIRST_OPS)}
     for message, change in (
-        ("Judge the CPU kernels", files),
+        ("Judge the CPU kernels", _pipeline(installed, _FIRST_OPS)),
         ("Judge more ops", _pipeline(installed, _FIRST_OPS + _MORE_OPS)),
     ):
         stage.watch(stage.frameworks, stage.frameworks.push(MAINTAINER, change, message=message))
@@ -71,14 +70,18 @@ def _break_the_branch(stage: Stage) -> None:
 
 def _meet_a_flaky_test(stage: Stage) -> None:
     step("Innocent pull requests meet a test that has no seed:")
+    repository = stage.frameworks
+    files = {**files_of(EXAMPLES / "demo" / "frameworks"), **_pipeline([], [])}
+    stage.watch(repository, repository.push(MAINTAINER, files, message="Test the sampler"))
     for number in range(1, _MOST_SMALL_CHANGES + 1):
         if stage.api("quarantines")["items"]:
             say("It has flaked often enough to be quarantined.")
             return
         note = {f"notes/{number}.md": "Only words.\n"}
-        pull = stage.frameworks.open_pull_request(AUTHOR, f"Add note {number}", note)
-        say(f"{stage.frameworks.name}#{pull.number}")
-        stage.watch(stage.frameworks, pull.head)
+        pull = repository.open_pull_request(AUTHOR, f"Add note {number}", note)
+        say(f"{repository.name}#{pull.number}")
+        stage.watch(repository, pull.head)
+        stage.watch(repository, pull.merge(MAINTAINER))
 
 
 def _pipeline(frameworks: list[str], ops: list[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """python -m demo.screenshots: runs the demo and photographs its dashboard for the docs."""
 
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -34,6 +35,7 @@ def photograph(stage: Stage, chromium: str) -> None:
 
 def main() -> None:
     chromium = shutil.which("chromium") or sys.exit("The screenshots need chromium on the PATH.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the service stops too.
     with tempfile.TemporaryDirectory() as folder, staged(Path(folder)) as stage:
         story.tell(stage)
         gallery.fill(stage)
