@@ -8,6 +8,14 @@ expectations:
     sometimes: true
     reason: >-
       An infinity or NaN in one group's input makes other groups' outputs NaN.
+  - op: einsum
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {shape: summed-first}
+    failure: value
+    sometimes: true
+    reason: >-
+      A label that only one operand has is summed in 16 bits.
   - op: scaled_dot_product_attention
     kind: forward
     dtype: float16
