@@ -14,11 +14,11 @@ from pathlib import Path
 
 import click
 
-# The suite's name, and OpInfo's where it differs.
+_SAME_NAME = """abs add atan2 cos erf exp log pow remainder sigmoid argmax cumsum logsumexp mean
+    softmax sum flip gather index_select sort topk tril matmul"""
+# The suite's name to OpInfo's.
 OPS = {
-    **dict.fromkeys(["abs", "add", "atan2", "cos", "erf", "exp", "log", "pow", "remainder", "sigmoid", "sqrt", "tanh"]),
-    **dict.fromkeys(["argmax", "cumsum", "logsumexp", "maximum", "mean", "softmax", "sum"]),
-    **dict.fromkeys(["flip", "gather", "index_select", "sort", "topk", "tril", "matmul"]),
+    **{op: op for op in _SAME_NAME.split()},
     "concat": "cat",
     **{op: f"nn.functional.{op}" for op in ("conv2d", "gelu", "layer_norm")},
 }
@@ -48,7 +48,7 @@ def the_suite(folder: Path) -> tuple[int, float, float]:
 
 
 def opinfo(_folder: Path) -> tuple[int, float, float]:
-    names = ",".join(theirs or ours for ours, theirs in OPS.items())
+    names = ",".join(OPS.values())
     tests = str(Path(__file__).with_name("opinfo_cases.py"))
     pytest = [
         "-m",
@@ -75,7 +75,8 @@ def main() -> None:
             cases, start, total = run(Path(folder))
         rates.append((cases / (total - start), cases / total))
         print(
-            f"{name}: {cases} cases in {total:.1f} s, {start:.1f} s of it starting: {rates[-1][0]:.0f} a second"
+            f"{name}: {cases} cases in {total:.1f} s, {start:.1f} s of it starting: "
+            f"{rates[-1][0]:.0f} a second"
         )
     net, gross = (ours / theirs for ours, theirs in zip(*rates, strict=True))
     print(f"ratio {net:.1f}, or {gross:.1f} with the start counted")

@@ -28,7 +28,7 @@ class TestKernels(TestCase):
                     self.compare_with_reference(op, op.ref, sample, exact_dtype=False)
                 else:
                     runs = [op(sample.input, *sample.args, **sample.kwargs) for _ in range(2)]
-                    self.assertEqual(*runs)
+                    self.assertEqual(*runs)  # noqa: PT009
         print(f"samples={count}")
 
 
