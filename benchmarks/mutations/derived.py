@@ -1,6 +1,5 @@
 """Faults in gradients, composite rules and fused kernels."""
 
-
 import torch
 from torch import float16, float32, float64, where
 from torch.nn import functional
