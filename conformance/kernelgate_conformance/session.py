@@ -58,17 +58,23 @@ class _Child:
         assert self._process.stdin is not None
         assert self._process.stdout is not None
         self._input, self._output = self._process.stdin.fileno(), self._process.stdout.fileno()
+        os.set_blocking(self._input, False)
         self._buffer = bytearray()
         if hasattr(fcntl, "F_SETPIPE_SZ"):
             for pipe in (self._input, self._output):
                 with contextlib.suppress(OSError):
                     fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
-    def send(self, message: object) -> None:
-        rest = memoryview(wire.encode(message))
-        with contextlib.suppress(BrokenPipeError):  # the next receive() says why
-            while rest:
-                rest = rest[os.write(self._input, rest) :]
+    def send(self, message: object, timeout: float) -> None:
+        self.write(wire.encode(message), timeout)
+
+    def write(self, data: bytes, timeout: float) -> None:
+        """Gives up on a child that has gone or stopped reading: the next receive() says which."""
+        rest = memoryview(data)
+        with contextlib.suppress(BrokenPipeError):
+            while rest and select.select([], [self._input], [], timeout)[1]:
+                with contextlib.suppress(BlockingIOError):
+                    rest = rest[os.write(self._input, rest) :]
 
     def await_greeting(self) -> None:
         deadline = time.monotonic() + _START_TIMEOUT
@@ -85,8 +91,12 @@ class _Child:
             self._read(deadline, timeout)
         frame = self._buffer[start:end]
         del self._buffer[:end]
-        message = pickle.loads(frame)
+        try:
+            message = pickle.loads(frame)
+        except Exception as error:
+            raise _Lost("crashed", f"the answer was garbled ({error!r}){self._stderr()}") from error
         if isinstance(message, Died):
+            self.write(wire.RESUME, timeout)
             raise _Lost("crashed", f"{_ending(message.returncode)}{self._stderr()}", replaced=True)
         return message
 
@@ -155,7 +165,7 @@ class Session:
         done = 0
         while done < len(requests):
             child = self._started()
-            child.send(list(requests[done:]))
+            child.send(list(requests[done:]), self.timeout)
             for request in requests[done:]:
                 replaced = False
                 try:
@@ -173,7 +183,7 @@ class Session:
     def ask(self, function: str, *arguments: Any, timeout: float = _START_TIMEOUT) -> Any:
         """Calls `function(executor, *arguments)` on the device side, by its dotted name."""
         child = self._started()
-        child.send((function, arguments))
+        child.send((function, arguments), timeout)
         try:
             succeeded, value = child.receive(timeout)
         except _Lost as lost:
@@ -194,7 +204,8 @@ class Session:
                 # Linux counts the thread that started the child as its parent.
                 "die_with_parent": threading.current_thread() is threading.main_thread(),
                 "settings": dict(backend.variant.settings),
-            }
+            },
+            _START_TIMEOUT,
         )
         return self._child
 

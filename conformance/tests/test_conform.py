@@ -2,15 +2,20 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from conformance.tests.toy_runs import TOY
 from kernelgate_cli.main import main
+from kernelgate_conformance.backends import find_backend
+from kernelgate_conformance.device.messages import Request, Tensor
 from kernelgate_conformance.report import Report
+from kernelgate_conformance.session import Session
 
 
 def ids(ran, status=None):
@@ -93,6 +98,22 @@ def test_a_dying_kernel_costs_one_case(conform, monkeypatch, fault, fork, status
     assert words in reason
     assert fault == "poison" or "toy: launching add" in reason
     assert (ran.code, ran.report["complete"]) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("how", "size", "status"), [("dies", 9, "crashed"), ("stops", 10**6, "timeout")]
+)
+def test_a_child_lost_between_batches_costs_one_case(conform, how, size, status):
+    requests = [
+        Request("abs", [Tensor(np.full(size, -n, "float32"), "float32")]) for n in (1, 2, 3)
+    ]
+    with Session(find_backend("toy:cpu"), timeout=3) as session:
+        session.ask("toy_backend.stall", how)
+        time.sleep(0.5)
+        first, *rest = session.run(requests)
+        (last,) = session.run(requests[:1])
+    assert first.status == status
+    assert [response.outputs[0].data[0] for response in (*rest, last)] == [2, 3, 1]
 
 
 def test_a_failure_names_the_profile_that_would_pass(conform):

@@ -125,4 +125,8 @@ def test_odd_values_are_read_or_refused_cleanly(tmp_path_factory, fields):
 def test_the_shipped_files_are_valid_and_explained():
     entries = read_entries(sorted(SHIPPED.rglob("*.yml")))
     assert entries
-    assert not [entry.where for entry in entries if not entry.kind or "Not yet" in entry.reason]
+    assert not [
+        entry.where
+        for entry in entries
+        if not (entry.kind or entry.skip) or "Not yet" in entry.reason
+    ]

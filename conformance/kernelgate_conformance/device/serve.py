@@ -43,6 +43,10 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
         answers.write(wire.encode(message))
         answers.flush()
 
+    def report_death(returncode: int) -> None:
+        send(Died(returncode))
+        wire.skip_to_resume(requests)
+
     warnings.simplefilter("ignore")
     answers.write(wire.GREETING)
     opening = wire.receive(requests)
@@ -57,7 +61,7 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
     faulthandler.enable(all_threads=False)
     send(executor.declaration)
     if executor.adapter.survives_fork and sys.platform == "linux":
-        return supervise(lambda: _answer(executor, requests, send), lambda code: send(Died(code)))
+        return supervise(lambda: _answer(executor, requests, send), report_death)
     return _answer(executor, requests, send)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import pickle
 import struct
 from typing import Any, BinaryIO
@@ -11,6 +12,8 @@ import numpy as np
 
 #: Precedes the first frame, since a wrapper or a framework may print before we own stdout.
 GREETING = b"\0kernelgate-device\0"
+#: The host's reply to a fork's death. What it sent before this was meant for the dead one.
+RESUME = b"\0kernelgate-resume\0"
 HEADER = struct.Struct("<Q")
 
 
@@ -37,6 +40,13 @@ def encode(message: Any) -> bytes:
     buffer.seek(0)
     buffer.write(HEADER.pack(size))
     return buffer.getvalue()
+
+
+def skip_to_resume(stream: BinaryIO) -> None:
+    """Reads a byte at a time, so that the supervisor buffers nothing for later forks to inherit."""
+    seen = b""
+    while seen != RESUME and (byte := os.read(stream.fileno(), 1)):
+        seen = (seen + byte)[-len(RESUME) :]
 
 
 def receive(stream: BinaryIO) -> Any:

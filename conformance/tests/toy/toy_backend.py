@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import sys
 import time
 
@@ -52,6 +53,12 @@ def die(fault):
         time.sleep(600)
     STATE["poisoned"] = True
     raise RuntimeError("launch failed")
+
+
+def stall(executor, how):
+    """Once this has been answered, the process dies or stops without reading on."""
+    signal.signal(signal.SIGALRM, lambda *_: os.abort() if how == "dies" else time.sleep(600))
+    signal.setitimer(signal.ITIMER_REAL, 0.2)
 
 
 def add(x, y):

@@ -1,5 +1,6 @@
 # Defects of JAX 0.10 on the CPU.
 expectations:
+  # Elementwise ops, activations, reductions and scans
   - op: [acosh, selu]
     kind: forward
     dtype: [float16, bfloat16]
@@ -148,3 +149,106 @@ expectations:
     failure: value
     reason: >-
       Loses accuracy near the poles: tan(1.5719+0.0015j) is 46 ulps off.
+
+  # Sorting, shapes, indexing, creation, spectral, optimizer and random ops
+  - op: repeat_interleave
+    kind: forward
+    classes: {refuse: negative-repeats}
+    failure: accepted
+    reason: jnp.repeat accepts a negative count, which NumPy refuses.
+  - op: linspace
+    kind: forward
+    dtype: [uint8, int8, int16, int32, int64]
+    classes: {shape: [whole, downward, past-float32, constant]}
+    failure: value
+    reason: Integer results are floored from inexact floats, so linspace(60, -8, 18) has 3 in place of 4.
+  - op: linspace
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {shape: [whole, downward, constant, thirds, across-zero, long]}
+    failure: [value, special]
+    reason: The index and its share of the range are computed in 16 bits, so float16 gives NaN from element 65,520 on.
+  - op: adam
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {betas: 0.9x0.999}
+    failure: [value, special]
+    reason: The bias correction rounds the betas to 16 bits, and 0.999 is 1 in bfloat16.
+  - op: bernoulli
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {chance: [rare, mixed], shape: [short, long]}
+    failure: statistics
+    reason: The draw has only the bits of p's dtype, so a chance of 0.001 comes up twice as often in float16.
+  - op: normal
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {shape: long}
+    failure: statistics
+    reason: A 16-bit normal is made from a 16-bit uniform, which cuts its tails; float16 never exceeds 3.25.
+  - op: randint
+    kind: forward
+    dtype: int32
+    classes: {parameters: uneven-32-bits, shape: [short, long]}
+    failure: statistics
+    reason: A wide interval is far from even, and 68% of the draws below 3 * 2**29 fall in its lowest 56%.
+  - op: randint
+    kind: forward
+    classes: {refuse: reversed-range}
+    failure: accepted
+    reason: randint(key, shape, 5, 2) returns numbers, though its interval is empty.
+  - op: randperm
+    kind: forward
+    classes: {refuse: negative-size}
+    failure: accepted
+    reason: permutation(key, -1) returns a result.
+  - op: bincount
+    kind: forward
+    dtype: [int8, int16]
+    classes: {shape: [sparse, long]}
+    failure: raised
+    reason: The dtype's largest value, such as 127 in int8, raises OverflowError.
+  - op: sort
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    classes: {values: [special, zeros], descending: "true", stable: "true"}
+    failure: zero-sign
+    sometimes: true
+    reason: A descending sort reverses the ascending one, so it is not stable, and 0.0 and -0.0 change places.
+  - op: topk
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    classes: {values: special}
+    failure: [value, special, property]
+    sometimes: true
+    reason: lax.top_k ranks a NaN whose sign bit is set below every number, while jnp.sort ranks it above.
+
+  # Linear algebra, layers, losses and language models
+  - op: [conv1d, conv2d, conv2d_transpose, conv3d]
+    kind: forward
+    dtype: float64
+    classes: {values: [inf, nan], groups: ['2', '3']}
+    failure: special
+    sometimes: true
+    reason: >-
+      An infinity or NaN in one group's input makes other groups' outputs NaN.
+  - op: einsum
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {shape: summed-first}
+    failure: value
+    sometimes: true
+    reason: >-
+      A label that only one operand has is summed in 16 bits.
+  - op: scaled_dot_product_attention
+    kind: forward
+    dtype: float16
+    failure: raised
+    reason: >-
+      Under jit, float16 raises "The precision 'F16_F16_F32' is not supported".
+  - op: scaled_dot_product_attention
+    kind: forward
+    dtype: float64
+    failure: value
+    reason: >-
+      The softmax is computed in float32, so float64 results keep at most seven digits.

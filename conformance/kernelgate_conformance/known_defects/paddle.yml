@@ -1,0 +1,567 @@
+# Defects of Paddle 3.3.1 on the CPU.
+expectations:
+  # Elementwise ops, activations, reductions and scans
+  - op: [argmax, argmin]
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [nan, special]}
+    failure: value
+    reason: >-
+      NaN wins only if it comes first; elsewhere it is skipped, although max and min return it.
+  - op: [argmax, argmin]
+    kind: forward
+    dtype: float32
+    classes: {refuse: empty-axis}
+    failure: accepted
+    reason: >-
+      An empty axis is not refused, and the result names an element that does not exist.
+  - op: cast
+    kind: forward
+    dtype: [bfloat16, float32, float64]
+    classes: {to: float16}
+    failure: value
+    reason: >-
+      Tiny values convert to float16 wrongly: -6.2e-24 becomes -1.1e-4, not -0.
+  - op: [celu, elu]
+    kind: forward
+    dtype: [float32, float64]
+    failure: value
+    reason: >-
+      Uses exp(x) - 1 in place of expm1, so a small negative input loses all its digits.
+  - op: clip
+    kind: forward
+    dtype: [int32, int64]
+    failure: [value, raised]
+    reason: >-
+      Bounds pass through float32: with no upper bound 2147483647 becomes 2147483519, and an
+      in-place int64 call raises.
+  - op: clip
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [special, huge, wide]}
+    failure: [special, value]
+    sometimes: true
+    reason: >-
+      A missing bound is replaced by a large finite one, so clip(inf, min=0) is finite.
+  - op: [deg2rad, rad2deg, negative, multiply]
+    kind: forward
+    dtype: [float16, bfloat16, float32, float64]
+    failure: zero-sign
+    reason: >-
+      Multiplying by a number also adds a bias of 0, which loses a negative zero: negative(0.0) is
+      0.0.
+  - op: [equal, not_equal]
+    kind: forward
+    dtype: [bfloat16, float32, float64, complex64, complex128]
+    failure: value
+    reason: >-
+      Floats closer than 1e-8 compare as equal: equal(9.5e-36, -1.1e-23) is True.
+  - op: erf
+    kind: forward
+    dtype: float32
+    classes: {values: [edges, subnormal, wide]}
+    failure: value
+    reason: >-
+      Inaccurate next to the smallest normal number: erf(2.07e-38) is 35 ulps off.
+  - op: erfinv
+    kind: forward
+    dtype: [float32, float64]
+    failure: [value, special, zero-sign]
+    reason: >-
+      Has only an absolute error bound, so erfinv(5e-150) is 0, and gives an infinity in place of
+      NaN outside [-1, 1].
+  - op: exp
+    kind: forward
+    dtype: [float16, float32, float64]
+    classes: {values: [edges, huge, large, special, wide, every]}
+    failure: value
+    reason: >-
+      Never underflows to 0: exp(-4.5e209) is 5.6e-309. In float16, the faulty cast turns that
+      into a visible value.
+  - op: exp
+    kind: forward
+    dtype: complex128
+    failure: value
+    reason: >-
+      complex128 is computed with float32's accuracy.
+  - op: [fmax, fmin]
+    kind: forward
+    dtype: [int32, int64]
+    classes: {values: [huge, offset, wide]}
+    failure: value
+    reason: >-
+      Integers pass through a float: fmax(2**63 - 1, -12) is -2**63.
+  - op: gelu
+    kind: forward
+    dtype: float32
+    classes: {values: [huge, wide]}
+    failure: special
+    reason: >-
+      Overflows before halving: gelu(2.8e38) is inf.
+  - op: hardshrink
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [edges, special, ties]}
+    failure: value
+    reason: >-
+      Keeps an input that equals the threshold, which its documentation sets to 0.
+  - op: hardsigmoid
+    kind: forward
+    dtype: float64
+    failure: value
+    reason: >-
+      The slope is stored as float32, so float64 results have 7 digits.
+  - op: hardswish
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [huge, wide]}
+    failure: special
+    reason: >-
+      Multiplies by 6 before dividing by it, so hardswish(7e37) is inf.
+  - op: hypot
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [edges, huge, special, subnormal, wide]}
+    failure: [value, special]
+    reason: >-
+      Squares its inputs unscaled: hypot(5e22, 6e27) is inf in float32, and hypot(0, 4e-308) is 0.
+  - op: [i0, i1]
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [edges, large, special, wide]}
+    failure: special
+    reason: >-
+      Gives NaN at infinity, and inf from where exp overflows although the result is finite.
+  - op: isclose
+    kind: forward
+    dtype: [float32, float64]
+    failure: value
+    sometimes: true
+    reason: >-
+      Values closer than about 1e-15 are close even when both tolerances are 0.
+  - op: lcm
+    kind: forward
+    dtype: [int32, int64]
+    classes: {values: [huge, offset, wide]}
+    failure: value
+    reason: >-
+      Multiplies before dividing, and so overflows: lcm(2**62, 2) is -2**62.
+  - op: log_sigmoid
+    kind: forward
+    dtype: [float32, float64]
+    failure: [value, special]
+    reason: >-
+      Uses log in place of log1p, so log_sigmoid(20) is 0 in float32, and gives NaN at -inf.
+  - op: [log_softmax, softmax]
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [huge, inf, large, masked, nan, wide]}
+    failure: [value, special]
+    reason: >-
+      Clips x - max at -64: a masked entry gets a probability of 1.6e-28 and a log-probability of
+      -64. NaN is not always passed on.
+  - op: logaddexp
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: special}
+    failure: special
+    reason: >-
+      logaddexp(-inf, -inf) is NaN, not -inf.
+  - op: logcumsumexp
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [inf, masked, nan]}
+    failure: special
+    reason: >-
+      Starts from the least finite number, so a leading -inf or NaN comes out as -3.4e38.
+  - op: logit
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [subnormal, edges]}
+    failure: value
+    reason: >-
+      Takes a subnormal input for the smallest normal number: logit(5e-324) is -708, not -744.
+  - op: logsumexp
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [inf, masked]}
+    failure: special
+    reason: >-
+      Gives NaN if the largest element is infinite: logsumexp([-inf]).
+  - op: logsumexp
+    kind: forward
+    dtype: [float32, float64]
+    classes: {shape: rank6}
+    failure: raised
+    reason: >-
+      Refuses tensors of more than 4 dimensions.
+  - op: [mish, softplus]
+    kind: forward
+    dtype: [float32, float64]
+    failure: value
+    reason: >-
+      Uses log(1 + exp(x)) in place of log1p, so softplus(-17) is 0 in float32.
+  - op: pow
+    kind: forward
+    dtype: [int32, int64]
+    failure: value
+    reason: >-
+      Integers pass through a float, so results past 2**53, or that wrap, are wrong.
+  - op: pow
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: special}
+    failure: [special, zero-sign]
+    reason: >-
+      Loses the sign of an infinite or zero base: pow(-inf, 3) is inf.
+  - op: relu
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: special}
+    failure: special
+    reason: >-
+      relu(NaN) is 0 in the scalar loop and NaN in the vector loop.
+  - op: [rsqrt, sqrt]
+    kind: forward
+    dtype: float32
+    classes: {values: [special, subnormal, edges]}
+    failure: [value, special, zero-sign]
+    reason: >-
+      The vector kernel treats subnormals as 0, and sqrt(inf) is NaN.
+  - op: scale
+    kind: forward
+    dtype: [float16, bfloat16]
+    failure: value
+    sometimes: true
+    reason: >-
+      Rounds the product to 16 bits before adding the bias: -5.34375 * 0.375 + 2 is 0 in bfloat16,
+      not -0.0039.
+  - op: selu
+    kind: forward
+    dtype: [float32, float64]
+    failure: value
+    reason: >-
+      Uses exp(x) - 1 in place of expm1, and float32 constants even for float64.
+  - op: sinc
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: special}
+    failure: special
+    reason: >-
+      sinc(NaN) and sinc(inf) are 1.
+  - op: [softshrink, thresholded_relu]
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: special}
+    failure: special
+    reason: >-
+      Selects by multiplying with a mask, so an infinite input gives NaN.
+  - op: [std, var]
+    kind: forward
+    dtype: [float32, float64]
+    classes: {shape: 0d}
+    failure: special
+    sometimes: true
+    reason: >-
+      The variance of a 0-d NaN or infinity is 0.
+  - op: vector_norm
+    kind: forward
+    dtype: float64
+    classes: {p: 3.0}
+    failure: value
+    reason: >-
+      The exponent 1/p is float32, so float64 results have 7 digits.
+  - op: vector_norm
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: nan, p: [inf, -inf]}
+    failure: special
+    sometimes: true
+    reason: >-
+      The infinity norms skip NaN.
+
+  # Sorting, shapes, indexing, creation, spectral, optimizer and random ops
+  - op: setitem
+    kind: forward
+    classes:
+      shape: [array, outer, apart, mask, inner-mask, long]
+      layout: [transposed, sliced, stepped, reversed, expanded, channels-last]
+      call: inplace
+    skip: true
+    reason: Assigning through an index array to a view writes to the wrong places and corrupts the heap, as in zeros([7])[1::2][to_tensor([1])] = 1.
+  - op: [index_put, setitem]
+    kind: forward
+    classes: {refuse: [index-too-large, index-too-small]}
+    skip: true
+    reason: An index that is out of range is not checked, and the write corrupts the heap.
+  - op: getitem
+    kind: forward
+    classes: {refuse: [index-too-large, index-too-small]}
+    failure: [accepted, crash]
+    reason: An index array is not checked, so x[to_tensor([2])] of two rows returns the memory after x.
+  - op: getitem
+    kind: forward
+    classes:
+      shape: [outer, inner-mask]
+      layout: [transposed, sliced, stepped, reversed, expanded, channels-last]
+    failure: [raised, shape, value, special, zero-sign]
+    reason: On a view, an index array or mask that follows a slice is applied to axis 0, as in x[:, :, ::2][:, mask].
+  - op: setitem
+    kind: forward
+    classes: {shape: 0d}
+    failure: raised
+    reason: x[...] = v on a 0-d tensor raises "The rank of input should be less than 7", unless v is a number and x is float32.
+  - op: setitem
+    kind: forward
+    classes: {shape: empty-index}
+    failure: raised
+    reason: Assigning through an empty index array raises "The pointer p_index is nullptr".
+  - op: setitem
+    kind: forward
+    classes: {shape: new-axes, value: [full, row]}
+    failure: raised
+    reason: x[None, -2, ..., None, 1:] = v refuses a tensor of the right shape.
+  - op: scatter_nd_add
+    kind: forward
+    classes: {shape: empty-index}
+    failure: raised
+    reason: An empty index raises a broadcasting error instead of returning x.
+  - op: put_along_axis
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: special, reduce: [amax, amin]}
+    failure: special
+    sometimes: true
+    reason: The amax and amin reductions drop a NaN or keep it, depending on the order of the updates.
+  - op: [reshape, roll, squeeze, strided_slice]
+    kind: forward
+    classes:
+      given: tensor
+      shape: [empty, empty-range, one, one-stride, flat, inner, negative, uneven, backward, long]
+    failure: raised
+    sometimes: true
+    reason: With NumPy 2.4, a list attribute given as a tensor of one element raises SystemError, as in reshape(x, to_tensor([-1])).
+  - op: full
+    kind: forward
+    classes: {given: tensor, shape: [one, odd, long]}
+    failure: raised
+    sometimes: true
+    reason: With NumPy 2.4, a shape given as a tensor of one element is read as -1.
+  - op: full_like
+    kind: forward
+    dtype: int64
+    classes: {fill: [fine, lowest, highest]}
+    failure: value
+    reason: The value passes through float64, so -(2**63 - 1) becomes -2**63.
+  - op: arange
+    kind: forward
+    dtype: [float32, float64]
+    classes: {shape: tenths}
+    failure: value
+    reason: The values are a running sum, so arange(-1, 9.25, 0.1) drifts by 11 ulps in 89 steps.
+  - op: slice
+    kind: forward
+    classes: {refuse: axis-too-large}
+    failure: accepted
+    reason: An axis past the last is accepted, and the last is sliced.
+  - op: transpose
+    kind: forward
+    classes: {refuse: missing-axis}
+    failure: accepted
+    reason: A permutation with fewer entries than x has axes is accepted.
+  - op: bincount
+    kind: forward
+    dtype: [float32, float64]
+    classes: {shape: empty}
+    failure: dtype
+    reason: With no elements the result is int64, whatever the dtype of the weights.
+  - op: searchsorted
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: special}
+    failure: value
+    reason: Minus infinity is placed after the last element, so searchsorted([1, 2], [-inf]) gives 2.
+  - op: unique
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: nan, details: "true"}
+    failure: unstable
+    sometimes: true
+    reason: With a NaN in x, the places, inverse and counts differ from run to run.
+  - op: [adamw, momentum]
+    kind: forward
+    classes: {refuse: mismatched-shapes}
+    failure: accepted
+    reason: A gradient of another shape than its parameter is accepted.
+  - op: dropout
+    kind: forward
+    classes: {mode: downscale_in_infer, training: "false", shape: [0d, long]}
+    failure: raised
+    reason: Scaling at inference raises for a tensor of fewer than two axes.
+  - op: dropout
+    kind: forward
+    dtype: float64
+    classes: {p: "0.1"}
+    failure: value
+    reason: 1 - p is computed in float32, so a float64 result has about seven good digits.
+  - op: randint
+    kind: forward
+    dtype: int64
+    classes: {parameters: [past-32-bits, past-float64]}
+    failure: raised
+    reason: The bounds must fit in int32 even for int64 results, so randint(0, 2**40) raises.
+  - op: setitem
+    kind: forward
+    dtype: [int32, int64]
+    classes: {value: number}
+    failure: [value, property]
+    sometimes: true
+    reason: A number assigned through an index array passes through a float, so -469135624 becomes -469135616 in int32.
+  - op: pad
+    kind: forward
+    dtype: int64
+    classes: {value: fine}
+    failure: value
+    reason: The value passes through float64, so 2**53 + 1 becomes 2**53.
+
+  # Linear algebra, layers, losses and language models
+  - op: nll_loss
+    classes: {reduction: [mean, sum], ignore: [negative, class-0, '255']}
+    skip: true
+    reason: >-
+      With a reduction, each ignored label writes a zero past the end of the one-element result,
+      which corrupts the heap.
+  - op: nll_loss
+    classes: {call: after}
+    skip: true
+    reason: >-
+      The calls before this one ignore labels under a reduction, which corrupts the heap.
+  - op: [adaptive_avg_pool2d, avg_pool2d, trace]
+    kind: forward
+    dtype: float16
+    failure: [value, special]
+    reason: >-
+      float16 is summed in float16: the average of 66,563 values near 1.85 is 0.
+  - op: avg_pool2d
+    kind: forward
+    classes: {divisor: '5'}
+    failure: value
+    reason: >-
+      divisor_override rescales the usual average by the kernel's area, which is wrong for a window
+      that is cut short.
+  - op: [batch_norm, layer_norm]
+    kind: forward
+    dtype: float64
+    classes: {epsilon: '1e-05'}
+    failure: value
+    reason: >-
+      epsilon and the momentum are rounded to float32, so float64 results keep about eight digits
+      where epsilon matters.
+  - op: [bmm, matmul, outer]
+    kind: forward
+    classes: {call: out}
+    failure: [memory, value, special]
+    reason: >-
+      out= ignores the strides of a view, and writes over the memory around it.
+  - op: bmm
+    kind: forward
+    classes: {shape: empty-inner}
+    failure: [unstable, value, special]
+    sometimes: true
+    reason: >-
+      With an empty inner axis the result is left unwritten, where it should be zeros.
+  - op: [conv1d, conv2d, conv3d]
+    kind: forward
+    classes: {padding: same, dilation: ['2', uneven]}
+    failure: [value, special]
+    reason: >-
+      padding="SAME" silently resets the dilation to 1.
+  - op: conv2d
+    kind: forward
+    dtype: float32
+    classes: {refuse: kernel-too-large}
+    failure: crash
+    reason: >-
+      A kernel larger than the padded image crashes the process.
+  - op: einsum
+    kind: forward
+    classes: {shape: diagonal}
+    failure: raised
+    reason: >-
+      A label repeated in one of two operands, as in "iij,j->i", raises an error about a reduce
+      axis.
+  - op: group_norm
+    kind: forward
+    classes: {values: [offset, constant]}
+    failure: [value, special]
+    reason: >-
+      The variance is E[x^2] - E[x]^2, so a large offset cancels all its digits.
+  - op: interpolate
+    kind: forward
+    dtype: float64
+    classes: {mode: [linear, cubic]}
+    failure: value
+    reason: >-
+      Coordinates and weights are computed in float32, so float64 results keep about seven digits.
+  - op: interpolate
+    kind: forward
+    classes: {target: mixed, mode: [linear, cubic], align_corners: false}
+    failure: value
+    reason: >-
+      An axis resized to length 1 takes the first pixel, not the middle of the axis.
+  - op: cross_entropy
+    kind: forward
+    classes: {ignore: negative, reduction: mean, weight: false}
+    failure: value
+    sometimes: true
+    reason: >-
+      With a negative ignore_index, the default included, the mean divides by all labels, not by
+      those counted.
+  - op: cross_entropy
+    kind: forward
+    dtype: float64
+    classes: {labels: smoothed}
+    failure: value
+    reason: >-
+      Hard labels are smoothed in float32, so float64 results keep about seven digits.
+  - op: matmul
+    kind: forward
+    dtype: [int32, int64]
+    classes: {values: huge}
+    failure: value
+    reason: >-
+      Integers are multiplied through floating point, so a large product loses bits or saturates.
+  - op: max_pool2d
+    kind: forward
+    classes: {values: [nan, masked, huge]}
+    failure: [value, special]
+    reason: >-
+      NaN is skipped, and the maximum starts from the lowest float32, so a window of -inf gives
+      -3.4e38 and index -1.
+  - op: normalize
+    kind: forward
+    dtype: float64
+    classes: {p: '3.0'}
+    failure: value
+    reason: >-
+      The exponent 1/p is rounded to float32, so float64 results keep about seven digits.
+  - op: triangular_solve
+    kind: forward
+    dtype: float32
+    classes: {refuse: mismatched-shapes}
+    failure: accepted
+    reason: >-
+      A right-hand side with more rows than the matrix is not refused.
+  - op: cross_entropy
+    kind: forward
+    classes: {values: large}
+    failure: value
+    reason: >-
+      Log-probabilities are clipped at -64, so no loss exceeds 64 and a confident mistake has the
+      wrong loss.
+  - op: cross_entropy
+    kind: forward
+    classes: {labels: [smoothed, soft-smoothed], shape: image, axis: '1'}
+    failure: [raised, value]
+    reason: >-
+      Label smoothing takes the classes from the last axis, whatever axis says.
