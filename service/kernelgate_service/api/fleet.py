@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
@@ -174,15 +174,20 @@ def _pools_with(
 def _with_use(session: Session, queue: Queue) -> PoolView:
     now = clock.now()
     since = now - _RECENT
-    recent = select(Attempt.queued_at, Attempt.started_at, Attempt.finished_at).where(
-        Attempt.pool == queue.pool, or_(Attempt.finished_at > since, Attempt.finished_at.is_(None))
+    in_pool = select(Attempt.queued_at, Attempt.started_at, Attempt.finished_at).filter_by(
+        pool=queue.pool
     )
+    # Two ranges of one index. With OR, SQLite reads the pool's whole history.
+    recent = in_pool.where(Attempt.finished_at > since).union_all(
+        in_pool.filter_by(finished_at=None)
+    )
+    has_a_free_card = queue.queued + queue.running < queue.cards
     times = [(queued, start, end) for queued, start, end in session.execute(recent) if start]
     waits = sorted((start - queued).total_seconds() for queued, start, _ in times)
     busy = sum(((end or now) - max(start, since)).total_seconds() for _, start, end in times)
     return PoolView(
         **dict(queue),
-        expected_wait_seconds=estimated_wait(session, queue.pool).seconds,
+        expected_wait_seconds=0 if has_a_free_card else estimated_wait(session, queue.pool).seconds,
         finished=sum(end is not None for _, _, end in times),
         busy_seconds=busy,
         use=min(1, busy / queue.cards / _RECENT.total_seconds()) if queue.cards else None,

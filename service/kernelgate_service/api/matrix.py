@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Generic, Literal, TypeVar
 
 import numpy as np
@@ -108,8 +109,8 @@ class _Tally(Generic[K]):
         self._keys_of_job: dict[int, list[K | None]] = {}
         self.groups: list[Group] = []
 
-    def of(self, target: Target) -> dict[K, Counter[str]]:
-        totals: defaultdict[K, Counter[str]] = defaultdict(Counter)
+    def of(self, target: Target) -> dict[K, dict[str, int]]:
+        totals: defaultdict[K, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         width = len(STATUSES)
         for job_id in target.scores[0].job_ids:
             results = self._session.get_one(JobResults, job_id)
@@ -141,13 +142,13 @@ class _Tally(Generic[K]):
 def get_matrix(
     session: Session, settings: Settings, viewer: Rights, wanted: MatrixFilter
 ) -> Matrix:
-    asked = [(axis, value) for axis in _AXES if (value := getattr(wanted, axis))]
+    asked = [axis for axis in _AXES if getattr(wanted, axis)]
+    on_axes = attrgetter(*asked) if asked else lambda _: None
+    values = on_axes(wanted)
     text = (wanted.q or "").strip().lower()
 
     def key(group: Group) -> str | None:
-        if asked and any(getattr(group, axis) != value for axis, value in asked):
-            return None
-        return group.op if text in group.op.lower() else None
+        return group.op if on_axes(group) == values and text in group.op.lower() else None
 
     tally = _Tally(session, key)
     counted = [(t, tally.of(t)) for t in scores.targets(session, settings, viewer, wanted)]
@@ -159,7 +160,7 @@ def get_matrix(
     columns = [
         Column(
             **dict(target),
-            score=scores.score({s: sum(c[s] for c in counts.values()) for s in STATUSES}),
+            score=scores.score({s: sum(c.get(s, 0) for c in counts.values()) for s in STATUSES}),
             ops=Counter(row[number].state for row in cells.values()),
         )
         for number, (target, counts) in enumerate(counted)
@@ -172,7 +173,7 @@ def get_matrix(
         columns=columns,
         rows=Page(items=rows, next=following),
         total=len(ops),
-        choices={axis: sorted({getattr(g, axis) for g in tally.groups} - {""}) for axis in _AXES},
+        choices={axis: sorted({*map(attrgetter(axis), tally.groups)} - {""}) for axis in _AXES},
     )
 
 
