@@ -107,6 +107,11 @@ def _prepared(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Conte
     if op.name == "put_along_axis" and attrs["reduce"] == "mul":
         # A factor's slope is taken as the product over that factor, even where it is alone.
         args[0] = _allowing(args[0], lambda g: 4 * case.dtype.eps * size(g.value))
+    if op.name == "cross_entropy" and args[0].size:
+        # A probability is recovered from its rounded logarithm.
+        scores = plain(args[0])
+        depth = np.nan_to_num(size(scores - np.max(scores, attrs["axis"], keepdims=True)), posinf=0)
+        args[0] = _allowing(args[0], lambda g: case.dtype.eps * depth * size(g.value))
     padding = attrs.get("padding_idx")
     if padding is not None and not case.conventions.get("trains_padding"):
         is_padding = np.arange(len(args[1]))[:, None] == padding % len(args[1])

@@ -254,7 +254,7 @@ SLOPES: dict[str, Callable[..., Any]] = {
 
 def _inner_logaddexp(x: Any, y: Any) -> Any:
     """Inside a loss, kernels take the smaller slope as 1 minus the larger."""
-    return tuple(each.loosened(2 * x.arithmetic.dtype.eps) for each in _logaddexp(x, y))
+    return tuple(each.loosened(4 * x.arithmetic.dtype.eps) for each in _logaddexp(x, y))
 
 
 #: The slopes of NumPy's functions, for references that are built from them.

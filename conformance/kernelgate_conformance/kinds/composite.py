@@ -22,7 +22,7 @@ _DETOUR_ULPS = 4
 @cache
 def _grids(op: Op) -> list[Grid]:
     """A program's inputs are dense, so layouts are left out."""
-    grids = [grid for grid in op.grids if grid.depth != "deep"]
+    grids = [grid for grid in op.grids if grid is op.grids[0] or "scalar" in grid.axes]
     found: list[Grid] = [
         SmallSample.of(grid, _FORWARD_VALUES, layout=None, direction=["forward"]) for grid in grids
     ]

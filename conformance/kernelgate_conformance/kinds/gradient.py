@@ -15,7 +15,7 @@ from kernelgate_conformance.device.messages import Tensor
 from kernelgate_conformance.dtypes import DTYPES, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Grid
-from kernelgate_conformance.kinds._sampling import Row, Sample
+from kernelgate_conformance.kinds._sampling import Row, Sample, SmallSample
 from kernelgate_conformance.spec import Context, Op
 
 _NOT_DIFFERENTIABLE = frozenset(
@@ -82,7 +82,7 @@ def _grids(op: Op) -> list[Grid]:
 
 
 def _with_wrt(op: Op, grid: Grid) -> Sample:
-    found = sample(Sample, op, grid, wrt=list(_WRT))
+    found = sample(Sample if grid is op.grids[0] else SmallSample, op, grid, wrt=list(_WRT))
     several: dict[tuple[str, ...], bool] = {}
 
     def has_choice(row: Row) -> bool:

@@ -17,7 +17,7 @@ _INCIDENTAL = ("detach", "alias", "lift_fresh", "clone", "empty", "empty_like", 
 
 def composite(call: Any, args: list[Any], attrs: dict[str, Any], **options: Any) -> Noted:
     from torch._decomp import decomposition_table
-    from torch.utils._python_dispatch import TorchDispatchMode
+    from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
     rules: list[str] = []
 
@@ -32,9 +32,9 @@ def composite(call: Any, args: list[Any], attrs: dict[str, Any], **options: Any)
         return op(*operands, **(named or {}))
 
     def forward(*inputs: Any, **named: Any) -> Any:
-        result = call(*inputs, **named)
-        rules.clear()  # a backward case needs a rule in the backward pass
-        return result
+        """Native, since a forward rule need not save what the backward pass reads."""
+        with _disable_current_modes():
+            return call(*inputs, **named)
 
     def run() -> Any:
         return gradient(forward, args, attrs, **options) if options else call(*args, **attrs)
