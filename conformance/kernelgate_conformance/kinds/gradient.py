@@ -63,6 +63,8 @@ def sample(form: type[Sample], op: Op, grid: Grid, **axes: Any) -> Sample:
         found = found.narrowed(lambda row: row["values"] != "singular")
     if op.name == "cholesky":  # only the Hermitian part of its gradient is defined
         found = found.narrowed(lambda row: row["dtype"] in FLOATS)
+    if op.name == "scaled_dot_product_attention":  # a query that sees no key has no answer
+        found = found.narrowed(lambda row: row.get("mask") != "masked-row")
     if "ceil_mode" in grid.axes:
         found = found.narrowed(lambda row: not row["ceil_mode"] or _has_one_shape(op, grid, row))
     return found
