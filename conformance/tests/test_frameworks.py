@@ -49,7 +49,5 @@ def test_the_device_side_runs_on_python_3_9_with_numpy_1_26(conform):
     versions = ran.report["versions"]
     assert (versions["python"][:4], versions["numpy"][:5]) == ("3.9.", "1.26.")
     with Session(find_backend("paddle:cpu", python)) as session:
-        Path("repro.py").write_text(
-            write_script(find_case(ran.having("passed")[-1]["id"]), session)
-        )
+        Path("repro.py").write_text(write_script(find_case(ran.having("passed")[0]["id"]), session))
     assert subprocess.run([python, "repro.py"], capture_output=True).stdout.endswith(b"conforms\n")
