@@ -4,6 +4,7 @@ import logging
 from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
+from sqlalchemy.exc import OperationalError
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
@@ -77,6 +78,8 @@ def _send(service: Service, entry_id: int) -> bool:
         mendable = entry.kind == "check" and error.status in (403, 404)
         again = mendable and entry.failures < _REFUSAL_TRIES
         _record(service, entry, clock.now() + _REFUSAL_WAIT if again else None, error)
+    except OperationalError:
+        raise  # The database's fault, and the chore waits for it.
     except Exception as error:
         _log.exception("could not send %s", entry.key)
         _record(service, entry, clock.now() + _REFUSAL_WAIT, error)
