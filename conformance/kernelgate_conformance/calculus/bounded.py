@@ -142,8 +142,10 @@ class Ratio:
     bottom: Any
 
     def times(self, cotangent: Bounded) -> Bounded:
-        early, late = cotangent * self.top / self.bottom, cotangent * (self.top * (1 / self.bottom))
-        return Bounded(early.value, np.maximum(early.error, late.error), cotangent.arithmetic)
+        exact = cotangent * self.top / self.bottom
+        others = cotangent * (self.top * (1 / self.bottom)), cotangent / self.bottom * self.top
+        error = np.maximum(exact.error, np.maximum(*(each.error for each in others)))
+        return Bounded(exact.value, error, cotangent.arithmetic)
 
 
 def apply(function: Any, *operands: Bounded, ulps: float | None = None) -> Bounded:

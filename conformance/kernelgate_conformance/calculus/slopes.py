@@ -28,7 +28,8 @@ def sigmoid(x: Any) -> Any:
 
 
 def _logaddexp(x: Any, y: Any) -> Any:
-    total, lost = np.logaddexp(x, y), 1 / x.arithmetic.dtype.max
+    """A kernel may take the smaller slope as 1 minus the larger."""
+    total, lost = np.logaddexp(x, y), 4 * x.arithmetic.dtype.eps
     return np.exp(x - total).loosened(lost), np.exp(y - total).loosened(lost)
 
 
@@ -84,6 +85,11 @@ def _mish(x: Any) -> Any:
 def _exp_from_output(x: Any) -> Any:
     """exp(x) for x <= 0, which a kernel may recover from its output, expm1(x)."""
     return (np.expm1(np.minimum(x, 0)) + 1).loosened(2 * x.arithmetic.dtype.eps)
+
+
+def _hardswish(x: Any) -> Any:
+    one = x.arithmetic.constant(6) / 6  # as differentiating the definition gives it
+    return piecewise(x, -3, 0, piecewise(x, 3, x / 3 + 0.5, one))
 
 
 def _sinc(x: Any) -> Any:
@@ -215,7 +221,7 @@ SLOPES: dict[str, Callable[..., Any]] = {
     "gelu": _gelu,
     "hardshrink": lambda x, threshold: _window(x, -threshold, threshold, 0, 1),
     "hardsigmoid": lambda x: _window(x, -3, 3, _ONE / 6),
-    "hardswish": lambda x: piecewise(x, -3, 0, piecewise(x, 3, x / 3 + 0.5, 1)),
+    "hardswish": _hardswish,
     "hardtanh": _clip,
     "leaky_relu": lambda x, negative_slope: piecewise(x, 0, negative_slope, 1),
     "log_sigmoid": lambda x: 1 - sigmoid(x),
@@ -252,14 +258,8 @@ SLOPES: dict[str, Callable[..., Any]] = {
 }
 
 
-def _inner_logaddexp(x: Any, y: Any) -> Any:
-    """Inside a loss, kernels take the smaller slope as 1 minus the larger."""
-    return tuple(each.loosened(4 * x.arithmetic.dtype.eps) for each in _logaddexp(x, y))
-
-
 #: The slopes of NumPy's functions, for references that are built from them.
 UFUNCS: dict[Any, Callable[..., Any]] = {
     **{getattr(np, x): f for x, f in SLOPES.items() if isinstance(getattr(np, x, 0), np.ufunc)},
-    np.logaddexp: _inner_logaddexp,
     np.rint: _flat,
 }

@@ -95,7 +95,9 @@ def pointwise(result: Bounded, operands: Sequence[Any], slopes: Callable[[], Any
             return reduced(slope.times(cotangent), shapes[position])
         if isinstance(slope, int) and abs(slope) == 1:
             return reduced(cotangent if slope == 1 else -cotangent, shapes[position])
-        return reduced(cotangent * slope, shapes[position])
+        # A slope of zero does not mend a pole further on, as in the square root of a square.
+        pole = np.where(np.isfinite(cotangent.value), 0, np.inf)
+        return reduced((cotangent * slope).loosened(pole), shapes[position])
 
     return Traced(result, [(each, partial(pull, i)) for i, each in enumerate(operands)])
 

@@ -16,7 +16,7 @@ def gradient(call: Any, args: list[Any], attrs: dict[str, Any], **options: Any) 
     try:
         return list(mx.vjp(function, inputs, cotangents)[1])
     except (ValueError, RuntimeError) as error:
-        if "not implemented" in str(error).lower():
+        if "not implemented" in str(error).lower() or "Cannot calculate VJP" in str(error):
             raise Unsupported(f"MLX has no gradient here: {error}") from None
         raise
 
