@@ -104,7 +104,7 @@ class Bounded(NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return np.shape(self.value)
+        return tuple(np.shape(self.value))
 
     @property
     def errors(self) -> Any:
@@ -151,7 +151,8 @@ class Ratio:
 def apply(function: Any, *operands: Bounded, ulps: float | None = None) -> Bounded:
     """A library function, smooth within each operand's error."""
     values = [each.value for each in operands]
-    value, error = np.asarray(function(*values)), np.float64(0)
+    value = np.asarray(function(*values))
+    error: Any = 0.0
     for number, operand in enumerate(operands):
         if np.any(operand.error):
             shifts = [

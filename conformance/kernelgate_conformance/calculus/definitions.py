@@ -119,7 +119,7 @@ def _prepared(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Conte
     return args
 
 
-def _table_error(op: Op, x: Any, attrs: Mapping[str, Any], case: Context) -> float:
+def _table_error(op: Op, x: Any, attrs: Mapping[str, Any], case: Context) -> Any:
     """Weights that come from a rounded coordinate or angle are off by as much as it is."""
     if op.name == "interpolate":
         return 8.0 * max(x.shape[1:]) * case.dtype.accumulator.eps

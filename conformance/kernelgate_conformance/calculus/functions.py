@@ -58,7 +58,7 @@ def _extreme(sign: int, x: Any, axis: Any = None, keepdims: bool = False, **init
     reach = np.where(wins, number.error, number.error - size(number.value - best))
     kept = Bounded(best, np.fmax.reduce(reach, axes, keepdims=True, initial=0), number.arithmetic)
 
-    def slope() -> Bounded:
+    def slope() -> Any:
         rivals = wins | (reach + kept.error >= 0)
         share = wins / np.maximum(np.sum(wins, axes, keepdims=True), 1).astype(best.dtype)
         tied = rivals & (np.sum(rivals, axes, keepdims=True) > 1)
@@ -77,7 +77,7 @@ def _prod(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
     def total(each: Any) -> Any:
         return np.sum(each, axes, keepdims=True)
 
-    def bounded(product: Any) -> Bounded:
+    def bounded(product: Any) -> Any:
         """A product may be anything if some order of multiplying leaves the dtype's range."""
         bits = np.log2(size(factors))
         reach = np.maximum(total(np.maximum(bits, 0)), total(np.maximum(-bits, 0)))
@@ -86,7 +86,7 @@ def _prod(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
         error = np.where(reach < -dtype.min_exponent, relative * size(product), np.inf)
         return arithmetic.rounded(product, error, 8 if dtype.is_complex else 3, correctly=False)
 
-    def slope() -> Bounded:
+    def slope() -> Any:
         others = np.prod(factors, axes, keepdims=True) / factors
         return bounded(np.where(total(zero) > zero, 0, others))
 
@@ -98,7 +98,7 @@ def logsumexp(x: Any, axis: Any, keepdims: bool = True, running: bool = False) -
     number, axes = x.number, _axes(x, axis)
     top = np.max(number.value, axes, keepdims=True, initial=-np.inf)
     shift = number.arithmetic.exact(np.where(np.isfinite(top), top, 0))
-    kept = np.log(np.exp(number - shift).sum(axes, True)) + shift  # type: ignore[call-overload]
+    kept = np.log(np.exp(number - shift).sum(axes, True)) + shift
     if running:
         steps = number.arithmetic.growth(x.shape[axis]) * number.arithmetic.dtype.accumulator.eps
         kept = kept.loosened(steps * np.nan_to_num(4 + size(kept.value), posinf=0))

@@ -20,7 +20,8 @@ RULES: dict[Any, Callable[..., Any]] = {}
 class Traced(NDArrayOperatorsMixin):
     def __init__(self, number: Bounded, sources: Sequence[tuple[Any, Pull]] = ()) -> None:
         """Sources that are not Traced are constants, and are dropped."""
-        self.step = Step(number, [(x.step, pull) for x, pull in sources if isinstance(x, Traced)])
+        steps = [(x.step, pull) for x, pull in sources if isinstance(x, Traced)]
+        self.step: Step = Step(number, steps)
 
     @property
     def number(self) -> Bounded:

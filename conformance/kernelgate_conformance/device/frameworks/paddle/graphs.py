@@ -117,7 +117,8 @@ def kernels(path: Path) -> list[str]:
     if not path.exists():
         raise Unsupported("this Paddle does not save its optimised program, so no fusion shows")
     (region,) = json.loads(path.read_text())["program"]["regions"]
-    found, live = [], set()
+    found: list[str] = []
+    live: set[int] = set()
     for op in region["blocks"][0]["ops"]:
         name = op["#"].rpartition(".")[2].rstrip("_")
         is_input = name == "data" and "spare" not in json.dumps(op["A"])

@@ -1,0 +1,104 @@
+# Defects of MLX 0.32.5 on the CPU, in gradients, composite rules and fused graphs.
+expectations:
+  - op: celu
+    kind: gradient
+    classes: {values: ties}
+    failure: value
+    reason: >-
+      The slope at 0 is 0, though the function is smooth there with a slope of 1.
+  - op: prelu
+    kind: gradient
+    classes: {values: ties}
+    failure: value
+    sometimes: true
+    reason: >-
+      The slope at 0 is 1 + weight, which is no subgradient.
+  - op: [elu, selu]
+    kind: gradient
+    classes: {values: [large, offset]}
+    failure: special
+    reason: >-
+      The unused branch overflows, so the gradient of a large positive input is NaN.
+  - op: selu
+    kind: gradient
+    dtype: [float32, float64]
+    failure: value
+    reason: >-
+      Its constants have only 5 digits.
+  - op: [exp, glu, kl_div, log_sigmoid, mish, sigmoid, silu, softplus, swiglu, swish]
+    kind: gradient
+    dtype: float32
+    failure: value
+    sometimes: true
+    reason: >-
+      Inherits the fast exp, some 50 ulps off for large inputs.
+  - op: leaky_relu
+    kind: gradient
+    classes: {negative_slope: '1.5'}
+    failure: value
+    reason: >-
+      Computed as max(slope * x, x), which is wrong for a slope above 1.
+  - op: [cross_entropy, group_norm, instance_norm, log_softmax, logsumexp]
+    kind: gradient
+    classes: {shape: [empty-axis, empty-batch, empty-other]}
+    failure: raised
+    reason: >-
+      An empty input raises, as in the forward op.
+  - op: [avg_pool2d, diagonal, index_select, interpolate, max_pool2d, put_along_axis, trace]
+    kind: gradient
+    classes: {shape: [empty, empty-batch, empty-other]}
+    failure: raised
+    reason: >-
+      The backward pass of an empty input raises "Updates ... are too large".
+  - op: [cumsum, logcumsumexp, softmax]
+    kind: gradient
+    dtype: [float16, bfloat16]
+    failure: value
+    sometimes: true
+    reason: >-
+      The backward pass keeps its running sum in 16 bits.
+  - op: scaled_dot_product_attention
+    kind: gradient
+    dtype: float64
+    classes: {scale: none}
+    failure: value
+    reason: >-
+      The scale is rounded to float32, so float64 gradients keep about seven digits.
+  - op: pow
+    kind: gradient
+    classes: {values: ties}
+    failure: special
+    sometimes: true
+    reason: >-
+      The slope of 0 ** 0 is NaN, though x ** 0 is constant.
+  - op: [conv1d, conv2d, conv2d_transpose]
+    kind: gradient
+    dtype: float64
+    failure: value
+    sometimes: true
+    reason: >-
+      The undilated path multiplies in float32, so float64 gradients keep about seven digits.
+  - op: [erfinv, group_norm, instance_norm, layer_norm, rms_norm]
+    kind: gradient
+    dtype: float64
+    failure: [value, special]
+    reason: >-
+      float64 is computed in float32, as in the forward op.
+  - op: [log10, log2]
+    kind: gradient
+    dtype: float64
+    failure: value
+    reason: >-
+      The constant factor is a float32, so a float64 gradient has seven digits.
+  - op: smooth_l1_loss
+    kind: gradient
+    classes: {is_huber: 'true'}
+    failure: value
+    reason: >-
+      The Huber loss's slope adds and subtracts delta, so a small error gets a gradient of 0.
+  - op: cumprod
+    kind: gradient
+    dtype: complex64
+    failure: value
+    reason: >-
+      The complex gradient is not conjugated.
