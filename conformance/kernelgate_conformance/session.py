@@ -42,7 +42,7 @@ def _ending(code: int) -> str:
 
 class _Child:
     def __init__(self, backend: Backend) -> None:
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - closed by stop()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
         try:
             self._process = subprocess.Popen(
                 [backend.python, str(_BOOT)],
@@ -118,6 +118,7 @@ class _Child:
         size = os.fstat(self._log.fileno()).st_size
         raw = os.pread(self._log.fileno(), 8 * _STDERR_BYTES, max(0, size - 8 * _STDERR_BYTES))
         self._log.truncate(0)
+        os.lseek(self._log.fileno(), 0, os.SEEK_SET)  # the child shares this offset
         lines = raw.decode(errors="replace").splitlines()
         ours = (f'  File "{_BOOT.parent}', "Extension modules:")
         text = "\n".join(line for line in lines if line.strip() and not line.startswith(ours))

@@ -149,6 +149,15 @@ expectations:
     failure: value
     reason: >-
       Loses accuracy near the poles: tan(1.5719+0.0015j) is 46 ulps off.
+  - op: remainder
+    kind: forward
+    dtype: [bfloat16, float32, float64]
+    classes: {values: [subnormal, edges]}
+    failure: value
+    sometimes: true
+    reason: >-
+      A subnormal intermediate is flushed in the sign test only, so remainder(-3.97, 2.3e-308) is
+      negative.
 
   # Sorting, shapes, indexing, creation, spectral, optimizer and random ops
   - op: repeat_interleave

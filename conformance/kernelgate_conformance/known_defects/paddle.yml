@@ -279,6 +279,14 @@ expectations:
     sometimes: true
     reason: >-
       The infinity norms skip NaN.
+  - op: hypot
+    kind: forward
+    dtype: float32
+    classes: {operands: same, call: inplace}
+    failure: value
+    reason: >-
+      In place, x.hypot_(x) squares x before it reads the second operand: -5.62 gives 32.1, not
+      7.95.
 
   # Sorting, shapes, indexing, creation, spectral, optimizer and random ops
   - op: setitem
@@ -381,6 +389,14 @@ expectations:
     classes: {values: special}
     failure: value
     reason: Minus infinity is placed after the last element, so searchsorted([1, 2], [-inf]) gives 2.
+  - op: unique
+    kind: forward
+    dtype: float32
+    classes: {shape: long, details: "true"}
+    skip: true
+    reason: >-
+      With the index, inverse and counts it takes time quadratic in the distinct values: 1.5 s for
+      16,000, and past the time limit for 65,539.
   - op: unique
     kind: forward
     dtype: [float32, float64]
