@@ -197,7 +197,9 @@ def piecewise(x: Bounded, at: Any, below: Any, above: Any) -> Bounded:
     arithmetic = x.arithmetic
     at, below, above = map(arithmetic.constant, (at, below, above))
     sided = choose(x.value > at.value, above, below)
-    on_kink = (size(x.value - at.value) <= x.error + at.error) | (x.value == at.value)
+    # A backend that flushes subnormals cannot tell them from zero.
+    reach = x.error + at.error + 0.999 * arithmetic.dtype.accumulator.smallest_normal
+    on_kink = (size(x.value - at.value) <= reach) | (x.value == at.value)
     if not on_kink.any():
         return sided
     width = arithmetic.kink(size(above.value - below.value) / 2)

@@ -135,6 +135,8 @@ def _equal_elements(call: Call) -> Any:
     """A group's number for each input element. With an axis, a group keeps to one line."""
     arrays = [each.data for each in _inputs(call)]
     values = np.concatenate([each.ravel() for each in arrays])
+    least = DTYPES[_inputs(call)[0].dtype].accumulator.smallest_normal
+    values = np.where(np.abs(values) < least, 0, values)  # as a backend that flushes sees them
     groups = np.unique(values, return_inverse=True, equal_nan=False)[1]
     if call.attrs.get("axis") is not None and arrays[0].ndim and values.size:
         shape = np.max(arrays[0], call.attrs["axis"], keepdims=True).shape

@@ -33,6 +33,11 @@ def _logaddexp(x: Any, y: Any) -> Any:
     return np.exp(x - total).loosened(lost), np.exp(y - total).loosened(lost)
 
 
+def _softplus(x: Any) -> Any:
+    """Its slope, by way of its rounded output."""
+    return np.exp(x - np.logaddexp(x, 0)).loosened(1 / x.arithmetic.dtype.max)
+
+
 def _logit(x: Any, eps: float | None) -> Any:
     slope = 1 / (x * (1 - x))
     return slope if eps is None else _window(x, eps, 1 - eps, slope)
@@ -143,7 +148,10 @@ def _remainder(x: Any, y: Any) -> Any:
     quotient = x / y
     whole = x.arithmetic.constant(-np.floor(quotient.value))
     jumps = np.floor(quotient.value + quotient.error) - np.floor(quotient.value - quotient.error)
-    return 1, whole.loosened(size(jumps))
+    flushed = np.where(size(y.value) < x.arithmetic.dtype.accumulator.smallest_normal, np.inf, 0)
+    # Built on a truncating remainder, the slope arrives in two rounded parts.
+    parts = x.arithmetic.dtype.eps * (size(whole.value) + 2)
+    return x.arithmetic.constant(1).loosened(flushed), whole.loosened(size(jumps) + flushed + parts)
 
 
 def _copysign(x: Any, y: Any) -> Any:
@@ -224,14 +232,14 @@ SLOPES: dict[str, Callable[..., Any]] = {
     "hardswish": _hardswish,
     "hardtanh": _clip,
     "leaky_relu": lambda x, negative_slope: piecewise(x, 0, negative_slope, 1),
-    "log_sigmoid": lambda x: 1 - sigmoid(x),
+    "log_sigmoid": lambda x: _softplus(-x).loosened(4 * x.arithmetic.dtype.eps),
     "mish": _mish,
     "relu": lambda x: piecewise(x, 0, 0, 1),
     "relu6": lambda x: _window(x, 0, 6),
     "selu": lambda x: _SELU_SCALE * piecewise(x, 0, _SELU_ALPHA * _exp_from_output(x), 1),
     "sigmoid": _sigmoid,
     "silu": _silu,
-    "softplus": lambda x, beta, threshold: piecewise(x * beta, threshold, sigmoid(x * beta), 1),
+    "softplus": lambda x, beta, threshold: piecewise(x * beta, threshold, _softplus(x * beta), 1),
     "softshrink": lambda x, threshold: _window(x, -threshold, threshold, 0, 1),
     "softsign": _softsign,
     "stanh": lambda x, scale_a, scale_b: (1 - np.square(np.tanh(scale_a * x))) * scale_a * scale_b,
