@@ -97,7 +97,7 @@ def pointwise(result: Bounded, operands: Sequence[Any], slopes: Callable[[], Any
         if isinstance(slope, int) and abs(slope) == 1:
             return reduced(cotangent if slope == 1 else -cotangent, shapes[position])
         # A slope of zero does not mend a pole further on, as in the square root of a square.
-        pole = np.where(np.isfinite(cotangent.value), 0, np.inf)
+        pole = np.where(np.isfinite(cotangent.value + cotangent.error), 0, np.inf)
         return reduced((cotangent * slope).loosened(pole), shapes[position])
 
     return Traced(result, [(each, partial(pull, i)) for i, each in enumerate(operands)])

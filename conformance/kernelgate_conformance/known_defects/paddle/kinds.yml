@@ -471,3 +471,11 @@ expectations:
     sometimes: true
     reason: >-
       The gradient of a value that was broadcast is summed in 16 bits.
+  - op: pow
+    kind: composite
+    dtype: [float32, float64]
+    classes: {scalar: '0'}
+    failure: special
+    sometimes: true
+    reason: >-
+      The backward rule gives 0 ** 0 a slope of NaN, though x ** 0 is constant.
