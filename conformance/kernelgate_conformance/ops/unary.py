@@ -77,7 +77,7 @@ def _bessel(scaled: special.Special) -> Any:
         exact = np.where(
             np.isinf(x), np.sign(scaled(np.sign(x))) * np.inf, np.exp(np.abs(x)) * scaled(x)
         )
-        return Near(exact, 16)
+        return Near(exact, 16, signed_zero=False)  # no standard fixes the sign of i1(-0)
 
     return reference
 
