@@ -112,6 +112,9 @@ def _prepared(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Conte
         scores = plain(args[0])
         depth = np.nan_to_num(size(scores - np.max(scores, attrs["axis"], keepdims=True)), posinf=0)
         args[0] = _allowing(args[0], lambda g: case.dtype.eps * depth * size(g.value))
+    if op.name == "std" and args[0].ndim and args[0].size:
+        spread = np.ptp(plain(args[0]), attrs["axis"], keepdims=True)
+        args[0] = _unbounded_where(args[0], spread == 0)  # the tip of a cone
     padding = attrs.get("padding_idx")
     if padding is not None and not case.conventions.get("trains_padding"):
         is_padding = np.arange(len(args[1]))[:, None] == padding % len(args[1])

@@ -94,7 +94,7 @@ def _exp_from_output(x: Any) -> Any:
 
 def _hardswish(x: Any) -> Any:
     one = x.arithmetic.constant(6) / 6  # as differentiating the definition gives it
-    return piecewise(x, -3, 0, piecewise(x, 3, x / 3 + 0.5, one))
+    return piecewise(x, -3, 0, piecewise(x, 3, (x + 3) / 6 + x / 6, one))
 
 
 def _sinc(x: Any) -> Any:
