@@ -10,7 +10,12 @@ class SuiteError(Exception):
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     choices = list(known)
-    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5)
+    typed = str(name).lower()
+    nearest = difflib.get_close_matches(typed, choices, n=3, cutoff=0.5)
+    # Between equally near names, people rarely mistype the first letter.
+    nearest.sort(
+        key=lambda c: (-difflib.SequenceMatcher(None, c, typed).ratio(), c[:1] != typed[:1])
+    )
     hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
     listed = f" (known: {', '.join(choices)})" if 0 < len(choices) <= 16 else ""
     return f"unknown {what} {str(name)[:100]!r}{hint}{listed}"

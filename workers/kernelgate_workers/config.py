@@ -104,7 +104,9 @@ class Config(JobSettings):
     cache_mb: int = Field(default=20_000, ge=0)
     devices: DeviceSettings = DeviceSettings()
     probe: ProbeSettings = ProbeSettings()
-    versions: dict[Variable, Annotated[list[str], Field(min_length=1)]] = Field({}, max_length=20)
+    versions: dict[Variable, Annotated[list[str], Field(min_length=1)]] = Field(
+        default={}, max_length=20
+    )
     pools: dict[str, JobSettings] = {}
 
     def for_pool(self, pool: str) -> JobSettings:

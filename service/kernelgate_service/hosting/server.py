@@ -3,6 +3,7 @@
 import gc
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,6 +73,9 @@ def serving(
             thread.join(0.01)
             if not thread.is_alive():
                 raise SetupError("the HTTP server did not start")
+        # A request gives up the interpreter dozens of times, and by default waits 5 ms each time
+        # for a busy chore to hand it back.
+        sys.setswitchinterval(0.0005)
         gc.freeze()  # Each full collection would walk every imported module, for some 150 ms.
         yield
     finally:
