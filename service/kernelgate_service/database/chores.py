@@ -1,0 +1,3 @@
+from kernelgate_service.chores import Chore
+
+CHORES = [Chore("checkpoint", 1, lambda service: service.database.checkpoint())]
