@@ -70,7 +70,7 @@ def requests_for(github: GitHub, count: int) -> list[bytes]:
 
 
 def stream(port: int, requests: list[bytes], rate: float) -> list[float]:
-    """Milliseconds for each delivery that was answered with 202."""
+    """Milliseconds for each delivery that was answered with 202, in the order sent."""
 
     async def deliver(request: bytes, due: float) -> float | None:
         await asyncio.sleep(due - time.perf_counter())
@@ -85,7 +85,7 @@ def stream(port: int, requests: list[bytes], rate: float) -> list[float]:
         start = time.perf_counter() + 0.5
         return await asyncio.gather(*(deliver(r, start + n / rate) for n, r in enumerate(requests)))
 
-    return sorted(taken for taken in asyncio.run(deliver_all()) if taken is not None)
+    return [taken for taken in asyncio.run(deliver_all()) if taken is not None]
 
 
 def serve_floor(port: int, secret: str) -> None:
@@ -128,6 +128,7 @@ def measure(port: int, requests: list[bytes], rate: float) -> list[float]:
 
 
 def report(name: str, times: list[float]) -> float:
+    times = sorted(times)
     median, p99 = times[len(times) // 2], times[int(len(times) * 0.99)]
     print(f"{name:11} median {median:5.1f} ms   p99 {p99:5.1f} ms   worst {times[-1]:6.1f} ms")
     return p99
@@ -190,6 +191,7 @@ def main() -> None:
             github, requests, options.rate, options.database_url
         )
     print(f"p99 is {report('kernelgate', times) / floor_p99:.1f} times the floor's")
+    report("after 1 s", times[int(options.rate) :])  # The service is freshly started.
     print(f"sent {len(requests)}, answered {len(times)}, dealt with {handled}")
     print(f"the inbox was empty {backlog:.0f} s after the last delivery")
     sys.exit(0 if len(requests) == len(times) == handled else 1)

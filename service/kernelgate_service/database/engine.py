@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import filelock
@@ -112,14 +112,6 @@ class Database:
             except psycopg.OperationalError:
                 stop.wait(1)
 
-    def checkpoint(self) -> None:
-        """Moves SQLite's log into the database file, without holding up any writer."""
-        if self.is_sqlite:
-            with closing(self.engine.raw_connection()) as connection:
-                cursor = connection.cursor()
-                cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
-                cursor.close()
-
     def close(self) -> None:
         self.engine.dispose()
 
@@ -134,8 +126,6 @@ def _sqlite_engine(url: str) -> Engine:
         connection.isolation_level = None
         for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
-        # A commit that checkpoints waits for the disk, so that is left to `checkpoint`.
-        connection.execute("PRAGMA wal_autocheckpoint=65536")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:

@@ -1,5 +1,6 @@
 """Serving HTTP on a thread, so that the main thread decides the order in which things stop."""
 
+import asyncio
 import gc
 import signal
 import socket
@@ -8,8 +9,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import httpx
 import uvicorn
 from fastapi import FastAPI
+from sqlalchemy.orm import configure_mappers
 
 from kernelgate_service.errors import SetupError
 
@@ -65,6 +68,7 @@ def serving(
         config.load()
     except OSError as error:
         raise SetupError(f"cannot use the TLS certificate and key: {error}") from None
+    asyncio.run(_warm_up(app))
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
     thread.start()
@@ -81,6 +85,13 @@ def serving(
     finally:
         server.should_exit = True
         thread.join(10)
+
+
+async def _warm_up(app: FastAPI) -> None:
+    """FastAPI builds routes, and SQLAlchemy mappers, on first use. No request should wait."""
+    configure_mappers()
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app, False)) as client:
+        await client.options("http://localhost/no/such/route")
 
 
 def stop_signal() -> threading.Event:
