@@ -1,6 +1,5 @@
 """`HOME/kernelgate.toml`, and the environment variables that override it."""
 
-import codecs
 import difflib
 import os
 import tomllib
@@ -11,6 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
+from kernelgate_service import saved_text
 from kernelgate_service.access.settings import AccessSettings
 from kernelgate_service.errors import SetupError
 from kernelgate_service.fleet.settings import BrokerSettings, FleetSettings, LocalSettings
@@ -79,8 +79,7 @@ def load_settings(home: Path, environment: Mapping[str, str] = os.environ) -> Se
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
         raw = path.read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
+        text = saved_text.decode(raw)
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}") from None

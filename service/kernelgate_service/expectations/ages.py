@@ -1,6 +1,5 @@
 """An expectations file's entries, each dated by git. The suite is what validates them."""
 
-import codecs
 import os
 import re
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 
+from kernelgate_service import saved_text
 from kernelgate_service.repositories.mirror import Mirror
 
 _BLAMED_LINE = re.compile(
@@ -52,9 +52,8 @@ def read_entries(mirror: Mirror, commit: str, path: str) -> list[Entry]:
 
 
 def _listed(raw: bytes) -> CommentedSeq | None:
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        document = YAML().load(raw.decode("utf-16" if wide else "utf-8-sig", errors="replace"))
+        document = YAML().load(saved_text.decode(raw, errors="replace"))
     except (YAMLError, ValueError, RecursionError):
         return None
     listed = document.get("expectations") if isinstance(document, dict) else None

@@ -1,11 +1,11 @@
 """Everything that a worker needs to run an attempt."""
 
-import codecs
 from urllib.parse import urlsplit
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
+from kernelgate_service import saved_text
 from kernelgate_service.context import Service
 from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.runs.planned import PlannedJob
@@ -107,8 +107,7 @@ def _trusted_expectations(service: Service, run: Run, plan: PlannedJob) -> str |
         raise UnreadableInput(f"{plan.conform.expectations}: {error}") from error
     if raw is None:
         return None
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return raw.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    return saved_text.decode(raw, errors="replace")
 
 
 def _describing_variables(attempt: Attempt) -> dict[str, str]:
