@@ -15,7 +15,7 @@ from kernelgate_service.access.settings import AccessSettings
 from kernelgate_service.errors import SetupError
 from kernelgate_service.fleet.settings import BrokerSettings, FleetSettings, LocalSettings
 from kernelgate_service.github.settings import GitHubSettings
-from kernelgate_service.repositories.settings import RepositorySettings
+from kernelgate_service.repositories.settings import IndexSettings, RepositorySettings
 from kernelgate_service.section import Section
 from kernelgate_service.storage.settings import LimitSettings, RetentionSettings, StorageSettings
 from kernelgate_service.verdicts.settings import VerdictSettings
@@ -39,6 +39,7 @@ class Settings(Section):
     broker: BrokerSettings = BrokerSettings()
     github: GitHubSettings | None = None
     repositories: list[RepositorySettings] = []  # noqa: RUF012
+    indexes: dict[str, IndexSettings] = {}  # noqa: RUF012
     local: LocalSettings = LocalSettings()
     fleet: FleetSettings = FleetSettings()
     storage: StorageSettings = StorageSettings()

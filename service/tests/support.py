@@ -99,7 +99,7 @@ class ScriptedWorker:
         devices = [
             {"id": card, "model": "CPU", "healthy": card not in broken} for card in self.cards
         ]
-        body = {"worker": self.name, "devices": devices, **fields}
+        body = {"worker": self.name, "devices": devices, "offer": {}, **fields}
         return self.request("POST", "presence", json=body).raise_for_status().json()
 
     def claim(self, card=None, lease=None, **fields):

@@ -4,8 +4,9 @@ import codecs
 import difflib
 import re
 import tomllib
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,10 +19,21 @@ from pydantic import (
 )
 
 from kernelgate_workers.errors import WorkerError
+from kernelgate_workers.protocol.messages import ANY_POOL, Name, Occasion, Offer, Text
 
 VARIABLE_NAME = r"^[A-Za-z_][A-Za-z0-9_]*$"
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
-_PLACEHOLDERS = ("folder", "workspace", "mirrors", "device", "name", "uid", "gid", "python_prefix")
+_PLACEHOLDERS = (
+    "folder",
+    "workspace",
+    "mirrors",
+    "device",
+    "name",
+    "uid",
+    "gid",
+    "python_prefix",
+    "image",
+)
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -37,6 +49,7 @@ def _known_placeholders(word: str) -> str:
 
 File = Annotated[Path, AfterValidator(_beside_the_file)]
 Variable = Annotated[str, Field(pattern=VARIABLE_NAME)]
+Event = Literal["pull_request", "merge_group", "push", "schedule", "tag", "manual"]
 Template = list[Annotated[str, AfterValidator(_known_placeholders)]]
 CardId = Annotated[str, Field(pattern=r"^[\w:.-]{1,45}$", coerce_numbers_to_str=True)]
 
@@ -56,16 +69,57 @@ class Section(BaseModel):
         return data
 
 
-class Secret(Section):
+class Source(Section):
+    """Where a secret's value is kept."""
+
     file: File | None = None
     env: Variable | None = None
-    repositories: list[str] | None = None  # Left out, all of them.
 
     @model_validator(mode="after")
-    def _one_source(self) -> "Secret":
+    def _one_source(self) -> Self:
         if (self.file is None) == (self.env is None):
             raise ValueError("give either file or env")
         return self
+
+
+class Limited(Section):
+    """Which jobs may use something. A key that is left out sets no limit."""
+
+    repositories: list[str] | None = None
+    events: list[Event] | None = None
+    branches: list[str] | None = None
+    tags: list[str] | None = None
+
+    def serves(self, repository: str) -> bool:
+        return self.repositories is None or repository.lower() in map(str.lower, self.repositories)
+
+    def allows(self, occasion: Occasion) -> bool:
+        if self.events is not None and occasion.event not in self.events:
+            return False
+        if self.branches is None and self.tags is None:
+            return True
+        if occasion.tag:
+            return any(fnmatchcase(occasion.tag, pattern) for pattern in self.tags or ())
+        # A pull request names its base branch, though its code is not on it.
+        on_it = self.events is not None or occasion.event in ("push", "schedule", "manual")
+        named = any(fnmatchcase(occasion.branch, pattern) for pattern in self.branches or ())
+        return on_it and named and bool(occasion.branch)
+
+
+class Secret(Source, Limited):
+    pass
+
+
+class Store(Limited):
+    """An S3-compatible bucket that jobs may publish to."""
+
+    bucket: str = Field(min_length=1)
+    prefix: str = ""
+    endpoint_url: str | None = Field(default=None, pattern=r"^https?://")
+    region: str | None = None
+    addressing_style: Literal["auto", "path", "virtual"] = "auto"
+    access_key: Source
+    secret_key: Source
 
 
 class JobSettings(Section):
@@ -73,10 +127,12 @@ class JobSettings(Section):
 
     wrapper: Template = []
     wrapper_cleanup: Template = []
+    images: list[Text] = Field(default=[], max_length=200)  # The first is the default.
     suite_command: list[str] = []
     pass_env: list[str] = []
     env: dict[Variable, Annotated[str, Field(coerce_numbers_to_str=True)]] = {}
     secrets: dict[Variable, Secret] = {}
+    stores: dict[str, Store] = {}
     submodule_urls: list[str] = ["https://"]
     git_config: File | None = None
 
@@ -107,12 +163,34 @@ class Config(JobSettings):
     versions: dict[Variable, Annotated[list[str], Field(min_length=1)]] = Field(
         default={}, max_length=20
     )
+    labels: dict[Name, Annotated[Text, Field(coerce_numbers_to_str=True)]] = Field(
+        default={}, max_length=50
+    )
     pools: dict[str, JobSettings] = {}
+
+    @model_validator(mode="after")
+    def _images_reach_a_wrapper(self) -> Self:
+        for pool in ("", *self.pools):
+            settings, place = self.for_pool(pool), pool and f"pools.{pool}: "
+            used = any("image" in PLACEHOLDER.findall(word) for word in settings.wrapper)
+            if settings.images and not used and (pool or not self.pools):
+                raise ValueError(f"{place}images need a wrapper that holds {{image}}")
+            if used and not settings.images and (pool or not self.pools):
+                raise ValueError(f"{place}the wrapper holds {{image}}, so list the images")
+        return self
+
+    def offer(self) -> Offer:
+        images = {pool: self.for_pool(pool).images for pool in (ANY_POOL, *self.pools)}
+        return Offer(labels=self.labels, images=images)
 
     def for_pool(self, pool: str) -> JobSettings:
         own = self.pools.get(pool, JobSettings())
         changed = {key: getattr(own, key) for key in own.model_fields_set}
-        changed.update(env=self.env | own.env, secrets=self.secrets | own.secrets)
+        changed.update(
+            env=self.env | own.env,
+            secrets=self.secrets | own.secrets,
+            stores=self.stores | own.stores,
+        )
         return self.model_copy(update=changed)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from kernelgate_workers.config import JobSettings, read_text
+from kernelgate_workers.config import JobSettings, Source, read_text
 from kernelgate_workers.errors import Infrastructure, WorkerError
 from kernelgate_workers.protocol.messages import Assignment
 
@@ -36,14 +36,18 @@ def base_environment(settings: JobSettings) -> dict[str, str]:
 
 
 def look_up_secrets(job: Assignment, settings: JobSettings) -> dict[str, str]:
-    return {name: _secret(name, job.repository, settings) for name in job.secrets}
+    """Leaves out those that are not for this event, branch or tag."""
+    found = {}
+    for name in job.secrets:
+        secret = settings.secrets.get(name)
+        if secret and not secret.serves(job.repository):
+            raise Infrastructure(f"This worker's secret {name} is not for {job.repository}.")
+        if secret is None or secret.allows(job.occasion):
+            found[name] = read_secret(name, secret)
+    return found
 
 
-def _secret(name: str, repository: str, settings: JobSettings) -> str:
-    source = settings.secrets.get(name)
-    allowed = source.repositories if source else None
-    if allowed is not None and repository.lower() not in map(str.lower, allowed):
-        raise Infrastructure(f"This worker's secret {name} is not for {repository}.")
+def read_secret(name: str, source: Source | None) -> str:
     if source and source.file:
         try:
             return read_text(source.file).removesuffix("\n")

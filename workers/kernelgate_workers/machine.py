@@ -10,6 +10,7 @@ from urllib.parse import quote
 from kernelgate_workers import disk
 from kernelgate_workers.config import Config
 from kernelgate_workers.devices.discovery import Card
+from kernelgate_workers.devices.rack import Rack
 from kernelgate_workers.errors import WorkerError
 from kernelgate_workers.jobs.caches import Caches
 from kernelgate_workers.jobs.folder import JobFolder
@@ -28,6 +29,7 @@ class Machine:
         self.outbox = self.home / "outbox"
         self.pulse = self.home / "pulse"  # Touched while the service answers, for health checks.
         self.job_locks: list[int] = []
+        self.rack = Rack()
         self.caches = Caches(self.home / "caches", config.cache_mb)
 
     @contextmanager

@@ -115,6 +115,7 @@ class Worker:
         versions = software_versions(config)
         for card in find_cards(config.devices):
             health = Health(card, config, versions, self._news.set)
+            self._machine.rack.add(health)
             slot = Slot(
                 self._machine, self._client, health, self._room, self._stopping, self._draining
             )
@@ -175,6 +176,7 @@ class Worker:
             versions=self._slots[0].health.versions,
             sandboxed=all(config.for_pool(pool).wrapper for pool in pools or [""]),
             leaving=leaving,
+            offer=config.offer(),
         )
         body = self._client.send("POST", "presence", presence, timeout=2 if leaving else 10)
         with suppress(OSError):

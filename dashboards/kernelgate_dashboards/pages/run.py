@@ -13,7 +13,14 @@ from kernelgate_service.runs.states import UNSUCCESSFUL, Event, Verdict
 
 router = APIRouter()
 
-_BLAME_ORDER = (Verdict.NEW, Verdict.INFRASTRUCTURE, Verdict.PRE_EXISTING, Verdict.FLAKY, None)
+_BLAME_ORDER = (
+    Verdict.NEW,
+    Verdict.UPSTREAM,
+    Verdict.INFRASTRUCTURE,
+    Verdict.PRE_EXISTING,
+    Verdict.FLAKY,
+    None,
+)
 
 
 @router.get("/pulls/{owner}/{name}/{number}")

@@ -43,6 +43,9 @@ class Worker(Base):
     devices: Mapped[list[dict[str, Any]]]  # The protocol's `Device`s.
     # Cards that failed a control run though their probe passes: id -> {"why", "until"}.
     taken_out: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # The protocol's `Offer`, with "cards": each slot's model, by id, even once it has left.
+    offer: Mapped[dict[str, Any] | None]
+    lent: Mapped[dict[str, Any] | None]  # Slots that serve another's attempt: id -> attempt id.
     versions: Mapped[dict[str, str]]
     sandboxed: Mapped[bool]
     draining: Mapped[bool] = mapped_column(default=False)

@@ -13,6 +13,8 @@ from kernelgate_service.database.signals import announce
 from kernelgate_service.fleet.settings import FleetSettings
 from kernelgate_service.fleet.tables import Token, Worker
 from kernelgate_service.runs.attempts import queue_topic
+from kernelgate_service.runs.states import State
+from kernelgate_service.runs.tables import Attempt
 from kernelgate_workers.protocol.messages import Presence
 
 
@@ -44,9 +46,23 @@ def note_presence(
     worker.devices = _marked([device.model_dump() for device in presence.devices], worker)
     worker.versions = presence.versions
     worker.sandboxed = presence.sandboxed
+    _note_offer(session, worker, presence)
     worker.seen_at = now
     worker.live_until = now + timedelta(seconds=0 if presence.leaving else settings.lease_seconds)
     return worker
+
+
+def _note_offer(session: Session, worker: Worker, presence: Presence) -> None:
+    cards = {device.id: device.model for device in presence.devices}
+    known = (worker.offer or {}).get("cards", {})
+    if cards.keys() <= known.keys():  # A worker that is on its way out lists only its busy cards.
+        cards = known | cards
+    worker.offer = {**presence.offer.model_dump(), "cards": cards} if presence.offer else None
+    if worker.lent:
+        session.refresh(worker, ["lent"], with_for_update=True)
+        theirs = Attempt.id.in_(worker.lent.values()), Attempt.state == State.RUNNING
+        running = set(session.scalars(select(Attempt.id).where(*theirs)))
+        worker.lent = {card: id_ for card, id_ in worker.lent.items() if id_ in running}
 
 
 def take_out(session: Session, pool: str, device: str, why: str, until: datetime) -> None:

@@ -7,11 +7,19 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from kernelgate_service.pipelines.blocks import (
+    CTestBlock,
+    InputBlock,
+    InputName,
+    Parameter,
+    PublishBlock,
+)
 from kernelgate_service.pipelines.conventions import Conventions
 from kernelgate_service.pipelines.errors import nearest
 from kernelgate_service.pipelines.values import (
     Block,
     Environment,
+    Folder,
     Many,
     Name,
     PathPattern,
@@ -22,7 +30,7 @@ from kernelgate_service.pipelines.values import (
 )
 
 FILE_NAME = ".kernelgate.yml"
-TriggerEvent = Literal["pull_request", "merge_group", "push", "schedule", "manual"]
+TriggerEvent = Literal["pull_request", "merge_group", "push", "schedule", "tag", "manual"]
 
 
 class ConformBlock(Block):
@@ -66,8 +74,17 @@ class JobBlock(Block):
     run: Many[Words] | None = None
     """A shell command, or a list of them, run in the checkout."""
     conform: ConformBlock | None = None
+    ctest: CTestBlock | None = None
+    publish: PublishBlock | None = None
     setup: Many[Words] | None = None
     """Runs first, in the same shell."""
+    inputs: Many[str] = Field(default=[])
+    """Names of upstream inputs. It also gets those of the jobs that it needs."""
+    image: Words | None = None
+    """One of the images that its pool's workers allow."""
+    cards: int = Field(default=1, ge=1, le=64)
+    labels: dict[Words, Annotated[Many[Words], Field(min_length=1)]] = Field(default={})
+    """What its worker must have. A value may hold *, or be a range such as >=5.0."""
     needs: Many[str] = Field(default=[])
     """Jobs that must pass first. Their artifacts appear at the same paths."""
     group: Name | None = None
@@ -84,6 +101,8 @@ class JobBlock(Block):
     caches: Many[CacheBlock] = Field(default=[])
 
     artifacts: Many[RelativePath] = Field(default=[])
+    trees: Many[Folder] = Field(default=[])
+    """Folders that the jobs which need it get whole, with their links and modes."""
     junit: Many[RelativePath] = Field(default=[])
     benchmark: RelativePath | None = None
     """The file that `kernelgate bench` writes."""
@@ -108,10 +127,16 @@ class JobBlock(Block):
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
-        if not self.run and not self.conform:
-            raise ValueError("give it 'run' or 'conform'")
-        if self.run and self.conform:
-            raise ValueError("it has both 'run' and 'conform'; put the commands under 'setup'")
+        kinds = [key for key in ("run", "conform", "ctest") if getattr(self, key)]
+        if not kinds and not self.publish:
+            raise ValueError("give it 'run' or 'conform' or 'ctest' or 'publish'")
+        if len(kinds) > 1:
+            advice = "put the commands under 'setup'" if self.run else "make them two jobs"
+            raise ValueError(f"it has both '{kinds[0]}' and '{kinds[1]}'; {advice}")
+        if self.publish and (self.conform or self.ctest or self.junit or self.benchmark):
+            raise ValueError("a job that publishes has no tests; put them in a job that it needs")
+        if self.publish and {"pull_request", "merge_group"}.intersection(self.events or ()):
+            raise ValueError("a job that publishes never runs for a pull request")
         if self.select and not self.conform:
             raise ValueError("'select' chooses ops, so it needs 'conform'")
         return self
@@ -156,6 +181,7 @@ class VendorFile(Block):
     jobs: dict[Name, JobBlock] = Field(default={})
     env: Environment = Field(default={})
     """For every job of this file."""
+    inputs: dict[InputName, InputBlock] = Field(default={}, max_length=50)
     schedules: dict[Name, Schedule] = Field(default={})
 
     @model_validator(mode="before")
@@ -178,4 +204,7 @@ class MainFile(VendorFile):
     include: Many[Include] = Field(default=[], max_length=50)
     push_branches: Many[Scalar] = Field(default=["main", "master", "develop", "release/*"])
     """Pushes to these, and to the default branch, start a run."""
+    push_tags: Many[Scalar] = Field(default=[])
+    """Pushing one of these tags, such as v*, starts a run."""
+    parameters: dict[Variable, Parameter] = Field(default={}, max_length=50)
     conventions: Conventions = Conventions()

@@ -3,18 +3,20 @@
 import functools
 import graphlib
 import posixpath
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgate_service.pipelines import document as documents
 from kernelgate_service.pipelines.document import Document, Location
 from kernelgate_service.pipelines.errors import MissingPipeline, PipelineError, Problem, suggestion
+from kernelgate_service.pipelines.inputs import DeclaredInput, declared_in, with_upstream
 from kernelgate_service.pipelines.language import FILE_NAME, MainFile, Schedule, VendorFile
 from kernelgate_service.pipelines.matrix import MAX_JOBS, Variant, variants
 from kernelgate_service.pipelines.patterns import ALL, name_key, named, selectors
 from kernelgate_service.pipelines.pipeline import Pipeline, PipelineJob
 from kernelgate_service.pipelines.validation import validated
 from kernelgate_service.repositories.mirror import GitError, Mirror
+from kernelgate_service.runs.planned import PlannedJob
 
 Reader = Callable[[str], bytes | None]
 
@@ -58,8 +60,12 @@ def read_pipeline(read: Reader, known_pools: Collection[str] | None = None) -> P
         raise PipelineError(
             document.problem(("jobs",), "there are no jobs; list them under 'jobs'")
         )
+    inputs = declared_in((file.document, file.content) for file in files)
     pipeline = Pipeline(
-        jobs=_ordered(found),
+        jobs=_ordered(found, inputs),
+        inputs=tuple(inputs.values()),
+        parameters=main.parameters,
+        push_tags=tuple(main.push_tags),
         schedules=_schedules(files),
         push_branches=tuple(main.push_branches),
         conventions=main.conventions,
@@ -136,7 +142,7 @@ def _needs(variant: Variant, found: Sequence[Variant]) -> Iterator[str]:
             raise PipelineError(variant.problem(cause, "needs", index))
         for other in (other.planned for other in family if other.planned.name in agreeing):
             may_see = variant.planned.private and variant.planned.pool == other.pool
-            if other.private and other.artifacts and not may_see:
+            if other.private and (other.artifacts or other.trees) and not may_see:
                 cause = (
                     f"only private jobs of pool '{other.pool}' may use the artifacts of '{need}'"
                 )
@@ -144,7 +150,9 @@ def _needs(variant: Variant, found: Sequence[Variant]) -> Iterator[str]:
         yield from agreeing
 
 
-def _ordered(found: Sequence[Variant]) -> tuple[PipelineJob, ...]:
+def _ordered(
+    found: Sequence[Variant], inputs: Mapping[str, DeclaredInput]
+) -> tuple[PipelineJob, ...]:
     by_name = {variant.planned.name: variant for variant in found}
     needs = {name: list(dict.fromkeys(_needs(v, found))) for name, v in by_name.items()}
     try:
@@ -154,11 +162,12 @@ def _ordered(found: Sequence[Variant]) -> tuple[PipelineJob, ...]:
         cause = f"a cycle in 'needs': {' -> '.join(cycle)}"
         raise PipelineError(by_name[cycle[0]].problem(cause, "needs")) from None
     position = {name: index for index, name in enumerate(by_name)}
+    planned: dict[str, PlannedJob] = {}
     for name in order:  # As written, but never before a need.
+        planned[name] = with_upstream(by_name[name], [planned[n] for n in needs[name]], inputs)
         position[name] = max([position[name], *(position[need] for need in needs[name])])
     return tuple(
-        PipelineJob(by_name[n].planned.model_copy(update={"needs": needs[n]}), by_name[n].block)
-        for n in sorted(order, key=position.__getitem__)
+        PipelineJob(planned[n], by_name[n].block) for n in sorted(order, key=position.__getitem__)
     )
 
 

@@ -91,7 +91,7 @@ def _filled(data: Any, values: Mapping[str, str], document: Document, at: Locati
 def _planned(
     name: str, block: JobBlock, values: Mapping[str, str], shard: int, env: Mapping[str, str]
 ) -> PlannedJob:
-    fields = block.model_dump(include=set(PlannedJob.model_fields))
+    fields = block.model_dump(include=PlannedJob.model_fields.keys() - {"inputs"})
     fields |= {key: "\n".join(fields[key]) for key in ("run", "setup") if fields[key]}
     fields |= {key: None for key in ("run", "setup") if not fields[key]}
     fields["env"] = {**env, **block.env}

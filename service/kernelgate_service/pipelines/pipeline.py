@@ -1,10 +1,12 @@
 """A pipeline that has been read, expanded and checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from kernelgate_service.pipelines.blocks import Parameter
 from kernelgate_service.pipelines.conventions import Conventions
+from kernelgate_service.pipelines.inputs import DeclaredInput
 from kernelgate_service.pipelines.language import JobBlock, Schedule
 from kernelgate_service.runs.planned import PlannedJob
 
@@ -22,6 +24,9 @@ class Pipeline:
     push_branches: tuple[str, ...]
     conventions: Conventions
     files: tuple[str, ...]
+    push_tags: tuple[str, ...] = ()
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    inputs: tuple[DeclaredInput, ...] = ()
 
     @property
     def planned(self) -> list[PlannedJob]:

@@ -1,6 +1,6 @@
 """Which jobs a trigger gets."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgate_service.pipelines.conventions import Conventions, Marker
@@ -18,6 +18,8 @@ class Trigger:
     markers: Collection[str] = ()  # From `markers_in`.
     only: Collection[str] | None = None  # Jobs, groups or pools; their needs come with them.
     forced: Collection[str] = ()  # Jobs that run whatever their filters say.
+    tag: str | None = None
+    parameters: Mapping[str, str] | None = None  # Those that were given.
 
 
 def plan(pipeline: Pipeline, trigger: Trigger) -> list[PlannedJob]:
@@ -33,12 +35,20 @@ def plan(pipeline: Pipeline, trigger: Trigger) -> list[PlannedJob]:
     for planned in reversed(pipeline.planned):
         if planned.name in running:
             running.update(planned.needs)
-    return [
+    jobs = [
         job.model_copy(update={"filtered": barred[job.name] or unwanted[job.name]})
         if job.name not in running
         else job
         for job in pipeline.planned
     ]
+    if not pipeline.parameters:
+        return jobs
+    values = parameter_values(pipeline, trigger.parameters or {})
+    return [job.model_copy(update={"env": job.env | values}) for job in jobs]
+
+
+def parameter_values(pipeline: Pipeline, given: Mapping[str, str]) -> dict[str, str]:
+    return {name: given.get(name, each.usual) for name, each in pipeline.parameters.items()}
 
 
 def markers_in(conventions: Conventions, texts: Iterable[str], changed: Sequence[str]) -> list[str]:
@@ -63,9 +73,22 @@ def _barred(job: PipelineJob, trigger: Trigger) -> str | None:
     )
     if events is not None and kinds.isdisjoint(events):
         return f"It runs only on: {', '.join(events) or 'nothing'}."
-    if trigger.branch and branches is not None and not branch_matches(trigger.branch, branches):
+    if job.planned.publish and Event.PULL_REQUEST in kinds:
+        return "It publishes, which a pull request never does."
+    if branches is not None and not _on_branch(job, trigger, branches):
         return f"It runs only for: {', '.join(branches) or 'no branch'}."
     return None
+
+
+def _on_branch(job: PipelineJob, trigger: Trigger, branches: Sequence[str]) -> bool:
+    if trigger.tag:  # A tag is on no branch, so such a job has to ask for tags as well.
+        named_tags = Event.TAG in (job.block.events or ())
+        return named_tags or (trigger.event == Event.MANUAL and not job.planned.publish)
+    if trigger.event == Event.MANUAL and not job.planned.publish:
+        return True
+    if trigger.branch:
+        return branch_matches(trigger.branch, branches)
+    return not job.planned.publish
 
 
 def _unwanted(pipeline: Pipeline, trigger: Trigger) -> dict[str, str]:

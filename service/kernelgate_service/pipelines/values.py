@@ -39,7 +39,7 @@ class _OneWillDo:
         return {"anyOf": [schema, schema["items"]]}
 
 
-def _matching(pattern: str, rule: str) -> Callable[[str], str]:
+def matching(pattern: str, rule: str) -> Callable[[str], str]:
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
             raise ValueError(f"{text[:80]!r} is not allowed: {rule}")
@@ -52,6 +52,13 @@ def _inside_checkout(path: str) -> str:
     if not path or path.startswith("/") or ".." in PurePosixPath(path).parts:
         raise ValueError(f"{path[:80]!r} must be a path inside the checkout")
     return path
+
+
+def _below_the_top(path: str) -> str:
+    parts = PurePosixPath(path).parts
+    if not parts or ".git" in map(str.lower, parts) or re.search(r"[*?\\]", path):
+        raise ValueError(f"{path[:80]!r} must name one folder in the checkout, such as 'build'")
+    return "/".join(parts)
 
 
 def _valid_pattern(pattern: str) -> str:
@@ -72,18 +79,19 @@ Many = Annotated[
     list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v]), _OneWillDo()
 ]
 Scalar = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
-Words = Annotated[Scalar, AfterValidator(_matching(r"(?s)\s*\S.*", "it is empty"))]
+Words = Annotated[Scalar, AfterValidator(matching(r"(?s)\s*\S.*", "it is empty"))]
 Name = Annotated[
     str,
     AfterValidator(
-        _matching(r"\w([\w .+-]{0,58}[\w+])?", "use up to 60 letters, digits, spaces and . _ + -")
+        matching(r"\w([\w .+-]{0,58}[\w+])?", "use up to 60 letters, digits, spaces and . _ + -")
     ),
 ]
 Variable = Annotated[
     str,
-    AfterValidator(_matching(r"[A-Za-z_][A-Za-z0-9_]*", "use letters, digits and _")),
+    AfterValidator(matching(r"[A-Za-z_][A-Za-z0-9_]*", "use letters, digits and _")),
     AfterValidator(_not_reserved),
 ]
 Environment = dict[Variable, Annotated[Scalar, BeforeValidator(lambda v: "" if v is None else v)]]
 RelativePath = Annotated[str, AfterValidator(_inside_checkout)]
+Folder = Annotated[RelativePath, AfterValidator(_below_the_top)]
 PathPattern = Annotated[str, AfterValidator(_valid_pattern)]

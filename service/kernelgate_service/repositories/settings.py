@@ -1,4 +1,4 @@
-"""`[[repositories]]`."""
+"""`[[repositories]]` and `[indexes]`."""
 
 from typing import Annotated
 
@@ -8,6 +8,12 @@ from kernelgate_service.section import Section
 
 # A login, `@org/team`, or one of the words `write`, `author` and `anyone`.
 Who = list[Annotated[str, Field(pattern=r"^@?[\w.-]+(/[\w.-]+|\[bot\])?$")]]
+
+
+class IndexSettings(Section):
+    """A Python package index that pipelines may pin versions from."""
+
+    url: str = Field(pattern=r"^https?://")
 
 
 class RepositorySettings(Section):
@@ -20,6 +26,8 @@ class RepositorySettings(Section):
     allow: dict[str, Who] = Field(default={})
     run_drafts: bool = False
     skips_lapse_on_push: bool = False
+    # If it is private: the repositories whose jobs may take it as an input.
+    shared_with: list[str] = Field(default=[])
 
     @field_validator("allow")
     @classmethod

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from kernelgate_conformance.report import UNEXPECTED
+
 # A status is stored as its place here, so this only ever grows at the end.
 STATUSES = (
     "passed",
@@ -17,7 +19,7 @@ STATUSES = (
     "xfailed",
     "xpassed",
 )
-FAILING = frozenset({"failed", "crashed", "timeout", "xpassed"})
+FAILING = UNEXPECTED
 PASSING = frozenset({"passed", "xfailed"})
 
 MAX_CASES = 2_000_000

@@ -16,6 +16,8 @@ from kernelgate_workers.protocol.messages import Finish
 # small run is not stuck behind a large one, and newcomers cannot hold a large one back for ever.
 _FAIRNESS_STEP = timedelta(minutes=1)
 
+DEMANDS_MADE = "demands"
+
 _log = logging.getLogger(__name__)
 
 _STATE_AFTER = {
@@ -60,6 +62,7 @@ def enqueue(session: Session, job: Job, plan: AttemptPlan = WHOLE_JOB) -> Attemp
         only_tests=plan.only_tests,
         avoid_device=plan.avoid_device,
         require_device=plan.require_device,
+        demands=job.demands,
         state=State.QUEUED,
         queued_at=now,
     )
@@ -67,6 +70,8 @@ def enqueue(session: Session, job: Job, plan: AttemptPlan = WHOLE_JOB) -> Attemp
     job.attempt = number
     announce(session, WORK_QUEUED)
     announce(session, queue_topic(job.pool))
+    if job.demands:
+        announce(session, DEMANDS_MADE)
     return attempt
 
 

@@ -15,6 +15,8 @@ from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import PRIORITY, UNFINISHED, Cause, Event, State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job, Run
 
+INPUTS_WANTED = "inputs"
+
 
 @dataclass(frozen=True)
 class Skip:
@@ -52,9 +54,11 @@ def start_run(
             **plan.model_dump(
                 include={"name", "pool", "needs", "required", "skippable", "private"}
             ),
-            spec=plan.model_dump(mode="json", exclude_defaults=True),
             attempts=[],
         )
+        job.replan(plan)
+        if job.demands:
+            announce(session, attempts.DEMANDS_MADE)
         _move(job, State.WAITING)
         if plan.filtered:
             _move(job, State.SKIPPED, plan.filtered, Cause.FILTERED)
@@ -218,6 +222,13 @@ def _advance_job(session: Session, job: Job, needs: list[Job]) -> bool:
     if blockers:
         _move(job, State.CANCELLED, f"Blocked: {', '.join(blockers)} did not pass.", Cause.BLOCKED)
         return True
+    if job.inputs_key is None and "inputs" in job.spec:
+        if job.cause != Cause.INPUTS:
+            _move(job, State.WAITING, "Pinning its inputs.", Cause.INPUTS)
+            announce(session, INPUTS_WANTED)
+        return False
+    if job.cause == Cause.INPUTS:
+        _move(job, State.WAITING)
     if any(need.state in UNFINISHED for need in needs):
         return False
     attempts.enqueue(session, job, AttemptPlan(**(job.next_plan or {})))

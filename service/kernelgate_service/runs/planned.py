@@ -1,13 +1,56 @@
 """A job as a pipeline asks for it, with its matrix expanded. Stored with the run."""
 
+import hashlib
+import json
+from typing import Any
+
 from pydantic import BaseModel
 
-from kernelgate_workers.protocol.messages import Cache, Conform
+from kernelgate_workers.protocol.messages import Cache, Conform, CTest, Publish
 
 
 class Coverage(BaseModel):
     report: str  # lcov or Cobertura
     minimum: float = 80  # Percent of the changed lines.
+
+
+class Input(BaseModel):
+    """Something from upstream: a repository's source, a job's build of it, or a package."""
+
+    name: str
+    repository: str | None = None
+    ref: str | None = None  # Left out, the default branch.
+    job: str | None = None
+    files: list[str] = []
+    path: str = ""
+    package: str | None = None
+    index: str | None = None
+    version: str = ""  # The versions that will do.
+
+    pinned: str | None = None  # A commit, or a package's version.
+    attempt_id: int | None = None  # For a build, the attempt that made it.
+    pulls: list[int] = []  # The upstream's pull requests that are merged into it.
+    private: bool = False
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.pinned is not None and (self.job is None or self.attempt_id is not None)
+
+    @property
+    def origin(self) -> str:
+        return self.package or self.repository or ""
+
+    @property
+    def short(self) -> str:
+        return (self.pinned or "")[: None if self.package else 7]
+
+    def at(self, pinned: str | None) -> "Input":
+        """As it was declared, but for `pinned`."""
+        return self.model_copy(update={"pinned": pinned, "attempt_id": None, "pulls": []})
+
+    def same_source(self, other: "Input") -> bool:
+        fields = ("name", "repository", "job", "package", "index")
+        return all(getattr(self, field) == getattr(other, field) for field in fields)
 
 
 class PlannedJob(BaseModel):
@@ -24,14 +67,38 @@ class PlannedJob(BaseModel):
     setup: str | None = None
     run: str | None = None
     conform: Conform | None = None
+    ctest: CTest | None = None
+    publish: Publish | None = None
+    inputs: list[Input] = []  # Its own and its needs'.
+    image: str | None = None
+    cards: int = 1
+    labels: dict[str, list[str]] = {}
     env: dict[str, str] = {}
     secrets: list[str] = []
     caches: list[Cache] = []
     timeout_minutes: float = 60
 
     artifacts: list[str] = []
+    trees: list[str] = []
+    gets_trees: bool = False  # From one of its needs.
     junit: list[str] = []
     benchmark: str | None = None  # The file that `kernelgate bench` writes.
     coverage: Coverage | None = None
     # Changed files to the ops that they affect, for conformance jobs: path pattern -> op names.
     select: dict[str, list[str]] = {}
+
+    @property
+    def demands(self) -> dict[str, Any] | None:
+        """What it asks of a worker. None where any of its pool will do."""
+        asked = self.cards > 1 or self.labels or self.image
+        if asked or self.inputs or self.ctest or self.publish or self.trees or self.gets_trees:
+            return {"cards": self.cards, "labels": self.labels, "image": self.image}
+        return None
+
+    @property
+    def inputs_key(self) -> str | None:
+        """Equal for two jobs that got the same from upstream. None with no inputs, or no pins."""
+        if not self.inputs or not all(each.is_pinned for each in self.inputs):
+            return None
+        pins = sorted((each.name, each.pinned, each.attempt_id) for each in self.inputs)
+        return hashlib.sha256(json.dumps(pins).encode()).hexdigest()[:32]

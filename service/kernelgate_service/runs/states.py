@@ -28,6 +28,7 @@ class Cause(StrEnum):
     EVIDENCE = "evidence"  # waiting for a control run
     EXPIRED = "expired"  # passed, and its artifacts have been pruned
     NO_WORKER = "no_worker"  # queued, or errored
+    INPUTS = "inputs"  # waiting for its upstream inputs, or errored for want of one
 
 
 class Verdict(StrEnum):
@@ -35,6 +36,7 @@ class Verdict(StrEnum):
     PRE_EXISTING = "pre-existing"
     FLAKY = "flaky"
     INFRASTRUCTURE = "infrastructure"
+    UPSTREAM = "upstream"
 
 
 class Event(StrEnum):
@@ -42,6 +44,7 @@ class Event(StrEnum):
     MERGE_GROUP = "merge_group"
     PUSH = "push"
     SCHEDULE = "schedule"
+    TAG = "tag"
     MANUAL = "manual"
     CONTROL = "control"  # Started by kernelgate to gather evidence; never reported.
 
@@ -52,6 +55,7 @@ PRIORITY: dict[str, int] = {
     Event.MANUAL: 30,
     Event.CONTROL: 30,
     Event.PUSH: 20,
+    Event.TAG: 20,
     Event.SCHEDULE: 10,
 }
 IDLE_PRIORITY = 0

@@ -32,6 +32,7 @@ class Run(Base):
     pr_number: Mapped[int | None]
     branch: Mapped[str] = mapped_column(default="")  # For a pull request, its base.
     head_branch: Mapped[str] = mapped_column(default="")
+    tag: Mapped[str | None]
     title: Mapped[str] = mapped_column(default="")
     author: Mapped[str] = mapped_column(default="")
     parent_id: Mapped[int | None] = mapped_column(index=True)  # The run that a control run serves.
@@ -42,6 +43,9 @@ class Run(Base):
     commit: Mapped[str | None]
     tree: Mapped[str | None]
     config_sha: Mapped[str | None]  # Where the pipeline and expectations are read.
+    parameters: Mapped[dict[str, str] | None]
+    # The pull requests that are tested with it: {"repository", "number", "head"}.
+    depends_on: Mapped[list[dict[str, Any]] | None]
     trusted: Mapped[bool] = mapped_column(default=False)  # Only trusted code gets secrets.
     priority: Mapped[int]
 
@@ -75,6 +79,8 @@ class Job(Base):
     skippable: Mapped[bool]
     private: Mapped[bool]
     spec: Mapped[dict[str, Any]]
+    demands: Mapped[dict[str, Any] | None]  # These two are the plan's, kept here for queries.
+    inputs_key: Mapped[str | None]
 
     state: Mapped[str] = mapped_column(default=State.WAITING)
     cause: Mapped[str | None] = mapped_column(index=True)
@@ -98,6 +104,11 @@ class Job(Base):
     @cached_property
     def plan(self) -> PlannedJob:
         return PlannedJob.model_validate(self.spec)
+
+    def replan(self, plan: PlannedJob) -> None:
+        self.spec = plan.model_dump(mode="json", exclude_defaults=True)
+        self.demands, self.inputs_key = plan.demands, plan.inputs_key
+        vars(self).pop("plan", None)
 
     def all_needs(self) -> list["Job"]:
         """Its needs and theirs, nearest first."""
@@ -132,12 +143,14 @@ class Attempt(Base):
     only_tests: Mapped[list[str] | None]
     avoid_device: Mapped[str | None]
     require_device: Mapped[str | None]
+    demands: Mapped[dict[str, Any] | None]  # Its job's.
 
     state: Mapped[str] = mapped_column(default=State.QUEUED)
     lease_hash: Mapped[str | None] = mapped_column(unique=True)
     lease_expires_at: Mapped[datetime | None]
     worker: Mapped[str | None]
     device: Mapped[str | None]  # "WORKER/CARD"
+    cards: Mapped[list[str] | None]  # Every slot that it got, where it needed several.
     device_model: Mapped[str] = mapped_column(default="")
     versions: Mapped[dict[str, str]] = mapped_column(default=dict)
 

@@ -12,6 +12,7 @@ from kernelgate_service.fleet.tables import Token, Worker
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
+from kernelgate_service.scheduling import hardware
 from kernelgate_service.scheduling.refusals import Refusal
 from kernelgate_workers.protocol.messages import Claim
 
@@ -31,8 +32,9 @@ def claim_next(service: Service, token: Token, claim: Claim) -> int | None:
             card = next((d for d in worker.devices if d["id"] == claim.device), None)
             if worker.draining or card is None or not card["healthy"]:
                 return None
-            device = workers.device_key(worker.name, claim.device)
-            attempt = _first_in_line(session, worker, device)
+            if hardware.is_lent(session, worker, claim.device):
+                return None
+            attempt = _first_in_line(session, worker, claim.device)
             if attempt is None:
                 return None
         with service.database.write() as session:
@@ -40,6 +42,11 @@ def claim_next(service: Service, token: Token, claim: Claim) -> int | None:
             attempt = session.get_one(Attempt, attempt.id)
             if attempt.state != State.QUEUED:
                 continue
+            if attempt.demands and not hardware.take_cards(
+                session, attempt, worker.id, claim.device
+            ):
+                return None
+            device = workers.device_key(worker.name, claim.device)
             lease = timedelta(seconds=service.settings.fleet.lease_seconds)
             attempt.lease_hash, attempt.lease_expires_at = lease_hash, clock.now() + lease
             attempt.worker, attempt.device = worker.name, device
@@ -48,15 +55,20 @@ def claim_next(service: Service, token: Token, claim: Claim) -> int | None:
             return attempt.id
 
 
-def _first_in_line(session: Session, worker: Worker, device: str) -> Attempt | None:
+def _first_in_line(session: Session, worker: Worker, slot: str) -> Attempt | None:
+    device = workers.device_key(worker.name, slot)
+
     def first(*conditions: ColumnElement[bool]) -> Attempt | None:
-        return session.scalar(
+        in_line = (
             select(Attempt)
             .where(Attempt.state == State.QUEUED, Attempt.pool.in_(worker.pools), *conditions)
             .where(or_(Attempt.require_device.is_(None), Attempt.require_device == device))
             .order_by(Attempt.priority.desc(), Attempt.turn, Attempt.id)
-            .limit(1)
         )
+        attempt = session.scalar(in_line.limit(1))
+        if attempt and attempt.demands:
+            return hardware.first_suitable(session, in_line, worker, slot)
+        return attempt
 
     attempt = first()
     if attempt is None or attempt.avoid_device is None:

@@ -12,6 +12,7 @@ from kernelgate_service.fleet.workers import usable_devices
 from kernelgate_service.runs import attempts, lifecycle
 from kernelgate_service.runs.states import Cause, State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job
+from kernelgate_service.scheduling.demands import able_devices, described, known_workers
 from kernelgate_workers.protocol.messages import Finish
 
 _RECENT_ATTEMPTS = 50
@@ -62,25 +63,37 @@ def watch_unserved(service: Service) -> None:
         usable = usable_devices(session)
         queued = session.execute(
             select(Attempt.id, Attempt.run_id, Attempt.pool, Attempt.require_device)
-            .add_columns(Attempt.unserved_since)
+            .add_columns(Attempt.unserved_since, Attempt.demands, Attempt.avoid_device)
             .where(Attempt.state == State.QUEUED)
         ).all()
-    for attempt_id, run_id, pool, device, since in queued:
-        served = bool(usable[pool])
-        card_is_gone = served and device is not None and device not in usable[pool]
-        if served == (since is None) and (served or now - since < patience) and not card_is_gone:
+        workers = known_workers(session) if any(row.demands for row in queued) else []
+    for attempt_id, run_id, pool, device, since, demands, avoided in queued:
+        able = able_devices(demands, pool, workers) if demands else usable[pool]
+        served = bool(able)
+        card_is_gone = served and device is not None and device not in able
+        # The pool has other machines, so claims would wait for one, but none of them will do.
+        cornered = served and avoided and able != usable[pool] and _one_host({avoided, *able})
+        unchanged = served == (since is None) and (served or now - since < patience)
+        if unchanged and not (card_is_gone or cornered):
             continue
         with service.database.write() as session:
             lifecycle.lock_run(session, run_id)
             attempt = session.get_one(Attempt, attempt_id)
             if attempt.state == State.QUEUED:
                 attempt.require_device = None if card_is_gone else attempt.require_device
+                attempt.avoid_device = None if cornered else attempt.avoid_device
                 _note_service(session, attempt, served, patience)
+
+
+def _one_host(devices: set[str]) -> bool:
+    return len({device.rpartition("/")[0] for device in devices}) == 1
 
 
 def _note_service(session: Session, attempt: Attempt, served: bool, patience: timedelta) -> None:
     job: Job = attempt.job
     lack = f"Pool {attempt.pool} has no live worker"
+    if attempt.demands:
+        lack += f" with {described(attempt.demands)}"
     if served:
         attempt.unserved_since, job.cause, job.detail = None, None, ""
     elif attempt.unserved_since is None:

@@ -183,7 +183,12 @@ def test_a_vendors_file_keeps_to_its_own_pools_environment_and_jobs():
 
 
 def test_everything_that_a_job_can_do_can_be_written():
-    assert PlannedJob.model_fields.keys() - JobBlock.model_fields == {"name", "family", "filtered"}
+    assert PlannedJob.model_fields.keys() - JobBlock.model_fields == {
+        "name",
+        "family",
+        "filtered",
+        "gets_trees",
+    }
     assert Conform.model_fields.keys() - ConformBlock.model_fields == {"shard"}
 
 

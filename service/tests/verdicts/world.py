@@ -92,7 +92,7 @@ class World:
 
     def present(self, models=None, **versions):
         devices = [Device(id=card, model=(models or {}).get(card, "CPU")) for card in self.cards]
-        presence = Presence(worker="bench", devices=devices, versions=versions)
+        presence = Presence(worker="bench", devices=devices, versions=versions, offer={})
         with self.service.database.write() as session:
             note_presence(session, self.token, presence, FleetSettings(lease_seconds=10**8))
 

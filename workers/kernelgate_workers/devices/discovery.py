@@ -30,6 +30,7 @@ class Card:
     model: str
     visibility: dict[str, str] = field(default_factory=dict)
     tool: Tool | None = None
+    variable: str | None = None  # The one of `visibility` that holds its id.
 
     @property
     def variables(self) -> dict[str, str]:
@@ -50,7 +51,13 @@ def find_cards(settings: DeviceSettings) -> list[Card]:
     groups = {",".join(ids[at : at + size]): models[ids[at]] for at in range(0, len(ids), size)}
     fixed = tool.env if tool else {}
     return [
-        Card(group, settings.model or model, fixed | ({variable: group} if variable else {}), tool)
+        Card(
+            group,
+            settings.model or model,
+            fixed | ({variable: group} if variable else {}),
+            tool,
+            variable,
+        )
         for group, model in groups.items()
     ]
 

@@ -42,8 +42,9 @@ class Caches:
             for path in matches(folder.workspace, pattern)
             if disk.inside(folder.workspace, path) and path.is_file()
         ]
-        # What a job with secrets leaves behind is not for a job without them.
+        # What a job with secrets or private inputs leaves behind is not for a job without them.
         identity = [job.repository, job.pool, sorted(job.secrets), cache.key, cache.paths, contents]
+        identity += job.confidential
         names = (json.dumps([scope, identity]).encode() for scope in job.cache_scopes)
         entries = [self._root / hashlib.sha256(name).hexdigest() for name in names]
         return Planned(cache.key, [_place(path, folder) for path in cache.paths], entries)

@@ -29,6 +29,7 @@ class Checkout:
     lease: Lease
     mirrors: Path
     settings: JobSettings
+    route: str = "source"
 
     def into(self, workspace: Path) -> None:
         mirror = git.Mirror(self.mirrors / "main.git")
@@ -38,7 +39,7 @@ class Checkout:
     def _fetch_from_service(self, mirror: git.Mirror) -> None:
         def fetch() -> None:
             request = SourceRequest(have=mirror.commits())
-            with self.lease.stream("POST", "source", request) as response:
+            with self.lease.stream("POST", self.route, request) as response:
                 mirror.add_pack(self.lease.watched(response.iter_bytes()))
 
         self.lease.insist(fetch, self.lease.check)

@@ -4,29 +4,33 @@ import logging
 import os
 import signal
 import sys
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
-from kernelgate_workers import processes
+from kernelgate_workers import disk, processes
 from kernelgate_workers.client import Refused, ShutOut
 from kernelgate_workers.config import PLACEHOLDER
-from kernelgate_workers.devices.health import Health
+from kernelgate_workers.devices.health import Health, Watch
+from kernelgate_workers.devices.rack import together
 from kernelgate_workers.environment import base_environment, inherited, look_up_secrets
-from kernelgate_workers.errors import EndedEarly, Infrastructure, LeaseLost
-from kernelgate_workers.jobs import git, outbox, script
+from kernelgate_workers.errors import EndedEarly, Infrastructure, JobFailure, LeaseLost
+from kernelgate_workers.jobs import git, outbox, publishing, script, trees
 from kernelgate_workers.jobs.caches import Planned
 from kernelgate_workers.jobs.checkout import Checkout
 from kernelgate_workers.jobs.folder import JobFolder
-from kernelgate_workers.jobs.inputs import place_inputs
+from kernelgate_workers.jobs.inputs import place_inputs, place_trees
 from kernelgate_workers.jobs.lease import STOPPED, Lease
 from kernelgate_workers.jobs.log import LogWriter
 from kernelgate_workers.jobs.outbox import MAX_MESSAGE, Parcel, Result
 from kernelgate_workers.jobs.outputs import Outputs
+from kernelgate_workers.jobs.upstreams import place_upstreams
 from kernelgate_workers.machine import Machine
 from kernelgate_workers.protocol.messages import Assignment, Finish
 
 log = logging.getLogger(__name__)
 
 _FULL_DISK = "The worker's disk is full."
+_TREES = "trees.tar.gz"
+_MAX_PATH_BYTES = 4096
 
 
 def execute(
@@ -59,6 +63,8 @@ class _Execution:
     ) -> None:
         self._machine = machine
         self._health = health
+        self._healths = [health]  # Of every slot that the job takes.
+        self._card = health.card
         self._job = job
         self._lease = lease
         self._parcel = parcel
@@ -68,20 +74,23 @@ class _Execution:
         self._mirrors = machine.mirrors / git.folder_name(job.repository)
         self._secrets: dict[str, str] = {}
         self._caches: list[Planned] = []
+        self._image = job.image or next(iter(self._settings.images), "")
+        self._trees_made_at: set[str] = set()
         self._started = False
         self._disk_was_low = False
 
     def run(self) -> Result:
         job, card = self._job, self._health.card
         self._log.say(f"{job.job} at {job.commit[:12]}, on {self._machine.name}/{card.id}")
-        try:
-            self._prepare()
-            finish = self._run_command()
-        except EndedEarly as end:
-            finish = Finish(outcome=end.outcome, message=str(end)[:MAX_MESSAGE])
-        except Refused as refusal:
-            finish = outbox.infrastructure(f"The service refused a request: {refusal}").finish
-        result = Result(finish=self._blame(finish))
+        with ExitStack() as cards:
+            try:
+                self._take_cards(cards)
+                finish = self._carry_out()
+            except EndedEarly as end:
+                finish = Finish(outcome=end.outcome, message=str(end)[:MAX_MESSAGE])
+            except Refused as refusal:
+                finish = outbox.infrastructure(f"The service refused a request: {refusal}").finish
+            result = Result(finish=self._blame(finish))
         if self._started and result.finish.outcome in ("passed", "failed", "timed_out"):
             result = self._gather(result.finish)
         if result.finish.outcome == "passed":
@@ -92,15 +101,51 @@ class _Execution:
             self._log.say(result.finish.message)
         return result
 
+    def _take_cards(self, held: ExitStack) -> None:
+        rack = self._machine.rack
+        if self._job.cards:
+            self._healths = rack.find(self._health, self._job.cards)
+            self._card = together([health.card for health in self._healths])
+            self._log.say(f"with the cards {self._card.id}")
+        held.enter_context(rack.holding(self._healths, self._lease.check))
+
+    def _carry_out(self) -> Finish:
+        job, folder = self._job, self._folder
+        if job.image and job.image not in self._settings.images:
+            raise Infrastructure(f"This worker does not allow the image {job.image}.")
+        stores = publishing.permitted_stores(job, self._settings)
+        self._prepare()
+        finish = self._run_command()
+        if finish.outcome == "passed" and job.trees:
+            archive = self._parcel.folder / _TREES
+            trees.pack(job, folder.workspace, self._seen_at(), archive, self._watch)
+        if finish.outcome == "passed" and job.publish:
+            finish.message = publishing.publish(
+                job, stores, folder.workspace, self._log.say, self._lease.check
+            )[:MAX_MESSAGE]
+        return finish
+
+    def _probe(self, when: str, watch: Watch = lambda: None) -> str:
+        for health in self._healths:
+            if problem := health.probe(watch):
+                return f"Card {health.card.id} failed its probe {when} the job: {problem}"
+        return ""
+
     def _prepare(self) -> None:
-        job, folder, card = self._job, self._folder, self._health.card
+        job, folder, card = self._job, self._folder, self._card
         self._lease.check()
-        if problem := self._health.probe(self._lease.check):
-            raise Infrastructure(f"Card {card.id} failed its probe before the job: {problem}")
+        if problem := self._probe("before", self._lease.check):
+            raise Infrastructure(problem)
         self._secrets = look_up_secrets(job, self._settings)
         self._log.hide([self._machine.token, *self._secrets.values()])
+        for name in sorted(job.secrets - self._secrets.keys()):
+            self._log.say(f"the secret {name} is not for this event or branch, so it is not set")
+        job.secrets = [*self._secrets]  # They are part of each cache's key.
         folder.create()
-        Checkout(job, self._lease, self._mirrors, self._settings).into(folder.workspace)
+        checkout = Checkout(job, self._lease, self._mirrors, self._settings)
+        checkout.into(folder.workspace)
+        place_upstreams(checkout, folder, self._log.say)
+        self._trees_made_at = place_trees(self._lease, job, folder)
         place_inputs(self._lease, job.inputs, folder.workspace)
         self._caches = [self._machine.caches.plan(job, cache, folder) for cache in job.caches]
         for cache in self._caches:
@@ -115,13 +160,17 @@ class _Execution:
             **card.variables,
             "KERNELGATE_WORKER": self._machine.name,
         }
-        script.write_scripts(job, folder, self._settings, variables)
+        required_path = min(self._trees_made_at, default="")
+        script.write_scripts(job, folder, self._settings, variables, required_path)
 
     def _run_command(self) -> Finish:
         self._lease.check()
+        wrapper = self._fill(self._settings.wrapper)
+        if not wrapper and trees.uses_trees(self._job):
+            wrapper = trees.stable_wrapper(self._folder.root)
         try:
             code = processes.run(
-                [*self._fill(self._settings.wrapper), *script.START],
+                [*wrapper, *script.START],
                 cleanup=self._fill(self._settings.wrapper_cleanup),
                 env=base_environment(self._settings),
                 cwd=self._folder.workspace,
@@ -133,12 +182,25 @@ class _Execution:
         finally:
             # The job's own code could remove the mark, which would gain it only a retry.
             mark = self._folder.control / script.STARTED
-            self._started = not self._settings.wrapper or os.path.lexists(mark)
+            self._started = not wrapper or os.path.lexists(mark)
         if not self._started:
             raise Infrastructure(f"The pool's wrapper exited with {code} before the job began.")
+        if code and self._trees_made_at and min(self._trees_made_at) != self._seen_at():
+            raise Infrastructure(
+                f"Its trees were made at {min(self._trees_made_at)}, and this worker's jobs run at "
+                f"{self._seen_at()}. Install bubblewrap on both, or mount both at one path."
+            )
         if code == 0:
             return Finish(outcome="passed", exit_code=0)
         return Finish(outcome="failed", exit_code=code, message=_exit_message(code))
+
+    def _seen_at(self) -> str:
+        """The workspace's path inside the wrapper."""
+        mark = self._folder.control / script.STARTED
+        if not (disk.inside(self._folder.root, mark) and mark.is_file()):
+            raise JobFailure("The job removed its control folder.")
+        with mark.open("rb") as file:
+            return file.read(_MAX_PATH_BYTES).decode(errors="replace").replace("\0", "")
 
     def _watch(self) -> None:
         self._lease.check()
@@ -152,7 +214,8 @@ class _Execution:
             "folder": self._folder.root,
             "workspace": self._folder.workspace,
             "mirrors": self._mirrors,
-            "device": self._health.card.id,
+            "device": self._card.id,
+            "image": self._image,
             "name": f"kernelgate-{self._parcel.folder.name}",
             "uid": os.getuid(),
             "gid": os.getgid(),
@@ -168,8 +231,8 @@ class _Execution:
             excuse = _FULL_DISK
         elif self._lease.stopping.is_set():  # A shutdown may have signalled the job as well.
             excuse = STOPPED
-        elif self._started and (problem := self._health.probe()):
-            excuse = f"Card {self._health.card.id} failed its probe after the job: {problem}"
+        elif self._started and (problem := self._probe("after")):
+            excuse = problem
         else:
             return finish
         return outbox.infrastructure(excuse).finish
@@ -180,12 +243,16 @@ class _Execution:
         wanted = [(report.kind, workspace, report.pattern) for report in job.reports]
         if job.conform:
             wanted.insert(0, ("conformance", self._folder.control, script.CONFORMANCE_REPORT))
+        if job.ctest:
+            wanted.insert(0, ("junit", self._folder.control, script.CTEST_REPORT))
         missing = [pattern for kind, at, pattern in wanted if not outputs.gather(kind, at, pattern)]
         for pattern in missing:
             self._log.say(f"no report was found at {pattern}")
         for pattern in job.artifacts:
             if not outputs.gather("artifact", workspace, pattern):
                 self._log.say(f"no artifact was found at {pattern}")
+        if job.trees and finish.outcome == "passed":
+            outputs.add_file("artifact", trees.archive_name(job), self._parcel.folder / _TREES)
         if outputs.shortfall:
             finish = outbox.incomplete(finish, outputs.shortfall)
         finish.missing_reports = [pattern[:MAX_MESSAGE] for pattern in missing[:100]]

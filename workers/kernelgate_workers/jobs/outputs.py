@@ -46,7 +46,7 @@ class Outputs:
                 self._leave_out(name, "it lies outside the workspace")
             elif path.is_file():
                 found = True
-                self._add_file(kind, name, path.resolve())
+                self.add_file(kind, name, path.resolve())
         return found
 
     def _add_link(self, root: Path, name: str) -> bool:
@@ -66,7 +66,7 @@ class Outputs:
             self.uploads["artifact", name] = upload
         return True
 
-    def _add_file(self, kind: FileKind, name: str, path: Path) -> None:
+    def add_file(self, kind: FileKind, name: str, path: Path) -> None:
         status = path.stat()
         if not os.access(path, os.R_OK):
             self._fall_short(name, "it is not readable")

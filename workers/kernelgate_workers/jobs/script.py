@@ -5,6 +5,7 @@ A job's variables are set by a script *inside* its wrapper. Set outside, one suc
 relative to the workspace, so a wrapper may mount the job's folder anywhere.
 """
 
+import json
 import re
 import shlex
 import shutil
@@ -14,15 +15,17 @@ from pathlib import Path
 from kernelgate_workers.config import VARIABLE_NAME, JobSettings
 from kernelgate_workers.errors import JobFailure
 from kernelgate_workers.jobs.folder import JobFolder
-from kernelgate_workers.protocol.messages import Assignment, Conform
+from kernelgate_workers.protocol.messages import Assignment, Conform, CTest
 
 START = ["/bin/sh", "../control/start.sh"]
-STARTED = "started"  # Appears in the control folder once the wrapper has let the job begin.
+# Appears in the control folder once the wrapper has let the job begin, with the workspace's path.
+STARTED = "started"
 CONFORMANCE_REPORT = "conformance.json"
+CTEST_REPORT = "ctest/report.xml"
 
 _CONTROL = '"$KERNELGATE_WORKSPACE"/../control'
 _PREAMBLE = f"""\
-: > ../control/{STARTED}
+printf %s "$PWD" > ../control/{STARTED}
 kernelgate_shell=$(command -v bash || echo /bin/sh)
 export KERNELGATE_WORKSPACE="$PWD" HOME="${{PWD%/*}}/home"
 # A socket's path is limited to about 100 bytes, and programs put sockets in TMPDIR.
@@ -31,13 +34,26 @@ export KERNELGATE_WORKSPACE="$PWD" HOME="${{PWD%/*}}/home"
 
 
 def write_scripts(
-    job: Assignment, folder: JobFolder, settings: JobSettings, variables: dict[str, str]
+    job: Assignment,
+    folder: JobFolder,
+    settings: JobSettings,
+    variables: dict[str, str],
+    required_path: str = "",
 ) -> None:
+    """With a `required_path`, the job ends at once unless its workspace is there."""
     start = [_PREAMBLE, *(_export(name, value) for name, value in variables.items())]
+    if required_path:
+        start.append(f'[ "$PWD" = {shlex.quote(required_path)} ] || exit 1')
+    if job.constraints:
+        _write(folder.control / "constraints.txt", job.constraints)
+        for tool in ("PIP_CONSTRAINT", "UV_CONSTRAINT"):
+            start.append(f'export {tool}="${{{tool}:+${tool} }}"{_CONTROL}/constraints.txt')
     start += _test_selection(job, folder)
     start.append('exec "$kernelgate_shell" -e ../control/job.sh')
     _write(folder.control / "start.sh", start)
     command = _suite_command(job, job.conform, folder, settings) if job.conform else job.run
+    if job.ctest:
+        command = _ctest_command(job.ctest, folder.control / "ctest")
     _write(folder.control / "job.sh", [job.setup or "", command or ""])
 
 
@@ -57,22 +73,30 @@ def _test_selection(job: Assignment, folder: JobFolder) -> list[str]:
         if tests is not None:
             _write(folder.control / f"{name}-tests", tests)
             lines.append(f"export KERNELGATE_{name.upper()}_TESTS={_CONTROL}/{name}-tests")
-    if lines and not job.conform:
-        _install_pytest_plugin(folder.control / "python")
+    if lines and not (job.conform or job.ctest):
+        plugin = Path(__file__).with_name("pytest_selection.py")
+        _install_pytest_plugin(folder.control / "python", plugin, "kernelgate_selection")
         lines.append(f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{_CONTROL}/python')
     return lines
 
 
-def _install_pytest_plugin(site: Path) -> None:
+def _install_pytest_plugin(site: Path, source: Path, name: str) -> None:
     """As an entry point: a job that resets PYTHONPATH then runs every test and does not break."""
-    about = site / "kernelgate_selection-1.dist-info"
+    about = site / f"{name}-1.dist-info"
     about.mkdir(parents=True)
-    _write(
-        about / "METADATA", ["Metadata-Version: 2.1", "Name: kernelgate-selection", "Version: 1"]
-    )
-    _write(about / "entry_points.txt", ["[pytest11]", "kernelgate_selection=kernelgate_selection"])
-    plugin = Path(__file__).with_name("pytest_selection.py")
-    shutil.copyfile(plugin, site / "kernelgate_selection.py")
+    _write(about / "METADATA", ["Metadata-Version: 2.1", f"Name: {name}", "Version: 1"])
+    _write(about / "entry_points.txt", ["[pytest11]", f"{name}={name}"])
+    shutil.copyfile(source, site / f"{name}.py")
+
+
+def _ctest_command(ctest: CTest, folder: Path) -> str:
+    programs = Path(__file__).with_name("ctest")
+    _install_pytest_plugin(folder / "site", programs / "inner.py", "kernelgate_ctest")
+    shutil.copyfile(programs / "inner.py", folder / "site" / "sitecustomize.py")
+    for name in ("driver.py", "launcher.py"):
+        shutil.copyfile(programs / name, folder / name)
+    _write(folder / "options.json", [json.dumps(ctest.model_dump())])
+    return f'cd "$KERNELGATE_WORKSPACE"; python3 -I -S {_CONTROL}/ctest/driver.py'
 
 
 def _suite_command(

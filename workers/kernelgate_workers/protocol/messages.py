@@ -7,6 +7,7 @@ lease header too. Every request may be repeated safely.
     POST claim                    Claim -> Assignment, or 204
     POST attempts/ID/heartbeat    -> HeartbeatReply
     POST attempts/ID/source       SourceRequest -> a thin git pack that completes the commit
+    POST attempts/ID/upstreams/NAME  SourceRequest -> the same, for one of `Assignment.upstreams`
     GET  attempts/ID/inputs/SHA   -> the bytes of one of `Assignment.inputs`
     PUT  attempts/ID/log?offset=N bytes -> LogReply
     PUT  attempts/ID/files?...    Upload as the query, bytes as the body -> 204
@@ -24,6 +25,8 @@ PREFIX = "/worker/v1"
 LEASE_HEADER = "X-Kernelgate-Lease"
 MAX_LOG_CHUNK_BYTES = 4 * 2**20
 MAX_CLAIM_WAIT_SECONDS = 30
+ANY_POOL = "*"
+TREES = ".kernelgate-trees/"  # An artifact under this is an archive of a job's `trees`.
 
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
 Text = Annotated[str, Field(max_length=2000)]
@@ -46,6 +49,15 @@ class Device(BaseModel):
     problem: Text = ""
 
 
+class Offer(BaseModel):
+    """What jobs may ask of a worker, beside its cards' models and its versions."""
+
+    labels: Versions = {}
+    images: dict[Name, Annotated[list[Text], Field(max_length=200)]] = Field(
+        default={}, max_length=100
+    )  # By pool, or under `ANY_POOL` for the rest.
+
+
 class Presence(BaseModel):
     """Sent at start, every `Orders.presence_seconds`, and when a card's health changes."""
 
@@ -55,6 +67,8 @@ class Presence(BaseModel):
     versions: Versions = {}
     sandboxed: bool = False
     leaving: bool = False
+    # A worker that sends none gets no job with upstreams, an image, trees, CTest or publishing.
+    offer: Offer | None = None
 
 
 class BrokerAccess(BaseModel):
@@ -90,6 +104,43 @@ class Conform(BaseModel):
     seed: int | None = None
     shard: str | None = None
     expectations: str | None = None  # A path in the repository.
+
+
+class CTest(BaseModel):
+    dir: str = "build"
+    include: str | None = None
+    exclude: str | None = None
+    labels: str | None = None
+    exclude_labels: str | None = None
+    config: str | None = None
+    parallel: int = 1
+    test_timeout_seconds: float | None = None
+
+
+class Publish(BaseModel):
+    files: list[str]
+    to: list[str]  # Names of the worker's stores.
+    prefix: str = ""  # It may hold the job's variables, as $NAME.
+    overwrite: bool = False
+
+
+class Upstream(BaseModel):
+    """Another repository's commit, to be checked out at `path` in the workspace."""
+
+    name: str
+    repository: str
+    clone_url: str
+    commit: Commit
+    path: str
+    private: bool = False  # Its objects may not stay on the worker.
+
+
+class Occasion(BaseModel):
+    """Why a job runs, which decides the secrets and stores that it may use."""
+
+    event: str = ""
+    branch: str = ""  # For a pull request, its base.
+    tag: str = ""
 
 
 class Cache(BaseModel):
@@ -130,6 +181,14 @@ class Assignment(BaseModel):
     setup: str | None = None  # Runs first, in the same shell as `run` or `conform`.
     run: str | None = None
     conform: Conform | None = None
+    ctest: CTest | None = None
+    publish: Publish | None = None  # Done by the worker itself, once the commands have passed.
+    image: str | None = None
+    cards: list[str] = []  # Every slot that it gets, where the claimant's alone is too few.
+    occasion: Occasion = Occasion()
+    upstreams: list[Upstream] = []
+    constraints: list[str] = []  # Pinned packages, as pip reads them.
+    confidential: list[str] = []  # Its private inputs, by name.
     # The trusted text of `conform.expectations`. The checkout's own file may only tighten it.
     expectations: str | None = None
     env: dict[str, str] = {}
@@ -138,6 +197,7 @@ class Assignment(BaseModel):
     heartbeat_seconds: float
     inputs: list[Upload] = []
     artifacts: list[str] = []
+    trees: list[str] = []  # Folders to keep whole.
     reports: list[Report] = []
     caches: list[Cache] = []
     cache_scopes: list[str] = []  # Restore from the first that has the key; save to the first only.
