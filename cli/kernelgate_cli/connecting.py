@@ -31,7 +31,7 @@ def running_url(home: Path) -> str | None:
 
 
 def admin_token_in(home: Path) -> str:
-    from kernelgate_service.access.viewer import ADMIN_TOKEN_FILE
+    from kernelgate_service.access.credentials import ADMIN_TOKEN_FILE
     from kernelgate_service.settings import load_settings
 
     with plain_errors():
@@ -46,7 +46,7 @@ def admin_token_in(home: Path) -> str:
 def temporary_service(checkout: Path, commit: str) -> Iterator[httpx.Client]:
     """A service whose workers serve every pool that the commit's pipeline names."""
     from kernelgate_cli import embedded, logs
-    from kernelgate_service.access.viewer import admin_token
+    from kernelgate_service.access.credentials import admin_token
     from kernelgate_service.fleet.settings import LocalSettings
     from kernelgate_service.pipelines.errors import PipelineError
     from kernelgate_service.pipelines.loading import read_pipeline

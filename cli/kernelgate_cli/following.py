@@ -35,7 +35,10 @@ class Follower:
             try:
                 state = self._catch_up()
             except httpx.HTTPError as error:
-                if time.monotonic() - answered_at > _OUTAGE_SECONDS:
+                refused = (
+                    isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401
+                )
+                if refused or time.monotonic() - answered_at > _OUTAGE_SECONDS:
                     raise CannotRun(f"lost touch with run {self._run_id}: {error}") from None
             else:
                 answered_at = time.monotonic()
@@ -45,7 +48,7 @@ class Follower:
 
     def _catch_up(self) -> str:
         run = self._api.get(f"runs/{self._run_id}").raise_for_status().json()
-        width = max(len(job["name"]) for job in run["jobs"])
+        width = max((len(job["name"]) for job in run["jobs"]), default=0)
         for job in run["jobs"]:
             name = job["name"].ljust(width)
             if job["state"] in _UNFINISHED:

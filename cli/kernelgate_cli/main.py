@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import os
 import pkgutil
 
 import click
@@ -26,7 +27,16 @@ class _LazyGroup(click.Group):
         return command
 
 
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="""\b
+For completion, in bash or with zsh_source in zsh:
+  eval "$(_KERNELGATE_COMPLETE=bash_source kernelgate)\"""",
+)
 @click.version_option(package_name="kernelgate", message="kernelgate %(version)s")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Judge vendors' kernels, and gate pull requests on the result."""
+    if os.environ.get("NO_COLOR"):
+        context.color = False

@@ -150,6 +150,12 @@ def test_a_flaky_test_is_listed_with_its_history(world):
     assert (device["pool"], device["failures"]) == ("xpu", 1)
 
 
+def test_an_empty_filter_is_no_filter(world):
+    whole = api(world, "flaky", "admin")["items"]
+    assert any(test["quarantine"] for test in whole)
+    assert api(world, "flaky", "admin", repository="", pool="")["items"] == whole
+
+
 def test_skips_show_what_broke_afterwards(each_world):
     skips = api(each_world, "skips")
     assert skips["labels"] == [{"name": "skip-ci: ops", "skipped": 1, "merged": 1, "broke": 1}]
@@ -193,6 +199,37 @@ def test_exports_keep_text_as_text(world):
     assert titles == {f"'{FORMULA}", f"Speed up remainder {MARKUP}", "Tidy"}
     tests = table(world, f"/jobs/{world.job('green', f'unit {MARKUP}').id}/tests.csv")
     assert [row["name"] for row in tests] == [f"'{FORMULA}", FLAKY_TEST]
+
+
+def test_summary_tables_are_exported_too(world):
+    def cells(path, *columns, **query):
+        return [[row[column] for column in columns] for row in table(world, path, **query)]
+
+    assert cells("/skips/totals.csv", "of", "name", "broke") == [
+        ["label", "skip-ci: ops", "1"],
+        ["person", "maria", "1"],
+    ]
+    devices = cells("/history/devices.csv", "pool", "failures", repository=PUBLIC, name=FLAKY_TEST)
+    assert devices == [["xpu", "1"]]
+    runs = {"base": world.ids["green"], "head": world.ids["red"]}
+    assert ["ops", "1", "0"] in cells("/compare/jobs.csv", "job", "worse", "better", **runs)
+    scores = [
+        score for vendor, score in cells("/scores.csv", "vendor", "score") if vendor == "Acme"
+    ]
+    assert scores == ["0.375", "0.375", "0.4375"]
+
+
+@pytest.mark.parametrize(
+    ("met", "conclusion", "says"),
+    [(False, "failure", "cannot merge"), (None, "pending", "Not decided")],
+)
+def test_a_listed_run_whose_jobs_passed_says_if_it_still_cannot_merge(world, met, conclusion, says):
+    conditions = [{"name": "template", "met": met, "title": "Fill it in", "text": ""}]
+    run_id, worker = world.start(f"unmet-{met}", "build", conditions=conditions)
+    worker.work()
+    (listed,) = api(world, "runs", pool=f"unmet-{met}")["items"]
+    assert (listed["state"], listed["conclusion"]) == ("passed", conclusion)
+    assert says in text(world, "/runs", f"run-{run_id}", pool=f"unmet-{met}")
 
 
 def test_artifacts_are_attachments_and_the_latest_is_from_a_green_run(world):

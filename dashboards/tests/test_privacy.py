@@ -113,7 +113,7 @@ def test_secrets_reach_only_those_who_may_see_them(world, login, secrets):
 def test_the_walk_finds_the_secrets_wherever_an_administrator_looks(each_world):
     told = _telling(each_world, "admin", [VAULT, HUSH])
     silent = {route.path for route in _routes(each_world, "GET")} - told
-    hold_no_text = {"/healthz", "/metrics", "/account", "/pools.csv", "/api/v1/quarantines"}
+    hold_no_text = {"/healthz", "/metrics", "/account", "/pools.csv"}
     assert {path for path in silent if "/schemas/" not in path} <= hold_no_text
 
 

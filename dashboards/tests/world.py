@@ -104,6 +104,12 @@ class World:
         self.ids["vault pull"] = self._run(jobs, commit, **_pull(1, commit) | secret)
         self._skip(PRIVATE, 1, self.ids["vault pull"], jobs[0], VAULT, self.ids["vault"])
         self._skip(PUBLIC, 8, self.ids["skipped"], _pipeline()[1], "maria", self.ids["red"])
+        for repository, word, pool in ((PRIVATE, VAULT, "lab"), (PUBLIC, HUSH, "npu")):
+            held = {"repository": repository, "test": FLAKY_TEST + word, "pool": pool}
+            admin = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+            self.person().post(
+                "/api/v1/quarantines", json=held | {"reason": MARKUP}, headers=admin
+            ).raise_for_status()
         support.do_chores(self.service, "flaky", "expectations")
 
     def _pull_requests(self, base):

@@ -1,3 +1,4 @@
+import os
 import signal
 import sys
 import tempfile
@@ -39,4 +40,4 @@ def main(then_exit: bool, port: int) -> None:
         sys.exit(0 if told else 130)
 
 
-main(prog_name="demo")
+main(prog_name="demo", color=False if os.environ.get("NO_COLOR") else None)

@@ -70,15 +70,14 @@ def release(repository: str, test: str, home: Path) -> None:
 @command.command("list")
 @home_option
 @json_option
-def list_quarantines(home: Path, as_json: bool) -> None:
+def list_held(home: Path, as_json: bool) -> None:
     """List the tests in quarantine."""
     from kernelgate_service.access.rights import Rights
-    from kernelgate_service.flaky.queries import view_of, visible_quarantines
+    from kernelgate_service.flaky.queries import FlakyFilter, list_quarantines
 
     with service_at(home) as service, service.database.read() as session:
-        held = visible_quarantines(session, Rights(administrator=True))
-        rows = [view_of(session, each).model_dump() for each in held]
-    show(rows, as_json, "No test is in quarantine.")
+        held = list_quarantines(session, Rights(administrator=True), FlakyFilter())
+    show([each.model_dump() for each in held], as_json, "No test is in quarantine.")
 
 
 @command.command()

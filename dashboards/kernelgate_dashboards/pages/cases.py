@@ -1,4 +1,4 @@
-"""A job's tests, one case in full, and one test's history."""
+"""A job's tests, and one case in full."""
 
 import re
 from dataclasses import replace
@@ -10,7 +10,6 @@ from kernelgate_dashboards import plots, spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
 from kernelgate_service.access.lookup import Id
 from kernelgate_service.api import cases
-from kernelgate_service.api.paging import Cursor, Limit, Text
 from kernelgate_service.results.cases import STATUSES
 
 router = APIRouter()
@@ -52,27 +51,3 @@ def show_case(screen: ScreenDep, job_id: Id, name: str) -> Response:
         answer=parts and parts.groupdict(),
         plot=view.case.samples and plots.error_plot(view.case.samples),
     )
-
-
-@router.get("/history")
-def show_history(
-    screen: ScreenDep,
-    repository: str,
-    name: str,
-    pool: Text = None,
-    cursor: Cursor = None,
-    limit: Limit = 30,
-) -> Response:
-    with screen.service.database.read() as session:
-        view = cases.get_history(session, screen.viewer, repository, name, pool, cursor, limit)
-    return screen.render("history.html", view=view)
-
-
-@router.get("/history.csv")
-def export_history(screen: ScreenDep, repository: str, name: str, pool: Text = None) -> Response:
-    with screen.service.database.read() as session:
-        view = cases.get_history(
-            session, screen.viewer, repository, name, pool, None, spreadsheet.MAX_ROWS
-        )
-    fields = ["at", "status", "run_id", "job", "pool", "variant", "device", "commit", "pr_number"]
-    return spreadsheet.export_fields("history", fields, view.sightings.items)

@@ -1,50 +1,45 @@
 """Flaky tests, ranked by what they cost."""
 
-from fastapi import APIRouter, Response
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.access.lookup import readable_repository
-from kernelgate_service.api.paging import Cursor, Limit, Text
 from kernelgate_service.flaky import queries
 
 router = APIRouter()
 
+Wanted = Annotated[queries.FlakyFilter, Depends()]
+
+_ROWS = 30
 _EXPORTED = ["repository", "job", "pool", "variant", "name", "flakes", "runs", "rate"]
 _EXPORTED += ["rate_low", "rate_high", "device_hours", "first_seen", "last_seen"]
 
 
 @router.get("/flaky")
-def show_flaky(
-    screen: ScreenDep,
-    repository: Text = None,
-    pool: Text = None,
-    cursor: Cursor = None,
-    limit: Limit = 30,
-) -> Response:
-    viewer, start = screen.viewer, cursor or 0
-    repository = readable_repository(viewer, repository) if repository else None
+def show_flaky(screen: ScreenDep, wanted: Wanted) -> Response:
+    if "limit" not in screen.query:
+        wanted = replace(wanted, limit=_ROWS)
     with screen.service.database.read() as session:
-        found = queries.flaky_tests(session, viewer, repository, pool, start, limit + 1)
-        held = [
-            queries.view_of(session, each)
-            for each in queries.visible_quarantines(session, viewer, repository)
-            if not pool or each.pool in (None, pool)
-        ]
-    return screen.render(
-        "flaky.html",
-        tests=found[:limit],
-        following=start + limit if len(found) > limit else None,
-        quarantines=held,
-    )
+        page = queries.list_flaky(session, screen.viewer, wanted)
+        held = queries.list_quarantines(session, screen.viewer, wanted)
+    return screen.render("flaky.html", tests=page.items, following=page.next, quarantines=held)
+
+
+@router.get("/quarantines.csv")
+def export_quarantines(screen: ScreenDep, wanted: Wanted) -> Response:
+    with screen.service.database.read() as session:
+        held = queries.list_quarantines(session, screen.viewer, wanted)
+    return spreadsheet.export_fields("quarantines", list(queries.QuarantineView.model_fields), held)
 
 
 @router.get("/flaky.csv")
-def export_flaky(screen: ScreenDep, repository: Text = None, pool: Text = None) -> Response:
-    viewer = screen.viewer
-    repository = readable_repository(viewer, repository) if repository else None
+def export_flaky(screen: ScreenDep, wanted: Wanted) -> Response:
+    whole = replace(wanted, cursor=None, limit=spreadsheet.MAX_ROWS + 1)
     with screen.service.database.read() as session:
-        tests = queries.flaky_tests(session, viewer, repository, pool, 0, spreadsheet.MAX_ROWS + 1)
+        tests = queries.list_flaky(session, screen.viewer, whole).items
     rows = (
         [
             *(getattr(test, field) for field in _EXPORTED),

@@ -1,4 +1,4 @@
-"""What was let through: skipped jobs, and expected failures."""
+"""Skipped jobs, and who skips them."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.api import expectations, skips
-from kernelgate_service.api.paging import MAX_LIMIT, Cursor, Limit, Text
+from kernelgate_service.api import skips
+from kernelgate_service.api.paging import MAX_LIMIT
 
 router = APIRouter()
 
@@ -33,20 +33,13 @@ def export_skips(screen: ScreenDep, wanted: Wanted) -> Response:
         return spreadsheet.export_fields("skips", list(skips.Skip.model_fields), found)
 
 
-@router.get("/expectations")
-def show_expectations(
-    screen: ScreenDep, repository: Text = None, cursor: Cursor = None, limit: Limit = 50
-) -> Response:
+@router.get("/skips/totals.csv")
+def export_totals(screen: ScreenDep, wanted: Wanted) -> Response:
     with screen.service.database.read() as session:
-        page = expectations.list_expectations(session, screen.viewer, repository, cursor, limit)
-    return screen.render("expectations.html", page=page)
-
-
-@router.get("/expectations.csv")
-def export_expectations(screen: ScreenDep, repository: Text = None) -> Response:
-    with screen.service.database.read() as session:
-        page = expectations.list_expectations(
-            session, screen.viewer, repository, None, spreadsheet.MAX_ROWS + 1
-        )
-    fields = list(expectations.Expectation.model_fields)
-    return spreadsheet.export_fields("expectations", fields, page.items)
+        view = skips.get_skips(session, screen.viewer, wanted)
+    rows = (
+        [of, *dict(habit).values()]
+        for of, habits in (("label", view.labels), ("person", view.people))
+        for habit in habits
+    )
+    return spreadsheet.export("skip-totals", ["of", *skips.Habit.model_fields], rows)

@@ -19,6 +19,11 @@ def readable_repository(viewer: Rights, name: str) -> str:
     raise HTTPException(404, "There is no such repository, or you may not see it.")
 
 
+def filtered_repositories(viewer: Rights, name: str | None) -> frozenset[str]:
+    """For an optional filter: the one that it names, or else all that may be read."""
+    return frozenset([readable_repository(viewer, name)]) if name else viewer.repositories
+
+
 def readable_run(session: Session, viewer: Rights, run_id: int) -> Run:
     run = session.get(Run, run_id)
     if run is None or not viewer.can_read(run.repository):

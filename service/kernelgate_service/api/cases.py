@@ -1,6 +1,5 @@
-"""The tests of a run or job, one case in full, and one test's history."""
+"""The tests of a run or job, and one case in full."""
 
-from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from fastapi import HTTPException
@@ -10,16 +9,14 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.access.lookup import (
     readable_job,
-    readable_repository,
     readable_run,
     require_details,
 )
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.api import scores
-from kernelgate_service.api.paging import Cursor, Limit, Page, Text, sliced
+from kernelgate_service.api.paging import Cursor, Limit, Page, Text
 from kernelgate_service.api.runs import JobState, RunHeading
-from kernelgate_service.results import history, queries
-from kernelgate_service.results.cases import FAILING
+from kernelgate_service.results import queries
 from kernelgate_service.results.sheets import Sheet
 from kernelgate_service.results.tables import Finding, JobResults
 from kernelgate_service.runs.states import Verdict
@@ -27,8 +24,6 @@ from kernelgate_service.runs.tables import Job
 from kernelgate_service.settings import Settings
 
 _JOBS_DESCRIBED = 5
-_HISTORY_PER_JOB = 40
-_STRIP = 20
 
 
 class JobTests(BaseModel):
@@ -62,22 +57,6 @@ class CaseView(BaseModel):
     job: JobState
     case: queries.CaseDetail
     others: list[OtherResult]
-
-
-class DeviceRecord(BaseModel):
-    pool: str
-    variant: str
-    device: str
-    runs: int
-    failures: int
-    recent: list[history.Sighting]  # Newest first.
-
-
-class History(BaseModel):
-    repository: str
-    name: str
-    devices: list[DeviceRecord]
-    sightings: Page[history.Sighting]
 
 
 @dataclass
@@ -183,37 +162,3 @@ def _other_results(
                         status=status,
                     )
     return list(found.values())
-
-
-def get_history(
-    session: Session,
-    viewer: Rights,
-    repository: str,
-    name: str,
-    pool: str | None,
-    cursor: int | None,
-    limit: int,
-) -> History:
-    repository = readable_repository(viewer, repository)
-    seen = [
-        sighting
-        for sighting in history.history(session, repository, name, pool or None, _HISTORY_PER_JOB)
-        if not sighting.private or viewer.can_manage(sighting.pool)
-    ]
-    by_device = defaultdict(list)
-    for sighting in seen:
-        by_device[sighting.pool, sighting.variant, sighting.device].append(sighting)
-    devices = [
-        DeviceRecord(
-            pool=pool,
-            variant=variant,
-            device=device,
-            runs=len(sightings),
-            failures=Counter(each.status in FAILING for each in sightings)[True],
-            recent=sightings[:_STRIP],
-        )
-        for (pool, variant, device), sightings in sorted(by_device.items())
-    ]
-    items, following = sliced(seen, cursor, limit)
-    sightings = Page(items=items, next=following)
-    return History(repository=repository, name=name, devices=devices, sightings=sightings)

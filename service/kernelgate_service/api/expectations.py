@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.access.lookup import readable_repository
+from kernelgate_service.access.lookup import filtered_repositories
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.api.paging import Page, sliced
 from kernelgate_service.expectations.ages import Entry
@@ -20,7 +20,7 @@ class Expectation(Entry):
 def list_expectations(
     session: Session, viewer: Rights, repository: str | None, cursor: int | None, limit: int
 ) -> Page[Expectation]:
-    names = [readable_repository(viewer, repository)] if repository else viewer.repositories
+    names = filtered_repositories(viewer, repository)
     files = session.scalars(select(ExpectationsFile).where(ExpectationsFile.repository.in_(names)))
     found = [
         entry | {"repository": f.repository, "path": f.path, "commit": f.commit, "pool": f.pool}

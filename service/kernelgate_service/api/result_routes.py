@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends
 
 from kernelgate_service.access.lookup import Id
 from kernelgate_service.access.viewer import Viewer
-from kernelgate_service.api import cases, comparing, expectations, matrix, scores, skips
+from kernelgate_service.api import cases, comparing, expectations, history, matrix, scores, skips
 from kernelgate_service.api.paging import Cursor, Limit, Page, Text
 from kernelgate_service.context import ServiceDep
 
@@ -43,9 +43,9 @@ def get_history(
     pool: Text = None,
     cursor: Cursor = None,
     limit: Limit = 30,
-) -> cases.History:
+) -> history.History:
     with service.database.read() as session:
-        return cases.get_history(session, viewer, repository, name, pool, cursor, limit)
+        return history.get_history(session, viewer, repository, name, pool, cursor, limit)
 
 
 @router.get("/matrix")

@@ -13,7 +13,7 @@ from kernelgate_service.access.lookup import readable_job, readable_run
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.api.paging import Cursor, Limit, Number, Page, Text, keyed
 from kernelgate_service.github.tables import PullRequest
-from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.states import Cause, Event
 from kernelgate_service.runs.tables import Attempt, Job, Run
 
@@ -76,7 +76,7 @@ class RunHeading(Row):
     title: str
     author: str
     sha: str
-    state: str
+    state: str  # Of its jobs. Whether it may merge is its `conclusion`.
     hold: str | None
     problem: str | None
     created_at: datetime
@@ -84,6 +84,7 @@ class RunHeading(Row):
 
 
 class RunSummary(RunHeading):
+    conclusion: str
     jobs: list[JobState]
 
 
@@ -134,11 +135,23 @@ def list_runs(session: Session, viewer: Rights, wanted: RunFilter) -> Page[RunSu
 def summaries(session: Session, runs: Sequence[Run]) -> list[RunSummary]:
     # Plain rows, since building a thousand ORM objects would be most of a page's time.
     columns = [getattr(Job, name) for name in JobState.model_fields]
-    jobs: dict[int, list[JobState]] = {run.id: [] for run in runs}
+    jobs: dict[int, list[Any]] = {run.id: [] for run in runs}
     query = select(Job.run_id, *columns).where(Job.run_id.in_(jobs)).order_by(Job.id)
     for row in session.execute(query).mappings():
         jobs[row["run_id"]].append(JobState(**row))
-    return [RunSummary(**dict(RunHeading.model_validate(r)), jobs=jobs[r.id]) for r in runs]
+    return [
+        RunSummary(
+            **dict(RunHeading.model_validate(run)),
+            conclusion=rules.conclusion(
+                jobs[run.id],
+                problem=bool(run.problem),
+                held=bool(run.hold),
+                conditions=(condition["met"] for condition in run.conditions),
+            ),
+            jobs=jobs[run.id],
+        )
+        for run in runs
+    ]
 
 
 def _matching(viewer: Rights, wanted: RunFilter) -> Select[Run]:

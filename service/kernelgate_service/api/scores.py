@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.access.lookup import readable_repository, readable_run
+from kernelgate_service.access.lookup import filtered_repositories, readable_run
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.api.branches import BRANCH_EVENTS, branches_of
 from kernelgate_service.api.paging import Number, Text
@@ -71,10 +71,9 @@ def targets(session: Session, settings: Settings, viewer: Rights, source: Source
     if source.run is not None:
         run_ids = [readable_run(session, viewer, source.run).id]
     else:
-        named = source.repository and [readable_repository(viewer, source.repository)]
         run_ids = [
             run_id
-            for repository in named or viewer.repositories
+            for repository in filtered_repositories(viewer, source.repository)
             for run_id in _recent_runs(session, repository, source.branch)
         ]
     query = (

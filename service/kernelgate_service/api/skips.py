@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, and_, case, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from kernelgate_service import clock
-from kernelgate_service.access.lookup import readable_repository
+from kernelgate_service.access.lookup import filtered_repositories
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.api.paging import Cursor, Limit, Page, Text, keyed
 from kernelgate_service.api.runs import Row
@@ -97,9 +97,8 @@ def list_skips(session: Session, viewer: Rights, wanted: SkipFilter) -> Page[Ski
 
 
 def _matching(viewer: Rights, wanted: SkipFilter) -> ColumnElement[bool]:
-    named = wanted.repository and [readable_repository(viewer, wanted.repository)]
     tests = [
-        SkipRecord.repository.in_(named or viewer.repositories),
+        SkipRecord.repository.in_(filtered_repositories(viewer, wanted.repository)),
         SkipRecord.at > clock.now() - timedelta(days=wanted.days),
     ]
     if wanted.label:

@@ -78,8 +78,9 @@ def _pools(service: Service) -> Iterator[Finding]:
         else:
             remedy = "`kernelgate up` starts one" if local else "its jobs will wait"
             yield Finding("warning", subject, f"no live worker with a healthy card; {remedy}")
-        exposed = sorted(w.name for w in live if pool in w.pools and not w.sandboxed)
-        if exposed or local:
+        serving = [worker for worker in live if pool in worker.pools]
+        exposed = sorted(worker.name for worker in serving if not worker.sandboxed)
+        if exposed or (local and not serving):
             risk = "the service's home" if local else "the worker's token file"
             text = (
                 f"jobs run with no sandbox on {', '.join(exposed) or 'local workers'}, so unless "

@@ -1,13 +1,16 @@
 """The lists of flaky and quarantined tests, as one viewer may see them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from kernelgate_service.access.lookup import readable_repository
 from kernelgate_service.access.rights import Rights
+from kernelgate_service.api.paging import Cursor, Limit, Page, Text
 from kernelgate_service.flaky.issues import issue_number
 from kernelgate_service.flaky.tables import FlakyTest, Quarantine
 from kernelgate_service.flaky.tracking import Outcome
@@ -44,6 +47,30 @@ class FlakyView(BaseModel):
     device_hours: float
     outcomes: list[str]  # The latest, oldest first: passed, flaked or failed.
     quarantine: QuarantineView | None
+
+
+@dataclass
+class FlakyFilter:
+    repository: Text = None
+    pool: Text = None
+    cursor: Cursor = None
+    limit: Limit = 100
+
+
+def list_flaky(session: Session, viewer: Rights, wanted: FlakyFilter) -> Page[FlakyView]:
+    start, limit = wanted.cursor or 0, wanted.limit
+    found = flaky_tests(session, viewer, _repository(viewer, wanted), wanted.pool, start, limit + 1)
+    return Page(items=found[:limit], next=str(start + limit) if len(found) > limit else None)
+
+
+def list_quarantines(session: Session, viewer: Rights, wanted: FlakyFilter) -> list[QuarantineView]:
+    """All of them, since a repository holds only a few."""
+    held = visible_quarantines(session, viewer, _repository(viewer, wanted))
+    return [view_of(session, q) for q in held if not wanted.pool or q.pool in (None, wanted.pool)]
+
+
+def _repository(viewer: Rights, wanted: FlakyFilter) -> str | None:
+    return readable_repository(viewer, wanted.repository) if wanted.repository else None
 
 
 def visible_quarantines(

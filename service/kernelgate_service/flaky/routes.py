@@ -2,19 +2,20 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from kernelgate_service.access.lookup import readable_repository
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.access.viewer import Viewer
-from kernelgate_service.api.paging import Cursor, Limit, Page, Text, sliced
+from kernelgate_service.api.paging import Page, sliced
 from kernelgate_service.context import ServiceDep
 from kernelgate_service.flaky import quarantine, queries
 from kernelgate_service.flaky.queries import FlakyView, QuarantineView
 
 router = APIRouter(prefix="/api/v1")
 Required = Annotated[str, Query(min_length=1, max_length=2000)]
+Wanted = Annotated[queries.FlakyFilter, Depends()]
 
 
 class QuarantineRequest(BaseModel):
@@ -29,33 +30,18 @@ class QuarantineRequest(BaseModel):
 
 
 @router.get("/flaky")
-def list_flaky(
-    service: ServiceDep,
-    viewer: Viewer,
-    repository: Text = None,
-    pool: Text = None,
-    cursor: Cursor = None,
-    limit: Limit = 100,
-) -> Page[FlakyView]:
+def list_flaky(service: ServiceDep, viewer: Viewer, wanted: Wanted) -> Page[FlakyView]:
     """The costliest first."""
-    repository, start = repository and readable_repository(viewer, repository), cursor or 0
     with service.database.read() as session:
-        found = queries.flaky_tests(session, viewer, repository, pool, start, limit + 1)
-    return Page(items=found[:limit], next=str(start + limit) if len(found) > limit else None)
+        return queries.list_flaky(session, viewer, wanted)
 
 
 @router.get("/quarantines")
-def list_quarantines(
-    service: ServiceDep,
-    viewer: Viewer,
-    repository: Text = None,
-    cursor: Cursor = None,
-    limit: Limit = 100,
-) -> Page[QuarantineView]:
-    repository = readable_repository(viewer, repository) if repository else None
+def list_quarantines(service: ServiceDep, viewer: Viewer, wanted: Wanted) -> Page[QuarantineView]:
     with service.database.read() as session:
-        held, rest = sliced(queries.visible_quarantines(session, viewer, repository), cursor, limit)
-        return Page(items=[queries.view_of(session, each) for each in held], next=rest)
+        held = queries.list_quarantines(session, viewer, wanted)
+    items, following = sliced(held, wanted.cursor, wanted.limit)
+    return Page(items=items, next=following)
 
 
 @router.post("/quarantines")

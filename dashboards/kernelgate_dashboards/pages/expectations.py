@@ -1,0 +1,29 @@
+"""Expected failures, oldest first."""
+
+from fastapi import APIRouter, Response
+
+from kernelgate_dashboards import spreadsheet
+from kernelgate_dashboards.screen import ScreenDep
+from kernelgate_service.api import expectations
+from kernelgate_service.api.paging import Cursor, Limit, Text
+
+router = APIRouter()
+
+
+@router.get("/expectations")
+def show_expectations(
+    screen: ScreenDep, repository: Text = None, cursor: Cursor = None, limit: Limit = 50
+) -> Response:
+    with screen.service.database.read() as session:
+        page = expectations.list_expectations(session, screen.viewer, repository, cursor, limit)
+    return screen.render("expectations.html", page=page)
+
+
+@router.get("/expectations.csv")
+def export_expectations(screen: ScreenDep, repository: Text = None) -> Response:
+    with screen.service.database.read() as session:
+        page = expectations.list_expectations(
+            session, screen.viewer, repository, None, spreadsheet.MAX_ROWS + 1
+        )
+    fields = list(expectations.Expectation.model_fields)
+    return spreadsheet.export_fields("expectations", fields, page.items)
