@@ -39,8 +39,9 @@ kernelgate repro --backend FRAMEWORK:cpu CASE > repro.py && python repro.py
 """
 
 
-def example(entry: Entry, cases: list[CaseResult]) -> str:
-    matching = [
+def cases_of(entry: Entry, cases: list[CaseResult]) -> list[CaseResult]:
+    """Those that the entry skipped, or whose worst failure it names."""
+    return [
         case
         for case in cases
         if entry.concerns(case.op, case.kind)
@@ -49,6 +50,10 @@ def example(entry: Entry, cases: list[CaseResult]) -> str:
         and (case.status == "skipped" if entry.skip else case.failure)
         and all(classes_of(case.id).get(axis) in labels for axis, labels in entry.classes.items())
     ]
+
+
+def example(entry: Entry, cases: list[CaseResult]) -> str:
+    matching = cases_of(entry, cases)
     for case in sorted(matching, key=lambda case: ("@" in case.id, len(case.id))):
         with contextlib.suppress(SuiteError):  # an older report may name a case that has gone
             return f"`{find_case(case.id).id}`"

@@ -11,11 +11,10 @@ import numpy as np
 
 from kernelgate_conformance import special
 from kernelgate_conformance.calculus.bounded import Bounded, Ratio, apply, choose, piecewise, size
+from kernelgate_conformance.ops.activation import SELU
 
 _ONE = np.longdouble(1)
 _PI = special.pi(_ONE)
-_SELU_SCALE = np.longdouble("1.0507009873554804934193349852946")
-_SELU_ALPHA = np.longdouble("1.6732632423543772848170429916717")
 
 
 def _logistic(x: Any) -> Any:
@@ -90,6 +89,16 @@ def _mish(x: Any) -> Any:
 def _exp_from_output(x: Any) -> Any:
     """exp(x) for x <= 0, which a kernel may recover from its output, expm1(x)."""
     return (np.expm1(np.minimum(x, 0)) + 1).loosened(2 * x.arithmetic.dtype.eps)
+
+
+def _leaky_relu(x: Any, negative_slope: Any, takes_maximum: bool = False) -> Any:
+    if takes_maximum and negative_slope > 1:
+        return piecewise(x, 0, 1, negative_slope)
+    return piecewise(x, 0, negative_slope, 1)
+
+
+def _selu(x: Any, scale: str = SELU["scale"], alpha: str = SELU["alpha"]) -> Any:
+    return np.longdouble(scale) * piecewise(x, 0, np.longdouble(alpha) * _exp_from_output(x), 1)
 
 
 def _hardswish(x: Any) -> Any:
@@ -231,12 +240,12 @@ SLOPES: dict[str, Callable[..., Any]] = {
     "hardsigmoid": lambda x: _window(x, -3, 3, _ONE / 6),
     "hardswish": _hardswish,
     "hardtanh": _clip,
-    "leaky_relu": lambda x, negative_slope: piecewise(x, 0, negative_slope, 1),
+    "leaky_relu": _leaky_relu,
     "log_sigmoid": lambda x: _softplus(-x).loosened(4 * x.arithmetic.dtype.eps),
     "mish": _mish,
     "relu": lambda x: piecewise(x, 0, 0, 1),
     "relu6": lambda x: _window(x, 0, 6),
-    "selu": lambda x: _SELU_SCALE * piecewise(x, 0, _SELU_ALPHA * _exp_from_output(x), 1),
+    "selu": _selu,
     "sigmoid": _sigmoid,
     "silu": _silu,
     "softplus": lambda x, beta, threshold: piecewise(x * beta, threshold, _softplus(x * beta), 1),
@@ -264,7 +273,8 @@ SLOPES: dict[str, Callable[..., Any]] = {
     "remainder": _remainder,
     "subtract": lambda x, y: (1, -1),
 }
-
+#: The ops whose slopes also take the backend's conventions.
+CONVENTIONAL = ("leaky_relu", "selu")
 
 #: The slopes of NumPy's functions, for references that are built from them.
 UFUNCS: dict[Any, Callable[..., Any]] = {

@@ -17,7 +17,7 @@ from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "activation"
 
-_SELU_SCALE, _SELU_ALPHA = "1.0507009873554804934193349852946", "1.6732632423543772848170429916717"
+SELU = {"scale": "1.0507009873554804934193349852946", "alpha": "1.6732632423543772848170429916717"}
 
 
 def _near(exact: Any, ulps: Any = 0, **terms: Any) -> Near:
@@ -62,8 +62,14 @@ def _celu(x: Any, alpha: float) -> Near:
     return _near(np.where(x > 0, x, alpha * np.expm1(x / alpha)), np.where(x > 0, 0, 7))
 
 
-def _selu(x: Any) -> Near:
-    scale, alpha = x.dtype.type(_SELU_SCALE), x.dtype.type(_SELU_ALPHA)
+def _leaky_relu(x: Any, negative_slope: float, case: Context) -> Near:
+    swapped = negative_slope > 1 and case.conventions.get("takes_maximum")
+    scaled = x > 0 if swapped else x < 0
+    return _near(np.where(scaled, negative_slope * x, x), 1 * scaled)
+
+
+def _selu(x: Any, case: Context) -> Near:
+    scale, alpha = (x.dtype.type(case.conventions.get(*each)) for each in SELU.items())
     return _near(scale * np.where(x > 0, x, alpha * np.expm1(x)), 7)
 
 
@@ -80,8 +86,14 @@ def _softsign(x: Any) -> Near:
     return _near(np.where(np.isinf(x), np.sign(x), formula), 3, also=[formula])
 
 
-def _shrunk(x: Any, threshold: float, by: float) -> Near:
-    return _near(np.where(np.abs(x) <= threshold, 0, x - by * np.sign(x)))
+def _shrink(by: float) -> Any:
+    """What lies past the threshold moves `by` thresholds towards zero."""
+
+    def reference(x: Any, threshold: float, case: Context) -> Near:
+        zeroed = (np.abs(x) <= threshold) | ((x != x) & (case.conventions.get("nan") == "zero"))
+        return _near(np.where(zeroed, 0, x - by * threshold * np.sign(x)))
+
+    return reference
 
 
 def _thresholded(x: Any, threshold: float, value: float) -> Near:
@@ -184,7 +196,7 @@ OPS = [
         [Grid(_halves, values=ELEMENTWISE, shape=_HALVED, layout=LAYOUTS)],
         refusals={"odd-size": lambda d: Call({"x": d.tensor((2, 5))}, {"axis": 1})},
     ),
-    unary("hardshrink", lambda x, threshold: _shrunk(x, threshold, 0), threshold=[0.5, 2.0]),
+    unary("hardshrink", _shrink(0), threshold=[0.5, 2.0]),
     unary("hardsigmoid", lambda x: _near(_hard_gate(x), 2, magnitude=np.abs(x) < 4)),
     unary("hardswish", lambda x: _gated(x, _hard_gate(x), 3, magnitude=x * (np.abs(x) < 4))),
     unary(
@@ -193,11 +205,7 @@ OPS = [
         min=[-1.0, 0.25],
         max=[1.0, 2.5],
     ),
-    unary(
-        "leaky_relu",
-        lambda x, negative_slope: _near(np.where(x > 0, x, negative_slope * x), 1 * (x < 0)),
-        negative_slope=[0.01, 1.5, -0.25],
-    ),
+    unary("leaky_relu", _leaky_relu, negative_slope=[0.01, 1.5, -0.25]),
     unary("log_sigmoid", lambda x: _near(-_softplus(-x), 8, tiny=1)),
     along_axis("log_softmax", _log_softmax, FLOATS, _SHORTER, values=_SCORES),
     unary("mish", lambda x: _gated(x, np.tanh(_softplus(x)), 14, tiny=x)),
@@ -223,9 +231,7 @@ OPS = [
     unary("silu", _silu),
     along_axis("softmax", _softmax, FLOATS, _ALONG, values=_SCORES),
     unary("softplus", _softplus_with, edges=[10, 40], beta=[1.0, 2.0, 0.5], threshold=[20.0, 5.0]),
-    unary(
-        "softshrink", lambda x, threshold: _shrunk(x, threshold, threshold), threshold=[0.5, 2.0]
-    ),
+    unary("softshrink", _shrink(1), threshold=[0.5, 2.0]),
     unary("softsign", _softsign),
     unary(
         "stanh",

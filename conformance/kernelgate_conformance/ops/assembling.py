@@ -17,7 +17,7 @@ from kernelgate_conformance.ops._moving import (
     plain,
     rearranging,
 )
-from kernelgate_conformance.spec import Op
+from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "shape"
 
@@ -25,9 +25,11 @@ _RANK6 = (2, 3, 1, 5, 2, 7)
 _PAD_MODES = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
-def _pad(x: Any, pad: Any, mode: str, value: Any, channels_last: bool) -> Any:
+def _pad(x: Any, pad: Any, mode: str, value: Any, channels_last: bool, case: Context) -> Any:
     """`pad` holds (before, after) from the last axis backwards, the channels' left out."""
     pad = plain(pad)
+    if isinstance(value, int) and case.conventions.get("value_is_float"):
+        value = float(value)
     for number in range(len(pad) // 2):
         axis, widths = x.ndim - 1 - number - channels_last, pad[2 * number : 2 * number + 2]
         if mode == "constant":

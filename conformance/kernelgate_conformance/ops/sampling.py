@@ -89,14 +89,20 @@ def _normal(shape: Any, mean: float, std: float, draws: int, case: Context, **_:
     ]
 
 
-def _randint(shape: Any, low: int, high: int, draws: int, **_: Any) -> Any:
+def _randint(shape: Any, low: int, high: int, draws: int, case: Context, **_: Any) -> Any:
     width = high - low
     below = sorted({1, width - 1, *(math.ceil(width * share) for share in _QUANTILES)})
     shares = np.array([count / width for count in below])
+    # A word of N values modulo the width leaves a rest r, and moves a share by r (width - r) /
+    # (width N), which is at most width / 4 N.
+    words = 2 ** max(32, 8 * case.dtype.storage.itemsize)
+    bias = width / words / 4 if case.conventions.get("takes_modulus") else 0
     return [
         *[Shaped(plain(shape))] * draws,
         Holds(tests.stays_within, low, high - 1),
-        _statistical(tests.follows, np.array(below) + (low - 1), shares, shares),
+        _statistical(
+            tests.follows, np.array(below) + (low - 1), shares, np.minimum(shares + bias, 1)
+        ),
         _statistical(tests.is_odd_by_half),
         _statistical(tests.seldom_collides, 1 / width),
     ]
@@ -125,7 +131,10 @@ def _chances(d: Draw) -> Call:
 def _bernoulli(x: Any, draws: int, seed: int, case: Context) -> Any:
     dtype, slack = case.conventions.get("result"), DTYPES["float32"].eps
     certain = Near((x == 1).astype(x.dtype), also=[x > 0], dtype=dtype)
-    return [*[certain] * draws, _statistical(tests.are_coin_flips, x.astype(float), slack)]
+    chances = x.astype(float)
+    if case.conventions.get("draws_in_dtype"):  # the uniform draw is a multiple of its epsilon
+        chances = np.ceil(chances / case.dtype.eps) * case.dtype.eps
+    return [*[certain] * draws, _statistical(tests.are_coin_flips, chances, slack)]
 
 
 def _dropping(d: Draw) -> Call:

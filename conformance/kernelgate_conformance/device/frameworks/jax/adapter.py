@@ -17,14 +17,6 @@ from kernelgate_conformance.device.messages import Array, NoSuchDevice
 _NO_DTYPE = re.compile("does not accept dtype|Unsupported dtype|does not support complex")
 
 
-# Compiling is nearly all of a run on the CPU, and these make it three times faster. They change
-# LLVM's code but not XLA's formulas. Any XLA_FLAGS, even empty, keeps them off.
-_QUICK_COMPILING = (
-    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
-    " --xla_cpu_use_fusion_emitters=false"
-)
-
-
 def present_devices() -> dict[str, Any]:
     return {f"{each.platform}:{each.id}": each for each in jax.devices("cpu") + jax.devices()}
 
@@ -39,8 +31,6 @@ class Backend(Adapter):
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
-        if device == "cpu" and jax.__version__.startswith("0.10."):
-            os.environ.setdefault("XLA_FLAGS", _QUICK_COMPILING)
         # For those who set JAX_COMPILATION_CACHE_DIR: by default it keeps only slow compilations.
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)

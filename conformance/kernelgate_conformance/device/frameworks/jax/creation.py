@@ -54,4 +54,9 @@ CALLS: Calls = {
     "randperm": _keyed(lambda key, n, dtype: jax.random.permutation(key, n).astype(dtype)),
     "uniform": _keyed(_uniform),
 }
-CONVENTIONS = {"bernoulli": {"result": "bool"}}
+# JAX documents the bias of both.
+CONVENTIONS = {
+    "bernoulli": {"result": "bool", "draws_in_dtype": True},
+    "randint": {"takes_modulus": True},
+}
+ACCEPTS = {"randint": {"reversed-range": "the bounds are arrays, on whose values JAX never raises"}}

@@ -39,3 +39,10 @@ CALLS: Calls = {
     "swiglu": _swiglu,
     "swish": "mlx.nn.silu",
 }
+# Each is the formula in the function's documentation.
+CONVENTIONS = {
+    "hardshrink": {"nan": "zero"},
+    "leaky_relu": {"takes_maximum": True},
+    "selu": {"scale": "1.0507", "alpha": "1.67326"},
+    "softshrink": {"nan": "zero"},
+}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -37,10 +38,7 @@ class Backend(Adapter):
         self.dtypes = tuple(name for name in ALL_DTYPES if name not in lacks)
         if device == "gpu":
             self.relaxations = ("flush-to-zero",)
-
-        # mlx.nn compiles its activations, which on the CPU runs a C++ compiler for seconds on
-        # each new dtype, rank and layout.
-        self.configure({"compile": device != "cpu"})
+        self.compiles = "MLX_DISABLE_COMPILE" not in os.environ
 
     def configure(self, settings: dict[str, Any]) -> None:
         if "compile" in settings:

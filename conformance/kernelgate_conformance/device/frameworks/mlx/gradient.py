@@ -21,6 +21,4 @@ def gradient(call: Any, args: list[Any], attrs: dict[str, Any], **options: Any) 
         raise
 
 
-# An embedding is a plain lookup, with no padding row to freeze.
-CONVENTIONS = {"embedding": {"trains_padding": True}}
 MODES: Calls = {"gradient": gradient}

@@ -71,3 +71,8 @@ CALLS: Calls = {
     "setitem": _assign,
     "take_along_axis": "mlx.core.take_along_axis",
 }
+# MLX documents that it does not check indices, so these calls touch memory outside the array.
+_UNCHECKED = ("index-too-large", "index-too-small", "integer-too-large")
+CONVENTIONS: dict[str, dict[str, Any]] = {op: {"undefined": _UNCHECKED} for op in CALLS}
+# An embedding is a plain lookup, with no padding row to freeze.
+CONVENTIONS["embedding"]["trains_padding"] = True

@@ -55,3 +55,4 @@ LACKS = {
     "dot": "int32 int64",
     "matmul": "int32 int64",
 }
+ACCEPTS = {"cholesky": {"not-definite": "MLX documents the result as undefined"}}

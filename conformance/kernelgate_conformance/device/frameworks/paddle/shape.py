@@ -29,3 +29,5 @@ CALLS: Calls = {
     "repeat_interleave": _repeat_interleave,
 }
 INPLACE: Calls = named("paddle.Tensor", "tril triu", "_")
+# The signature says `value: float`.
+CONVENTIONS = {"pad": {"value_is_float": True}}

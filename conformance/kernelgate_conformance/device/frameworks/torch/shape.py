@@ -63,3 +63,5 @@ CALLS: Calls = {
 }
 INPLACE: Calls = named("torch.Tensor", "tril triu", "_")
 OUT = ["concat", "stack", "tril", "triu"]
+# The signature says `value: float`.
+CONVENTIONS = {"pad": {"value_is_float": True}}

@@ -1,0 +1,1 @@
+"""Checks the known defects against mpmath and exact arithmetic."""
