@@ -19,7 +19,11 @@ STEP, TOLERANCE = (1e-9, 1e-6) if HAS_EXTENDED else (1e-6, 1e-3)
 # A lookup's true derivative reaches its padding row.
 CONVENTIONS = {"trains_padding": True}
 # cast's reference is a staircase, and its gradient the identity by convention.
-OPS = [name for name, op in catalog.all_ops().items() if is_differentiable(op) and name != "cast"]
+OPS = [
+    name
+    for name, op in catalog.all_ops().items()
+    if is_differentiable(op) and name != "cast" and not op.random
+]
 BACKEND = Declaration({}, list(DTYPES), ["int64"], [], "", {}, {})
 
 
@@ -141,3 +145,15 @@ def test_float64_is_held_to_float64(constant, failures):
     case = "erf/gradient/float64/values=ordinary,shape=odd,layout=contiguous,wrt=all"
     scale = float(constant(2 / np.sqrt(np.pi)))
     assert judged(case, lambda x, g: [g * scale * np.exp(-x * x)]) == failures
+
+
+@pytest.mark.parametrize(
+    ("kept", "scale", "failures"), [(0.5, 2, []), (0.5, 1, ["value"]), (1, 2, ["statistics"])]
+)
+def test_the_gradient_of_dropout_is_masked_and_scaled(kept, scale, failures):
+    classes = "shape=long,layout=contiguous,p=0.5,training=true,mode=upscale_in_train,wrt=all"
+    draw = np.random.default_rng(0).random
+    found = judged(
+        f"dropout/gradient/float32/{classes}", lambda x, g: [g * scale * (draw(g.shape) < kept)]
+    )
+    assert found == failures

@@ -95,7 +95,7 @@ class _Fields:
         reason = self.typed("reason", str, "text")
         if not (reason and reason.strip()):
             self.refuse("reason", 'every entry needs a "reason"')
-        ceiling = self.typed("max_ulps", int | float, "a number")
+        ceiling = self.typed("max_ulps", int | float, "a number, without quotes")
         if ceiling is not None and not 0 <= ceiling < math.inf:
             self.refuse("max_ulps", '"max_ulps" must be finite and not negative')
         kinds = self.names("kind", None)
@@ -113,8 +113,8 @@ class _Fields:
             variant=self.names("variant", None),
             classes={str(axis): _Fields(self.path, classes).names(axis, None) for axis in classes},
             failure=self.names("failure", FAILURES),
-            skip=bool(self.typed("skip", bool, "true or false")),
-            sometimes=bool(self.typed("sometimes", bool, "true or false")),
+            skip=bool(self.typed("skip", bool, "true or false, without quotes")),
+            sometimes=bool(self.typed("sometimes", bool, "true or false, without quotes")),
             max_ulps=None if ceiling is None else float(ceiling),
             link=link and str(link),
             expires=self.date("expires"),

@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, Self
 
-from kernelgate_conformance.dtypes import COMPLEX, DTYPES, FLOATS
+from kernelgate_conformance.dtypes import DTYPES, FLOATS
 from kernelgate_conformance.inputs.grid import Grid, Levels
 from kernelgate_conformance.inputs.values import FLOAT_CLASSES
 
 Row = tuple[str, dict[str, str]]
 
 _CANDIDATES = 250
+_STANDING_IN = {"complex64": "float32", "complex128": "float64", "int64": "float32"}
 _THIN = re.compile(r"(^|-)(0d|empty|one|few)(-|$)")
 _LONG = re.compile(r"(^|-)(long|many|tall)(-|$)")
 
@@ -52,8 +53,8 @@ class Sample(Grid):
         dtypes = [name for name in dtypes if self.dtypes is None or name in self.dtypes]
         if not dtypes or not all(self.axes.values()):
             return []
-        # An op with no real dtype gets the full share in its complex ones.
-        roles = {} if set(dtypes) & set(FLOATS) else dict(zip(COMPLEX, FLOATS[2:], strict=True))
+        # An op with no float dtype gets the full share in its others.
+        roles = {} if set(dtypes) & set(FLOATS) else _STANDING_IN
         unseen = [
             ((dtype, row), self._marks(roles.get(dtype, dtype), row))
             for dtype, row in self._candidates(dtypes)

@@ -39,10 +39,12 @@ class Composite(Kind):
     twice = False
 
     def grids(self, op: Op) -> Sequence[Grid]:
-        return () if op.only_kind or op.random or op.mutates else _grids(op)
+        only_draws = op.random and not gradient.is_differentiable(op)
+        return () if op.only_kind or only_draws or op.mutates else _grids(op)
 
     def dtypes(self, op: Op) -> Sequence[str]:
-        return [name for name in op.dtypes if name in FLOATS]
+        usual = ("int64",) if op.name == "one_hot" else FLOATS
+        return [name for name in op.dtypes if name in usual]
 
     def call(self, case: Case) -> Call:
         call = super().call(case)

@@ -40,6 +40,8 @@ _WRT = {"all": slice(None), "first": slice(1), "rest": slice(1, None)}
 
 
 def is_differentiable(op: Op) -> bool:
+    if op.name == "dropout":
+        return True
     excluded = op.name in _NOT_DIFFERENTIABLE or op.family in _FAMILIES_WITHOUT
     inexact = any(DTYPES[name].is_inexact for name in op.dtypes)
     return inexact and not (excluded or op.only_kind or op.random or op.mutates)
@@ -118,6 +120,8 @@ def _cotangent(draw: Draw, answer: Near | Shaped) -> Tensor | None:
 def differentiated(case: Case, call: Call) -> Call:
     """Adds the options that the device's gradient mode takes."""
     draw, inputs = case.draw(salt="cotangent"), differentiable_inputs(call)
+    if case.op.random:
+        call = replace(call, attrs={**call.attrs, "draws": 1})
     forward = case.op.answers(call, case.context({}))
     cotangents = [_cotangent(draw, each) for each in forward if isinstance(each, Near | Shaped)]
     if case.op.name == "batch_norm":  # its other outputs are the running statistics
@@ -140,6 +144,9 @@ class Gradient(Kind):
 
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
         context = case.context(conventions)
+        if case.op.random:  # dropout, whose gradient is a dropout of the cotangent
+            (cotangent,) = call.options["cotangents"]
+            return case.op.answers(replace(call, inputs={"x": cotangent}), context)
         forward = case.op.answers(call, context) if conventions else []
         refusals: list[Answer] = [each for each in forward if isinstance(each, Refused)]
         return refusals or gradient_answers(case.op, call, context)

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from kernelgate_conformance.device.frameworks import by_name
 from kernelgate_conformance.device.messages import Noted
 from kernelgate_conformance.device.tables import Calls
 
@@ -35,6 +36,10 @@ def conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weigh
     return activate(y if residual is None else y + residual, activation)
 
 
+def matmul_bias_activation(x: Any, weight: Any, bias: Any, activation: str) -> Any:
+    return activate(x @ weight + bias, activation)
+
+
 def add_rms_norm(x: Any, residual: Any, weight: Any, epsilon: float) -> Any:
     total = x + residual
     squares = jnp.mean(total * total, -1, keepdims=True)
@@ -47,7 +52,7 @@ def add_layer_norm(x: Any, residual: Any, weight: Any, bias: Any, epsilon: float
     return add_rms_norm(centred, 0, weight, epsilon)[0] + bias, total
 
 
-def attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
+def masked_attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
     return jax.nn.softmax(query @ jnp.swapaxes(key, -1, -2) * scale + mask) @ value
 
 
@@ -67,13 +72,8 @@ def evidence(program: str) -> str:
 
 
 CALLS: Calls = {
+    **by_name(add_layer_norm, add_rms_norm, masked_attention, matmul_bias_activation),
     "conv_batch_norm_activation": conv_batch_norm,
-    "matmul_bias_activation": lambda x, weight, bias, activation: activate(
-        x @ weight + bias, activation
-    ),
-    "add_layer_norm": add_layer_norm,
-    "add_rms_norm": add_rms_norm,
-    "masked_attention": attention,
     "widening_matmul": lambda x, y, dtype: jnp.matmul(x, y, preferred_element_type=dtype),
 }
 MODES: Calls = {"fusion": fusion}

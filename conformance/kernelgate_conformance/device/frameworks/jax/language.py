@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from kernelgate_conformance.device.frameworks import through
 from kernelgate_conformance.device.frameworks.jax._jitted import jitted
 from kernelgate_conformance.device.frameworks.jax.matmul import linear
 from kernelgate_conformance.device.tables import Calls
@@ -49,10 +50,11 @@ def quantized_linear(x: Any, weight: Any, scale: Any, bias: Any, **_: Any) -> An
     return linear(x, weight.astype(x.dtype) * steps, bias)
 
 
-CALLS: Calls = {
-    "moe_dispatch_combine": lambda *args, **attrs: jitted(mixture, *args, **attrs),
-    "rotary_embedding": lambda *args, **attrs: jitted(rotary, *args, **attrs),
-    "scaled_dot_product_attention": lambda *args, **attrs: jitted(attention, *args, **attrs),
-    "weight_only_linear": lambda *args, **attrs: jitted(quantized_linear, *args, **attrs),
-    "weight_quantize": lambda *args, **attrs: jitted(quantize, *args, **attrs),
+_STEPS: Calls = {
+    "moe_dispatch_combine": mixture,
+    "rotary_embedding": rotary,
+    "scaled_dot_product_attention": attention,
+    "weight_only_linear": quantized_linear,
+    "weight_quantize": quantize,
 }
+CALLS: Calls = through(jitted, _STEPS)

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from kernelgate_conformance.device.frameworks import through
 from kernelgate_conformance.device.frameworks.jax._jitted import jitted
 from kernelgate_conformance.device.frameworks.jax.layers import widened
 from kernelgate_conformance.device.tables import Calls
@@ -70,15 +71,16 @@ def cross_entropy(x: Any, label: Any, axis: int, label_smoothing: float = 0.0, *
     return -jnp.sum(mass * scores, axis)
 
 
-CALLS: Calls = {
-    "binary_cross_entropy_with_logits": lambda *args, **attrs: loss(binary, *args, **attrs),
-    "cross_entropy": lambda *args, **attrs: loss(cross_entropy, *args, **attrs),
-    "kl_div": lambda *args, **attrs: loss(kl_div, *args, **attrs),
-    "l1_loss": lambda *args, **attrs: loss(l1, *args, **attrs),
-    "mse_loss": lambda *args, **attrs: loss(mse, *args, **attrs),
-    "nll_loss": lambda *args, **attrs: loss(nll, *args, **attrs),
-    "smooth_l1_loss": lambda *args, **attrs: loss(smooth_l1, *args, **attrs),
+_LOSSES: Calls = {
+    "binary_cross_entropy_with_logits": binary,
+    "cross_entropy": cross_entropy,
+    "kl_div": kl_div,
+    "l1_loss": l1,
+    "mse_loss": mse,
+    "nll_loss": nll,
+    "smooth_l1_loss": smooth_l1,
 }
+CALLS: Calls = through(loss, _LOSSES)
 UNCHECKED = dict.fromkeys(
     ("label-too-large", "label-negative", "mismatched-weight"),
     "JAX wraps, clamps or fills an index that is out of range",

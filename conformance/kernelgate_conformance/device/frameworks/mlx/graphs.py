@@ -8,6 +8,7 @@ from typing import Any
 
 import mlx.core as mx
 
+from kernelgate_conformance.device.frameworks import by_name
 from kernelgate_conformance.device.messages import Noted, leaves
 from kernelgate_conformance.device.tables import Calls
 
@@ -31,6 +32,10 @@ def conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weigh
     return mx.moveaxis(activate(y, activation), -1, 1)
 
 
+def matmul_bias_activation(x: Any, weight: Any, bias: Any, activation: str) -> Any:
+    return activate(x @ weight + bias, activation)
+
+
 def add_layer_norm(x: Any, residual: Any, weight: Any, bias: Any, epsilon: float) -> Any:
     total = x + residual
     return mx.fast.layer_norm(total, weight, bias, epsilon), total
@@ -41,7 +46,7 @@ def add_rms_norm(x: Any, residual: Any, weight: Any, epsilon: float) -> Any:
     return mx.fast.rms_norm(total, weight, epsilon), total
 
 
-def attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
+def masked_attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
     return mx.softmax(query @ mx.swapaxes(key, -1, -2) * scale + mask, -1, precise=True) @ value
 
 
@@ -68,13 +73,8 @@ def fused_in(outputs: Any) -> list[str]:
 
 
 CALLS: Calls = {
+    **by_name(add_layer_norm, add_rms_norm, masked_attention, matmul_bias_activation),
     "conv_batch_norm_activation": conv_batch_norm,
-    "matmul_bias_activation": lambda x, weight, bias, activation: activate(
-        x @ weight + bias, activation
-    ),
-    "add_layer_norm": add_layer_norm,
-    "add_rms_norm": add_rms_norm,
-    "masked_attention": attention,
     "widening_matmul": lambda x, y, dtype: x.astype(dtype) @ y.astype(dtype),
 }
 MODES: Calls = {"fusion": fusion}

@@ -8,6 +8,7 @@ from typing import Any
 import mlx.core as mx
 from mlx import nn
 
+from kernelgate_conformance.device.frameworks import by_name, through
 from kernelgate_conformance.device.messages import Unsupported
 from kernelgate_conformance.device.tables import Calls
 
@@ -110,19 +111,15 @@ def pixel_shuffle(x: Any, factor: int) -> Any:
     return blocks.transpose(0, 1, 4, 2, 5, 3).reshape(shape)
 
 
+_ON_IMAGES: Calls = {
+    **by_name(avg_pool2d, batch_norm, group_norm, interpolate, max_pool2d, pixel_shuffle),
+    **dict.fromkeys(("conv1d", "conv2d", "conv3d"), conv),
+    "conv2d_transpose": conv_transpose,
+    "instance_norm": instance_norm,
+}
 CALLS: Calls = {
-    "avg_pool2d": lambda *args, **attrs: on_image(avg_pool2d, *args, **attrs),
-    "batch_norm": lambda *args, **attrs: on_image(batch_norm, *args, **attrs),
-    "conv1d": lambda *args, **attrs: on_image(conv, *args, **attrs),
-    "conv2d": lambda *args, **attrs: on_image(conv, *args, **attrs),
-    "conv2d_transpose": lambda *args, **attrs: on_image(conv_transpose, *args, **attrs),
-    "conv3d": lambda *args, **attrs: on_image(conv, *args, **attrs),
-    "group_norm": lambda *args, **attrs: on_image(group_norm, *args, **attrs),
-    "instance_norm": lambda *args, **attrs: on_image(instance_norm, *args, **attrs),
-    "interpolate": lambda *args, **attrs: on_image(interpolate, *args, **attrs),
+    **through(on_image, _ON_IMAGES),
     "layer_norm": lambda *args, **attrs: on_rows(mx.fast.layer_norm, *args, **attrs),
-    "max_pool2d": lambda *args, **attrs: on_image(max_pool2d, *args, **attrs),
     "normalize": normalize,
-    "pixel_shuffle": lambda *args, **attrs: on_image(pixel_shuffle, *args, **attrs),
     "rms_norm": lambda *args, **attrs: on_rows(mx.fast.rms_norm, *args, **attrs),
 }

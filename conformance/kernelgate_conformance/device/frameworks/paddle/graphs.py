@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import paddle
+from kernelgate_conformance.device.frameworks import by_name
 from kernelgate_conformance.device.frameworks.paddle.programs import (
     declare,
     new_program,
@@ -39,6 +40,10 @@ def conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weigh
     return activate(y if residual is None else y + residual, activation)
 
 
+def matmul_bias_activation(x: Any, weight: Any, bias: Any, activation: str) -> Any:
+    return activate(paddle.matmul(x, weight) + bias, activation)
+
+
 def add_layer_norm(x: Any, residual: Any, weight: Any, bias: Any, epsilon: float) -> Any:
     total = x + residual
     return paddle.nn.functional.layer_norm(total, x.shape[-1:], weight, bias, epsilon), total
@@ -49,7 +54,7 @@ def add_rms_norm(x: Any, residual: Any, weight: Any, epsilon: float) -> Any:
     return paddle.rsqrt(total.pow(2).mean(-1, keepdim=True) + epsilon) * total * weight, total
 
 
-def attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
+def masked_attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
     scores = paddle.matmul(query, key.transpose([0, 1, 3, 2])) * scale + mask
     return paddle.matmul(paddle.nn.functional.softmax(scores), value)
 
@@ -129,13 +134,8 @@ def kernels(path: Path) -> list[str]:
 
 
 CALLS: Calls = {
+    **by_name(add_layer_norm, add_rms_norm, masked_attention, matmul_bias_activation),
     "conv_batch_norm_activation": conv_batch_norm,
-    "matmul_bias_activation": lambda x, weight, bias, activation: activate(
-        paddle.matmul(x, weight) + bias, activation
-    ),
-    "add_layer_norm": add_layer_norm,
-    "add_rms_norm": add_rms_norm,
-    "masked_attention": attention,
     "widening_matmul": lambda x, y, dtype: paddle.matmul(x.cast(dtype), y.cast(dtype)),
 }
 MODES: Calls = {"fusion": fusion}

@@ -8,6 +8,7 @@ import numpy as np
 from paddle.nn import functional, quant
 
 import paddle
+from kernelgate_conformance.device.frameworks import by_name
 from kernelgate_conformance.device.tables import Calls
 
 
@@ -85,9 +86,6 @@ def weight_only_linear(
 
 
 CALLS: Calls = {
-    "moe_dispatch_combine": moe_dispatch_combine,
-    "rotary_embedding": rotary_embedding,
+    **by_name(moe_dispatch_combine, rotary_embedding, weight_only_linear, weight_quantize),
     "scaled_dot_product_attention": attention,
-    "weight_only_linear": weight_only_linear,
-    "weight_quantize": weight_quantize,
 }

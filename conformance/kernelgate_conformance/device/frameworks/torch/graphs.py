@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from kernelgate_conformance.device.frameworks import by_name
 from kernelgate_conformance.device.messages import Noted, Unsupported
 from kernelgate_conformance.device.tables import Calls
 
@@ -27,6 +28,10 @@ def conv_batch_norm(x: Any, residual: Any, activation: str, stride: int, **weigh
     return activate(y if residual is None else y + residual, activation)
 
 
+def matmul_bias_activation(x: Any, weight: Any, bias: Any, activation: str) -> Any:
+    return activate(x @ weight + bias, activation)
+
+
 def add_layer_norm(x: Any, residual: Any, weight: Any, bias: Any, epsilon: float) -> Any:
     total = x + residual
     return torch.nn.functional.layer_norm(total, x.shape[-1:], weight, bias, epsilon), total
@@ -37,7 +42,7 @@ def add_rms_norm(x: Any, residual: Any, weight: Any, epsilon: float) -> Any:
     return torch.nn.functional.rms_norm(total, x.shape[-1:], weight, epsilon), total
 
 
-def attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
+def masked_attention(query: Any, key: Any, value: Any, mask: Any, scale: float) -> Any:
     return torch.softmax(query @ key.transpose(-1, -2) * scale + mask, -1) @ value
 
 
@@ -77,13 +82,8 @@ def evidence(source: str, passes: dict[str, int]) -> str:
 
 
 CALLS: Calls = {
+    **by_name(add_layer_norm, add_rms_norm, masked_attention, matmul_bias_activation),
     "conv_batch_norm_activation": conv_batch_norm,
-    "matmul_bias_activation": lambda x, weight, bias, activation: activate(
-        x @ weight + bias, activation
-    ),
-    "add_layer_norm": add_layer_norm,
-    "add_rms_norm": add_rms_norm,
-    "masked_attention": attention,
     "widening_matmul": lambda x, y, dtype: x.to(dtype) @ y.to(dtype),
 }
 MODES: Calls = {"fusion": fusion}

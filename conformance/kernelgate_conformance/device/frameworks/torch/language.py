@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from kernelgate_conformance.device.frameworks import by_name
 from kernelgate_conformance.device.tables import Calls
 
 
@@ -52,10 +53,7 @@ def weight_only_linear(x: Any, weight: Any, scale: Any, bias: Any, **_: Any) -> 
 
 
 CALLS: Calls = {
-    "moe_dispatch_combine": moe_dispatch_combine,
-    "rotary_embedding": rotary_embedding,
+    **by_name(moe_dispatch_combine, rotary_embedding, weight_only_linear, weight_quantize),
     "scaled_dot_product_attention": attention,
-    "weight_only_linear": weight_only_linear,
-    "weight_quantize": weight_quantize,
 }
 CONVENTIONS = {"scaled_dot_product_attention": {"masked_row_is_zero": True}}

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch.nn import functional
 
+from kernelgate_conformance.device.frameworks import by_name
 from kernelgate_conformance.device.tables import Calls
 
 
@@ -61,23 +62,17 @@ def unfold(x: Any, kernel: Any, **attrs: Any) -> Any:
 
 
 CALLS: Calls = {
+    **by_name(avg_pool2d, interpolate, max_pool2d, unfold),
+    **by_name(batch_norm, group_norm, instance_norm, layer_norm),
     "adaptive_avg_pool2d": lambda x, size, **k: on_image(
         functional.adaptive_avg_pool2d, x, size, **k
     ),
-    "avg_pool2d": avg_pool2d,
-    "batch_norm": batch_norm,
     "conv1d": lambda *args, **attrs: on_image(functional.conv1d, *args, **attrs),
     "conv2d": lambda *args, **attrs: on_image(functional.conv2d, *args, **attrs),
     "conv2d_transpose": lambda *args, **k: on_image(functional.conv_transpose2d, *args, **k),
     "conv3d": lambda *args, **attrs: on_image(functional.conv3d, *args, **attrs),
     "grid_sample": "torch.nn.functional.grid_sample",
-    "group_norm": group_norm,
-    "instance_norm": instance_norm,
-    "interpolate": interpolate,
-    "layer_norm": layer_norm,
-    "max_pool2d": max_pool2d,
     "normalize": lambda x, axis, p, epsilon: functional.normalize(x, p, axis, epsilon),
     "pixel_shuffle": lambda x, factor, **k: on_image(functional.pixel_shuffle, x, factor, **k),
     "rms_norm": lambda x, weight, shape, epsilon: functional.rms_norm(x, shape, weight, epsilon),
-    "unfold": unfold,
 }
