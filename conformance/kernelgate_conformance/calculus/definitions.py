@@ -149,7 +149,8 @@ def _elementwise(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Co
     (answer,) = op.evaluate(plain(list(args)), attrs, case)
     assert isinstance(answer, Near)
     result, operands = arithmetic_of(list(args)).constant(answer.exact), numbers(*args)
-    declared = case.conventions if op.name in slopes.CONVENTIONAL else {}
+    taken = slopes.CONVENTIONS.get(op.name, ())
+    declared = {name: each for name, each in case.conventions.items() if name in taken}
     traced = pointwise(result, args, lambda: slopes.SLOPES[op.name](*operands, **attrs, **declared))
     # Outside its domain an op has no derivative, even where the formula for one has a value.
     return _unbounded_where(traced, ~np.isfinite(result.value))

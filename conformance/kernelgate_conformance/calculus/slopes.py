@@ -273,8 +273,8 @@ SLOPES: dict[str, Callable[..., Any]] = {
     "remainder": _remainder,
     "subtract": lambda x, y: (1, -1),
 }
-#: The ops whose slopes also take the backend's conventions.
-CONVENTIONAL = ("leaky_relu", "selu")
+#: The conventions of a backend that an op's slope takes.
+CONVENTIONS = {"leaky_relu": ("takes_maximum",), "selu": tuple(SELU)}
 
 #: The slopes of NumPy's functions, for references that are built from them.
 UFUNCS: dict[Any, Callable[..., Any]] = {

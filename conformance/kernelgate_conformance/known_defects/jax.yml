@@ -9,6 +9,14 @@ expectations:
     max_ulps: 8
     reason: >-
       Computed step by step in 16 bits: acosh(1.1016) is 2.8 ulps off in float16.
+  - op: celu
+    kind: forward
+    dtype: [float16, bfloat16]
+    failure: value
+    sometimes: true
+    max_ulps: 6
+    reason: >-
+      Computed step by step in 16 bits: celu(-0.0575, alpha=0.75) is 2.7 ulps off in float16.
   - op: [atan2, pow]
     kind: forward
     dtype: [bfloat16, float32, float64]
@@ -183,29 +191,12 @@ expectations:
     classes: {betas: 0.9x0.999}
     failure: [value, special]
     reason: The bias correction rounds the betas to 16 bits, and 0.999 is 1 in bfloat16.
-  - op: bernoulli
-    kind: forward
-    dtype: [float16, bfloat16]
-    classes: {chance: [rare, mixed], shape: [short, long]}
-    failure: statistics
-    reason: The draw has only the bits of p's dtype, so a chance of 0.001 comes up twice as often in float16.
   - op: normal
     kind: forward
     dtype: [float16, bfloat16]
     classes: {shape: long}
     failure: statistics
     reason: A 16-bit normal is made from a 16-bit uniform, which cuts its tails; float16 never exceeds 3.25.
-  - op: randint
-    kind: forward
-    dtype: int32
-    classes: {parameters: uneven-32-bits, shape: [short, long]}
-    failure: statistics
-    reason: A wide interval is far from even, and 68% of the draws below 3 * 2**29 fall in its lowest 56%.
-  - op: randint
-    kind: forward
-    classes: {refuse: reversed-range}
-    failure: accepted
-    reason: randint(key, shape, 5, 2) returns numbers, though its interval is empty.
   - op: randperm
     kind: forward
     classes: {refuse: negative-size}

@@ -7,7 +7,7 @@ expectations:
     failure: raised
     reason: >-
       Refuses any empty tensor, even when the reduced axis is not empty.
-  - op: [celu, elu]
+  - op: [celu, elu, selu]
     kind: forward
     dtype: [float16, bfloat16, float32, float64]
     failure: value
@@ -71,20 +71,6 @@ expectations:
     max_ulps: 200
     reason: >-
       Inherits the fast exp, some 50 ulps off for large negative inputs.
-  - op: [hardshrink, softshrink]
-    kind: forward
-    dtype: [float16, bfloat16, float32, float64]
-    classes: {values: [special, every]}
-    failure: special
-    reason: >-
-      NaN becomes 0.
-  - op: leaky_relu
-    kind: forward
-    dtype: [float16, bfloat16, float32, float64]
-    classes: {negative_slope: 1.5}
-    failure: [value, special]
-    reason: >-
-      Computed as max(slope * x, x), which is wrong for a slope above 1.
   - op: [log_softmax, logsumexp]
     kind: forward
     dtype: [float16, bfloat16, float32, float64]
@@ -119,12 +105,6 @@ expectations:
     failure: dtype
     reason: >-
       A 0-d input keeps its dtype, where every other shape widens to 32 bits.
-  - op: selu
-    kind: forward
-    dtype: [float16, bfloat16, float32, float64]
-    failure: value
-    reason: >-
-      Its constants have only 5 digits, and it uses exp(x) - 1 in place of expm1.
   - op: sin
     kind: forward
     dtype: [float16, bfloat16, float32]
@@ -240,13 +220,6 @@ expectations:
     failure: raised
     reason: >-
       An empty batch raises in reshape.
-  - op: cholesky
-    kind: forward
-    dtype: float32
-    classes: {refuse: not-definite}
-    failure: accepted
-    reason: >-
-      A matrix that is not positive definite gives a result, with no error.
   - op: [conv1d, conv2d, conv2d_transpose]
     kind: forward
     dtype: float64

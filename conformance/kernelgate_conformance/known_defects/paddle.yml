@@ -433,12 +433,6 @@ expectations:
     failure: [value, property]
     sometimes: true
     reason: A number assigned through an index array passes through a float, so -469135624 becomes -469135616 in int32.
-  - op: pad
-    kind: forward
-    dtype: int64
-    classes: {value: fine}
-    failure: value
-    reason: The value passes through float64, so 2**53 + 1 becomes 2**53.
 
   # Linear algebra, layers, losses and language models
   - op: nll_loss

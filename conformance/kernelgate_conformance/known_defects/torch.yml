@@ -141,12 +141,6 @@ expectations:
     failure: raised
     sometimes: true
     reason: In builds with MKL, an empty batch raises "Inconsistent configuration parameters".
-  - op: pad
-    kind: forward
-    dtype: int64
-    classes: {value: fine}
-    failure: value
-    reason: The value passes through float64, so 2**53 + 1 becomes 2**53.
 
   # Linear algebra, layers, losses and language models
   - op: batch_norm

@@ -19,12 +19,6 @@ expectations:
     failure: special
     reason: >-
       The unused branch overflows, so the gradient of a large positive input is NaN.
-  - op: selu
-    kind: gradient
-    dtype: [float32, float64]
-    failure: value
-    reason: >-
-      Its constants have only 5 digits.
   - op: [exp, glu, kl_div, log_sigmoid, mish, sigmoid, silu, softplus, swiglu, swish]
     kind: gradient
     dtype: float32
@@ -32,12 +26,6 @@ expectations:
     sometimes: true
     reason: >-
       Inherits the fast exp, some 50 ulps off for large inputs.
-  - op: leaky_relu
-    kind: gradient
-    classes: {negative_slope: '1.5'}
-    failure: value
-    reason: >-
-      Computed as max(slope * x, x), which is wrong for a slope above 1.
   - op: [cross_entropy, group_norm, instance_norm, log_softmax, logsumexp]
     kind: gradient
     classes: {shape: [empty-axis, empty-batch, empty-other]}

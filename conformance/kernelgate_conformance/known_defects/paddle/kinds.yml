@@ -479,3 +479,16 @@ expectations:
     sometimes: true
     reason: >-
       The backward rule gives 0 ** 0 a slope of NaN, though x ** 0 is constant.
+  - op: dropout
+    kind: gradient
+    dtype: float64
+    classes: {p: '0.1'}
+    failure: value
+    reason: >-
+      1 - p is computed in float32, as in the forward op.
+  - op: dropout
+    kind: gradient
+    classes: {mode: downscale_in_infer, training: 'false', shape: ['0d', long]}
+    failure: raised
+    reason: >-
+      Scaling at inference raises for a tensor of fewer than two axes, as in the forward op.
