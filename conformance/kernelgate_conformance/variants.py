@@ -29,6 +29,10 @@ def _tf32_switches(*names: str) -> dict[str, Variant]:
 
 
 _PADDLE_GPU = _tf32_switches("FLAGS_cublas_allow_tf32", "FLAGS_cudnn_allow_tf32")
+_QUICK_XLA = (
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+    " --xla_cpu_use_fusion_emitters=false"
+)
 
 #: By framework, or by framework and type of device. Paddle refuses a setting that its build
 #: lacks, whereas it ignores an unknown variable, so flags are given as settings.
@@ -55,11 +59,15 @@ _VARIANTS: dict[str, dict[str, Variant]] = {
     "torch:cuda": _tf32_switches("backends.cuda.matmul.allow_tf32", "backends.cudnn.allow_tf32"),
     "torch:mps": {"fast-math": Variant({"PYTORCH_MPS_FAST_MATH": "1"})},
     "jax": {"xla-optimized": Variant({"XLA_FLAGS": ""})},
+    "jax:cpu": {"xla-quick": Variant({"XLA_FLAGS": _QUICK_XLA})},
     "jax:gpu": _tf32(
         Variant(settings={"jax_default_matmul_precision": "tensorfloat32"}),
         Variant(settings={"jax_default_matmul_precision": "highest"}),
     ),
-    "mlx": {"compiled": Variant(settings={"compile": True})},
+    "mlx": {
+        "compiled": Variant(settings={"compile": True}),
+        "uncompiled": Variant(settings={"compile": False}),
+    },
 }
 
 

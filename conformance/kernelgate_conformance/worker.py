@@ -114,10 +114,10 @@ class Worker:
 
     def _judged(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Outcome]]:
         batch: list[Trial] = []
-        elements, dtypes = 0, self.session.declaration.dtypes
+        elements = 0
         for case in cases:
-            if case.dtype not in dtypes:
-                yield case, Outcome("unsupported", reason=f"this device has no {case.dtype}")
+            if outcome := _without_running(case, self.session.declaration):
+                yield case, outcome
                 continue
             try:
                 batch.append(self._trial(case, self.session))
@@ -159,6 +159,15 @@ class Worker:
         if outcome.failures:
             return f"{name} fails in another way ({outcome.failures[0].kind})"
         return f"{name} cannot say ({outcome.status})"
+
+
+def _without_running(case: Case, declaration: Declaration) -> Outcome | None:
+    if case.dtype not in declaration.dtypes:
+        return Outcome("unsupported", reason=f"this device has no {case.dtype}")
+    undefined = declaration.conventions.get(case.op.name, {}).get("undefined", ())
+    if case.classes.get("refuse") in undefined:
+        return Outcome("skipped", reason="by convention this backend's behaviour is undefined here")
+    return None
 
 
 def _judge(trial: Trial, response: Response) -> Outcome:
