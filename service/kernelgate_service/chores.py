@@ -21,6 +21,8 @@ class Chore:
     seconds: float  # The longest it sleeps.
     work: Callable[[Service], object]  # Returns True when there is more to do at once.
     wake_on: tuple[str, ...] = ()
+    # How long it lingers once woken, so that one turn deals with a burst, after what is urgent.
+    gather_seconds: float = 0
     # Runs in every process that serves HTTP, and not in one scheduler at a time.
     beside_routes: bool = False
 
@@ -63,8 +65,8 @@ def _repeat(service: Service, chore: Chore, alarm: threading.Event, stop: thread
         while not stop.is_set():
             alarm.clear()
             try:
-                if not run_once(service, chore):
-                    alarm.wait(chore.seconds)
+                if not run_once(service, chore) and alarm.wait(chore.seconds):
+                    stop.wait(chore.gather_seconds)
             except OperationalError as error:
                 _log.warning("%s waits for the database: %s", chore.name, error.orig)
                 stop.wait(1)

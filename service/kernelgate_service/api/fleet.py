@@ -17,7 +17,7 @@ from kernelgate_service.fleet.tables import Worker
 from kernelgate_service.fleet.workers import device_key, usable_devices
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.scheduling.queue import estimated_wait
+from kernelgate_service.scheduling.waits import Waits
 from kernelgate_service.settings import Settings
 
 _RECENT = timedelta(hours=24)
@@ -187,7 +187,7 @@ def _with_use(session: Session, queue: Queue) -> PoolView:
     busy = sum(((end or now) - max(start, since)).total_seconds() for _, start, end in times)
     return PoolView(
         **dict(queue),
-        expected_wait_seconds=0 if has_a_free_card else estimated_wait(session, queue.pool).seconds,
+        expected_wait_seconds=0 if has_a_free_card else Waits(session).estimate(queue.pool).seconds,
         finished=sum(end is not None for _, _, end in times),
         busy_seconds=busy,
         use=min(1, busy / queue.cards / _RECENT.total_seconds()) if queue.cards else None,

@@ -33,11 +33,20 @@ class Database:
                 connect_args={"connect_timeout": 5},
             )
         self._writing_engine = self.engine.execution_options(writing=True)
+        # On SQLite every transaction is a snapshot already.
+        repeatable = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        self._snapshot_engine = self.engine.execution_options(**repeatable)
         self._sqlite_writer = threading.Lock()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
         with Session(self.engine, expire_on_commit=False) as session:
+            yield session
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Session]:
+        """A read whose queries all see one moment."""
+        with Session(self._snapshot_engine, expire_on_commit=False) as session:
             yield session
 
     @contextmanager

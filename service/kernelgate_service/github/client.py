@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
+from kernelgate_service.github.allowance import Allowance
 from kernelgate_service.github.errors import Refused, Unavailable
 from kernelgate_service.github.settings import GitHubSettings
 from kernelgate_service.repositories.tables import Repository
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 _TOKEN_USE = timedelta(minutes=50)  # An installation token lasts an hour.
-_LOW_SHARE = 0.1
 _MAX_PAUSE_SECONDS = 15
 _MAX_PAGES = 50
 
@@ -35,7 +35,7 @@ class _Account:
         self.paused_until: datetime | None = None
         self.pause_reason = ""
         self.silences = 0
-        self.low_until = 0.0  # A Unix time.
+        self.allowance = Allowance()
         self.lock = threading.Lock()
 
 
@@ -111,11 +111,11 @@ class Client:
             return account.token
 
     @property
-    def running_low(self) -> bool:
-        """Little of the hour's allowance is left."""
+    def allowance(self) -> Allowance:
+        """As of GitHub's last answer."""
         accounts = self._accounts
         known = accounts.installations.get(accounts.installation_of.get(self.repository, 0))
-        return (known or accounts.plain).low_until > clock.now().timestamp()
+        return (known or accounts.plain).allowance
 
     def _send(
         self,
@@ -146,7 +146,7 @@ class Client:
                 account.paused_until = clock.now() + timedelta(seconds=seconds)
                 account.silences += 1
             raise
-        account.silences, account.low_until = 0, _low_until(response.headers)
+        account.silences, account.allowance = 0, Allowance.read(response.headers)
         return response
 
     def _account(self) -> _Account:
@@ -187,13 +187,3 @@ def _json(response: httpx.Response) -> object:
 def _object(response: httpx.Response) -> Json:
     answer = _json(response)
     return answer if isinstance(answer, dict) else {}
-
-
-def _low_until(headers: Mapping[str, str]) -> float:
-    try:
-        remaining, limit, reset = (
-            int(headers[f"x-ratelimit-{name}"]) for name in ("remaining", "limit", "reset")
-        )
-    except (KeyError, ValueError):
-        return 0
-    return reset if remaining < limit * _LOW_SHARE else 0

@@ -4,7 +4,7 @@ There is one row for each thing, so a state that was never sent is replaced by t
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
 from typing import Any
@@ -28,7 +28,8 @@ class Urgency(IntEnum):
     SUMMARY = 0
     RESULT = 1
     COURTESY = 2  # Reactions and labels.
-    PROGRESS = 3  # Held back until the allowance is renewed.
+    ROUTINE = 3  # A job's pass, which the summary tells of too.
+    PROGRESS = 4
 
 
 @dataclass(frozen=True)
@@ -98,25 +99,33 @@ def remove_label(session: Session, repository: str, number: int, name: str, occa
     _put(session, repository, "unlabel", f"{number}:{name}:{occasion}", wanted, Urgency.COURTESY)
 
 
-def checks_on(session: Session, repository: str, sha: str) -> dict[str, OutboxEntry]:
-    same = OutboxEntry.repository == repository, OutboxEntry.sha == sha
-    entries = session.scalars(select(OutboxEntry).where(*same).with_for_update())
-    return {entry.wanted["name"]: entry for entry in entries}
+def checks_on(session: Session, repository: str, sha: str) -> dict[str, Check]:
+    wanted = session.scalars(select(OutboxEntry.wanted).filter_by(repository=repository, sha=sha))
+    return {each["name"]: Check(**each) for each in wanted}
 
 
 def checks(session: Session, repository: str, sha: str, wanted: Sequence[Check]) -> None:
-    existing = checks_on(session, repository, sha)
-    for check in wanted:
-        entry = existing.get(check.name) or OutboxEntry(
-            repository=repository, key=f"check:{sha}:{check.name}", kind="check", sha=sha
+    by_key = {f"check:{sha}:{check.name}": check for check in wanted}
+    same = OutboxEntry.repository == repository, OutboxEntry.key.in_(by_key)
+    existing = {
+        e.key: e for e in session.scalars(select(OutboxEntry).where(*same).with_for_update())
+    }
+    for key, check in by_key.items():
+        entry = existing.get(key) or OutboxEntry(
+            repository=repository, key=key, kind="check", sha=sha
         )
-        urgency = Urgency.SUMMARY if check.is_summary else Urgency.RESULT
-        if check.state in PENDING:
-            shown_pending = entry.wanted and entry.wanted["state"] in PENDING
-            summary_told = shown_pending and (not entry.due_at or entry.urgency == Urgency.PROGRESS)
-            if summary_told or not check.is_summary:
-                urgency = Urgency.PROGRESS
-        _want(session, entry, asdict(check), urgency)
+        _want(session, entry, dict(vars(check)), _urgency(check, entry))
+
+
+def _urgency(check: Check, entry: OutboxEntry) -> Urgency:
+    was_pending = bool(entry.wanted) and entry.wanted["state"] in PENDING
+    if check.is_summary:
+        told = was_pending and (not entry.due_at or entry.urgency == Urgency.PROGRESS)
+        return Urgency.PROGRESS if check.state in PENDING and told else Urgency.SUMMARY
+    if check.state in PENDING:
+        return Urgency.PROGRESS
+    routine = check.state == "success" and not entry.concluded and (was_pending or not entry.wanted)
+    return Urgency.ROUTINE if routine else Urgency.RESULT
 
 
 def _put(

@@ -60,7 +60,8 @@ def sync(
         if run:
             run = lifecycle.lock_run(session, run.id)
             lifecycle.cancel(session, run, f"The pull request was {pull.state}.")
-            run.unreported = True  # Another pull request may have the same head.
+            # Another pull request may have the same head.
+            run.unreported, run.updated_at = True, clock.now()
     if pull.state == "merged":
         branch_runs.run_what_was_skipped(service, repository.name, number)
 

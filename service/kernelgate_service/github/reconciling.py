@@ -13,6 +13,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.github import inbox, payloads, repository_facts, sources
 from kernelgate_service.github.client import Client, Json
 from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.sending import GIVE_UP_AFTER
 from kernelgate_service.github.tables import (
     Delivery,
     HandledComment,
@@ -134,6 +135,9 @@ def forget_old(service: Service) -> None:
             delete(Delivery).where(Delivery.received_at < old, Delivery.due_at.is_(None))
         )
         session.execute(delete(HandledComment).where(HandledComment.at < old))
+        # Those held back for want of requests are never tried, and so never given up on there.
+        stale = OutboxEntry.due_at < clock.now() - GIVE_UP_AFTER
+        session.execute(update(OutboxEntry).where(stale).values(due_at=None))
         # Comments, labels and issues are kept, or they would be written a second time.
         session.execute(
             delete(OutboxEntry).where(long_sent, OutboxEntry.kind.in_(("check", "reaction")))

@@ -1,24 +1,24 @@
 """Turning runs that changed into outbox entries, in the commit that clears their flag."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from sqlalchemy import select, update
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
 from kernelgate_service.github import outbox
 from kernelgate_service.github.outbox import Check, Urgency
 from kernelgate_service.github.rendering import JOB_PREFIX, Evidence, Report
-from kernelgate_service.github.tables import OutboxEntry, PullRequest
+from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.results import queries
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Job, Run
-from kernelgate_service.scheduling.queue import estimated_wait
+from kernelgate_service.scheduling.waits import Waits
 
 _log = logging.getLogger(__name__)
 _BATCH = 50
@@ -29,18 +29,21 @@ _WORST_FIRST = ("failure", "pending", "success")
 _JUDGED = (State.PASSED, State.FAILED, State.ERRORED)
 
 
+@dataclass(frozen=True)
+class _Telling:
+    """What GitHub should show of a run."""
+
+    checks: list[Check]
+    comment: tuple[str, Urgency] | None
+
+
 def report_changes(service: Service) -> bool:
     with service.database.read() as session:
-        ids = session.scalars(
-            select(Run.id).where(Run.unreported).order_by(Run.id).limit(_BATCH)
-        ).all()
+        due = select(Run.id).where(Run.unreported).order_by(Run.updated_at).limit(_BATCH)
+        ids = session.scalars(due).all()
     for run_id in ids:
         try:
-            with service.database.write() as session:
-                run = lifecycle.lock_run(session, run_id)
-                run.unreported = False
-                if service.settings.github and service.settings.repository(run.repository):
-                    _report(service, session, run)
+            _report(service, run_id)
         except OperationalError:
             raise
         except Exception:  # One run that cannot be shown must not hold up the others.
@@ -50,42 +53,56 @@ def report_changes(service: Service) -> bool:
     return len(ids) == _BATCH
 
 
-def _report(service: Service, session: Session, changed: Run) -> None:
-    own = _rendered(service, session, changed)
+def _report(service: Service, run_id: int) -> None:
+    """Renders outside any lock. A run that changes meanwhile keeps its flag."""
+    with service.database.snapshot() as session:
+        whole = selectinload(Run.jobs).selectinload(Job.attempts)
+        run = session.scalars(select(Run).filter_by(id=run_id).options(whole)).one()
+        gated = service.settings.github and service.settings.repository(run.repository)
+        telling = _telling(service, session, run) if gated else _Telling([], None)
+    with service.database.write() as session:
+        unchanged = update(Run).filter_by(id=run.id, updated_at=run.updated_at)
+        session.execute(unchanged.values(unreported=False))
+        if telling.comment:
+            body, urgency = telling.comment
+            where = session, run.repository, int(run.pr_number or 0)
+            outbox.comment(*where, "summary", body, urgency=urgency)
+        outbox.checks(session, run.repository, run.sha, telling.checks)
+
+
+def _telling(service: Service, session: Session, changed: Run) -> _Telling:
+    own, comment = _rendered(service, session, changed), None
     if _pull_of(session, changed):
         busy = changed.state in (State.QUEUED, State.RUNNING)
         progress = busy and lifecycle.conclusion(changed) == "pending"
-        urgency = Urgency.PROGRESS if progress else Urgency.RESULT
-        where = session, changed.repository, int(changed.pr_number or 0)
-        outbox.comment(*where, "summary", own.comment(), urgency=urgency)
+        comment = own.comment(), Urgency.PROGRESS if progress else Urgency.RESULT
     speaker = _speaker(session, changed)
     report = own if speaker is changed else _rendered(service, session, speaker)
-    shown = outbox.checks_on(session, changed.repository, changed.sha)
+    shown, waits = outbox.checks_on(session, changed.repository, changed.sha), Waits(session)
     queued = {JOB_PREFIX + job.name: job for job in speaker.jobs if job.state == State.QUEUED}
     checks = [
-        _with_wait(session, check, queued[check.name], shown.get(check.name))
+        _with_wait(waits, check, queued[check.name], shown.get(check.name))
         if check.name in queued
         else check
         for check in report.job_checks()
     ]
     if speaker.event != Event.SCHEDULE:  # It may run only some jobs, so it has no say on the rest.
         checks.append(report.summary_check())
-        names = {check.name for check in checks}
-        leftovers = shown.keys() - names
+        leftovers = shown.keys() - {check.name for check in checks}
         checks += [
             Check(name, "skipped", "The latest run does not need this.") for name in leftovers
         ]
-    outbox.checks(session, changed.repository, changed.sha, checks)
+    news = [check for check in checks if check.is_summary or shown.get(check.name) != check]
+    return _Telling(news, comment)
 
 
-def _with_wait(session: Session, check: Check, job: Job, shown: OutboxEntry | None) -> Check:
+def _with_wait(waits: Waits, check: Check, job: Job, shown: Check | None) -> Check:
     """Estimated once for each attempt, since every new estimate would cost a request."""
-    attempt = job.attempts[-1]
     if job.detail:
         return check
-    if shown and shown.changed_at >= attempt.queued_at and shown.wanted["text"] == check.text:
-        return replace(check, title=shown.wanted["title"])
-    wait = estimated_wait(session, job.pool, attempt)
+    if shown and replace(shown, title=check.title) == check:
+        return shown
+    wait = waits.estimate(job.pool, job.attempts[-1])
     if not wait.seconds:
         return check
     start = clock.now() + timedelta(seconds=wait.seconds)
@@ -127,15 +144,20 @@ def _speaker(session: Session, run: Run) -> Run:
 def _rendered(service: Service, session: Session, run: Run) -> Report:
     judged = [job for job in run.jobs if job.state in _JUDGED and not job.private]
     tests = queries.counts(session, [job.id for job in judged])
-    evidence = {job.name: _evidence(service, session, job, tests.get(job.id, {})) for job in judged}
+    notes = queries.notes_of(session, [job.id for job in judged])
+    evidence = {
+        job.name: _with_failures(
+            service, session, job, Evidence(tests=tests.get(job.id, {}), notes=notes[job.id])
+        )
+        for job in judged
+    }
     pull = _pull_of(session, run)
     return Report(run, evidence, pull.notes if pull else (), service.public_url)
 
 
-def _evidence(service: Service, session: Session, job: Job, tests: dict[str, int]) -> Evidence:
-    notes = queries.notes(session, job)
+def _with_failures(service: Service, session: Session, job: Job, known: Evidence) -> Evidence:
     if job.state == State.PASSED and not job.verdict:
-        return Evidence(tests=tests, notes=notes)
+        return known
     failures = queries.failures(session, job, _FAILURES_SHOWN)
     tail = ""
     if job.state != State.PASSED and job.attempts and not failures:
@@ -143,4 +165,4 @@ def _evidence(service: Service, session: Session, job: Job, tests: dict[str, int
         start = max(service.logs.size(attempt_id) - _LOG_TAIL_BYTES, 0)
         text = service.logs.read(attempt_id, start, _LOG_TAIL_BYTES).decode(errors="replace")
         tail = "\n".join(text.splitlines()[-_LOG_TAIL_LINES:]).strip()
-    return Evidence(failures, queries.failure_counts(session, job), tests, notes, tail)
+    return Evidence(failures, queries.failure_counts(session, job), known.tests, known.notes, tail)

@@ -18,10 +18,9 @@ _log = logging.getLogger(__name__)
 _BATCH = 50
 _FAILURES_IN_A_ROW = 3  # Then GitHub is taken to be down, until the chore's next turn.
 _MAX_BACKOFF_SECONDS = 20
-_PROGRESS_WAIT = timedelta(minutes=1)
 _REFUSAL_WAIT = timedelta(minutes=5)
 _REFUSAL_TRIES = 12
-_GIVE_UP_AFTER = timedelta(days=3)
+GIVE_UP_AFTER = timedelta(days=3)
 
 
 def backoff(failures: int, cap_seconds: float = _MAX_BACKOFF_SECONDS) -> datetime:
@@ -31,17 +30,22 @@ def backoff(failures: int, cap_seconds: float = _MAX_BACKOFF_SECONDS) -> datetim
 def send_due(service: Service) -> bool:
     if service.settings.github is None:
         return False
+    names = [repository.name for repository in service.settings.repositories]
+    scarce = {name: most for name in names if (most := _affords(service, name)) < Urgency.PROGRESS}
+    held_back = (
+        (OutboxEntry.repository == name) & (OutboxEntry.urgency > most)
+        for name, most in scarce.items()
+    )
     due = (
         select(OutboxEntry)
-        .where(OutboxEntry.due_at <= clock.now())
+        .where(OutboxEntry.due_at <= clock.now(), *(~each for each in held_back))
         # By failures first, so that an entry which GitHub chokes on cannot hold up the rest.
         .order_by(OutboxEntry.failures, OutboxEntry.urgency, OutboxEntry.changed_at)
         .limit(_BATCH)
     )
     with service.database.read() as session:
         entries = list(session.scalars(due))
-    low = {e.repository for e in entries if Client(service, e.repository).running_low}
-    if not low and len(entries) < _BATCH and not any(entry.failures for entry in entries):
+    if len(entries) < _BATCH and not any(e.failures or e.repository in scarce for e in entries):
         entries.sort(key=_summary_last)
     failures = 0
     for entry in entries:
@@ -49,6 +53,10 @@ def send_due(service: Service) -> bool:
         if failures == _FAILURES_IN_A_ROW:
             return False
     return bool(entries)
+
+
+def _affords(service: Service, repository: str) -> Urgency:
+    return Client(service, repository).allowance.affords(clock.now().timestamp())
 
 
 def _summary_last(entry: OutboxEntry) -> tuple[int, datetime]:
@@ -62,8 +70,7 @@ def _send(service: Service, entry_id: int) -> bool:
     """False if GitHub could not be reached."""
     with service.database.read() as session:
         entry = session.get_one(OutboxEntry, entry_id)  # As it is by now.
-    if entry.urgency == Urgency.PROGRESS and Client(service, entry.repository).running_low:
-        _record(service, entry, clock.now() + _PROGRESS_WAIT)
+    if entry.urgency > _affords(service, entry.repository):
         return True
     try:
         Write(service, entry).send()
@@ -93,7 +100,7 @@ def _record(
 ) -> None:
     if error and not entry.failures:
         _log.warning("%s %s: %s", entry.repository, entry.key, error)
-    if due_at and clock.now() - entry.changed_at > _GIVE_UP_AFTER:
+    if due_at and clock.now() - entry.changed_at > GIVE_UP_AFTER:
         due_at = None
     values: dict[str, object] = {"due_at": due_at}
     if error:

@@ -57,11 +57,13 @@ class Write:
     def _check_run(self) -> None:
         entry, check = self._entry, Check(**self._wanted)
         pending = check.state in PENDING
-        if pending and entry.concluded:  # A conclusion cannot be taken back, only superseded.
-            self._note(marker=None, remote_id=None, concluded=False)
+        # A conclusion cannot be taken back, only superseded.
+        first = not entry.marker or (pending and entry.concluded)
+        if first:
+            self._note(marker=_new_marker(), remote_id=None, concluded=not pending)
         elif not pending and not entry.concluded:
             self._note(concluded=True)
-        if entry.marker and not entry.remote_id:
+        if not first and not entry.remote_id:
             listing = f"commits/{entry.sha}/check-runs"
             runs = self._client.pages(listing, "check_runs", check_name=check.name, filter="all")
             self._adopt(runs, "external_id", "id")
@@ -131,8 +133,7 @@ class Write:
         return f"{self._wanted['body']}\n\n{MARKER_START}{self._marker()} -->"
 
     def _marker(self) -> str:
-        """Unguessable, so that nobody can plant a comment for us to adopt."""
-        marker = self._entry.marker or secrets.token_hex(12)
+        marker = self._entry.marker or _new_marker()
         if not self._entry.marker:
             self._note(marker=marker)
         return marker
@@ -151,6 +152,11 @@ class Write:
             session.execute(update(OutboxEntry).filter_by(id=self._entry.id).values(values))
         for name, value in values.items():
             setattr(self._entry, name, value)
+
+
+def _new_marker() -> str:
+    """Unguessable, so that nobody can plant a comment for us to adopt."""
+    return secrets.token_hex(12)
 
 
 def _check_run_body(check: Check) -> Json:

@@ -47,10 +47,8 @@ def back_up(service: Service, target: Path) -> None:
 
 
 def _dump_database(service: Service, path: Path) -> list[str]:
-    engine = service.database.engine
-    if not service.database.is_sqlite:  # There a transaction is one snapshot already.
-        engine = engine.execution_options(isolation_level="REPEATABLE READ")
-    with engine.begin() as connection, gzip.open(path, "wt", compresslevel=3) as lines:
+    with service.database.snapshot() as session, gzip.open(path, "wt", compresslevel=3) as lines:
+        connection = session.connection()
         lines.writelines(f"{line}\n" for line in dump.dump(connection))
         return list(connection.scalars(select(StoredFile.sha256).distinct()))
 

@@ -87,8 +87,15 @@ def counts(session: Session, job_ids: Iterable[int]) -> dict[int, dict[str, int]
 
 
 def notes(session: Session, job: Job) -> list[str]:
-    query = select(Note.text).where(Note.job_id == job.id).order_by(Note.number)
-    return list(session.scalars(query))
+    return notes_of(session, [job.id])[job.id]
+
+
+def notes_of(session: Session, job_ids: Collection[int]) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {job_id: [] for job_id in job_ids}
+    query = select(Note.job_id, Note.text).where(Note.job_id.in_(found)).order_by(Note.number)
+    for job_id, text in session.execute(query):
+        found[job_id].append(text)
+    return found
 
 
 def list_tests(

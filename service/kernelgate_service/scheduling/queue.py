@@ -1,9 +1,8 @@
-"""How long the wait is, and what happens to work that nobody can take."""
+"""What is queued, and what happens to work that nobody can take."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import and_, func, or_, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
@@ -14,40 +13,6 @@ from kernelgate_service.runs.states import Cause, State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_service.scheduling.demands import able_devices, described, known_workers
 from kernelgate_workers.protocol.messages import Finish
-
-_RECENT_ATTEMPTS = 50
-
-
-@dataclass(frozen=True)
-class Wait:
-    ahead: int
-    seconds: float | None  # None where the pool has no card, or no history to go by.
-
-
-def estimated_wait(session: Session, pool: str, attempt: Attempt | None = None) -> Wait:
-    """For a queued attempt, or else for one that joins the back of the pool's queue now."""
-    in_pool = select(func.count()).select_from(Attempt).where(Attempt.pool == pool)
-    queued = in_pool.where(Attempt.state == State.QUEUED)
-    if attempt:
-        earlier = and_(Attempt.priority == attempt.priority, Attempt.turn < attempt.turn)
-        queued = queued.where(or_(Attempt.priority > attempt.priority, earlier))
-    ahead = session.scalar(queued) or 0
-    running = session.scalar(in_pool.where(Attempt.state == State.RUNNING)) or 0
-    cards = len(usable_devices(session)[pool])
-    if ahead + running < cards:
-        return Wait(ahead, 0)
-    recent = session.execute(
-        select(Attempt.started_at, Attempt.finished_at)
-        .where(Attempt.pool == pool, Attempt.finished_at.is_not(None))
-        .where(Attempt.outcome.in_(("passed", "failed", "timed_out")))
-        .order_by(Attempt.finished_at.desc())
-        .limit(_RECENT_ATTEMPTS)
-    )
-    lengths = [(end - start).total_seconds() for start, end in recent if start and end]
-    if not cards or not lengths:
-        return Wait(ahead, None)
-    # The cards free up one after another, and this attempt takes the next after those ahead.
-    return Wait(ahead, (ahead + running - cards + 1) * sum(lengths) / len(lengths) / cards)
 
 
 def queued_counts(session: Session) -> dict[str, int]:

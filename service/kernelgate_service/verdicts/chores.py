@@ -4,6 +4,6 @@ from kernelgate_service.results.pruning import prune_catalogs
 from kernelgate_service.verdicts.inquiries import pursue
 
 CHORES = [
-    Chore("verdicts", 2, pursue, wake_on=(RUN_CHANGED,)),
+    Chore("verdicts", 2, pursue, wake_on=(RUN_CHANGED,), gather_seconds=0.25),
     Chore("catalogs", 6 * 3600, prune_catalogs),
 ]

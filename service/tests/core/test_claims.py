@@ -8,7 +8,7 @@ from sqlalchemy import select
 from kernelgate_service.fleet import workers
 from kernelgate_service.fleet.tables import Worker
 from kernelgate_service.runs.tables import Attempt
-from kernelgate_service.scheduling import leases, queue
+from kernelgate_service.scheduling import leases, waits
 from service.tests.support import ScriptedWorker, do_chores, job, load, start, states
 
 
@@ -192,5 +192,5 @@ def test_the_wait_is_estimated_from_recent_jobs(service, worker, clock):
     worker.present()
     worker.claim()
     with service.database.read() as session:
-        wait = queue.estimated_wait(session, "cpu")
+        wait = waits.Waits(session).estimate("cpu")
     assert (wait.ahead, round(wait.seconds / 60)) == (2, 30)
