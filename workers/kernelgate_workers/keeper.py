@@ -1,17 +1,17 @@
 """Runs one command, and outlives every process that it starts. A script; standard library only.
 
 Its standard input is a pipe from the worker. When that closes, because the job is to stop or the
-worker has died, it ends the whole tree. The first line on it says what to run.
+worker has died, it ends the whole tree. What to run comes first on it.
+
+It starts once for each command, so it loads few modules: `json` and `subprocess` would double that.
 """
 
-import json
+import marshal
 import os
 import select
 import signal
-import subprocess
 import sys
 import time
-from contextlib import suppress
 
 GRACE_SECONDS = 3
 CANNOT_START = 126
@@ -19,32 +19,52 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main() -> int:
-    order = json.loads(sys.stdin.readline() or "null")
-    if order is None:
+    try:
+        command, env, cwd, cleanup = marshal.load(sys.stdin.buffer)
+    except EOFError:
         return CANNOT_START
     _adopt_orphans()
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    options = {"env": order["env"], "stdin": subprocess.DEVNULL}
-    try:
-        child = subprocess.Popen(order["command"], cwd=order["cwd"], process_group=0, **options)
-    except OSError as error:
-        print(f"kernelgate: cannot run {order['command'][0]}: {error.strerror}")
-        return CANNOT_START
+    child = os.fork() or _become(command, env, cwd)
 
     codes: dict[int, int] = {}
-    while _reap(codes) and child.pid not in codes:
+    while _reap(codes) and child not in codes:
         if sys.stdin in select.select([sys.stdin, woken], [], [])[0]:
             break
         os.read(woken, 4096)
-    _end_tree(child.pid, codes)
-    if order["cleanup"]:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            subprocess.run(order["cleanup"], capture_output=True, timeout=60, **options)
-    child.returncode = codes.get(child.pid, -signal.SIGKILL)
-    return child.returncode if child.returncode >= 0 else 128 - child.returncode
+    _end_tree(child, codes)
+    if cleanup:
+        _clean_up(cleanup, env)
+    code = codes.get(child, -signal.SIGKILL)
+    return code if code >= 0 else 128 - code
+
+
+def _become(command: list[str], env: dict[str, str], cwd: str) -> int:
+    """Never returns. The command gets no input and none of the worker's locks."""
+    try:
+        os.setpgid(0, 0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)  # noqa: PTH208
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        os.chdir(cwd)
+        os.execvpe(command[0], command, env)
+    except (OSError, ValueError) as error:
+        why = getattr(error, "strerror", error)
+        print(f"kernelgate: cannot run {command[0]}: {why}", flush=True)
+    finally:
+        os._exit(CANNOT_START)
+
+
+def _clean_up(command: list[str], env: dict[str, str]) -> None:
+    import subprocess
+    from contextlib import suppress
+
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
 
 
 def _adopt_orphans() -> None:
@@ -70,6 +90,8 @@ def _reap(codes: dict[int, int]) -> bool:
 def _end_tree(group: int, codes: dict[int, int]) -> None:
     if sys.platform == "linux" and not _reap(codes):
         return
+    from contextlib import suppress
+
     started = time.monotonic()
     asked: set[int] = set()
     # A process stuck in a driver cannot be killed, so the wait has an end.
@@ -96,6 +118,9 @@ def _tree(group: int, seen: set[int]) -> set[int]:
 
 def _processes() -> list[tuple[int, int, int]]:
     """Each live process's id, parent and group."""
+    import subprocess
+    from contextlib import suppress
+
     if sys.platform == "linux":
         rows = []
         for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
@@ -115,4 +140,4 @@ def _processes() -> list[tuple[int, int, int]]:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    os._exit(main())  # An orderly end would take as long as the start.

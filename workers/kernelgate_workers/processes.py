@@ -1,6 +1,6 @@
 """Running a command so that nothing it starts survives it, or the worker."""
 
-import json
+import marshal
 import os
 import selectors
 import subprocess
@@ -32,7 +32,7 @@ def run(
 
     The descriptors in `holding` stay open until its last process has gone.
     """
-    order = {"command": [*command], "env": dict(env), "cwd": str(cwd), "cleanup": [*cleanup]}
+    order = [*map(str, command)], dict(env), str(cwd), [*map(str, cleanup)]
     deadline = time.monotonic() + seconds
 
     def watch_and_time() -> None:
@@ -52,7 +52,7 @@ def run(
     ) as keeper:
         assert keeper.stdin
         try:
-            keeper.stdin.write(json.dumps(order).encode() + b"\n")
+            keeper.stdin.write(marshal.dumps(order))
             keeper.stdin.flush()
             _relay(keeper, output, watch_and_time)
         finally:

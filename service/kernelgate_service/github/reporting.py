@@ -25,6 +25,7 @@ _BATCH = 50
 _FAILURES_SHOWN = 15
 _LOG_TAIL_BYTES = 3000
 _LOG_TAIL_LINES = 25
+_PARTIAL = (Event.SCHEDULE, Event.TAG)  # They may run only some jobs, so have no say on the rest.
 _WORST_FIRST = ("failure", "pending", "success")
 _JUDGED = (State.PASSED, State.FAILED, State.ERRORED)
 
@@ -86,7 +87,7 @@ def _telling(service: Service, session: Session, changed: Run) -> _Telling:
         else check
         for check in report.job_checks()
     ]
-    if speaker.event != Event.SCHEDULE:  # It may run only some jobs, so it has no say on the rest.
+    if speaker.event not in _PARTIAL:
         checks.append(report.summary_check())
         leftovers = shown.keys() - {check.name for check in checks}
         checks += [
@@ -129,7 +130,7 @@ def _speaker(session: Session, run: Run) -> Run:
     ).all()
     if gating:
         return min(gating, key=lambda each: _WORST_FIRST.index(lifecycle.conclusion(each)))
-    if run.event == Event.SCHEDULE:
+    if run.event in _PARTIAL:
         return run
     latest = (
         select(Run)

@@ -1,6 +1,7 @@
 """Emptying the outbox: in what order, and what a failure means."""
 
 import logging
+from collections import deque
 from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
@@ -18,9 +19,22 @@ _log = logging.getLogger(__name__)
 _BATCH = 50
 _FAILURES_IN_A_ROW = 3  # Then GitHub is taken to be down, until the chore's next turn.
 _MAX_BACKOFF_SECONDS = 20
+_LATELY = timedelta(minutes=10)
 _REFUSAL_WAIT = timedelta(minutes=5)
 _REFUSAL_TRIES = 12
 GIVE_UP_AFTER = timedelta(days=3)
+
+
+class _UrgentWrites(deque[datetime]):
+    """When this process lately sent the writes that are never held back."""
+
+    def __init__(self, _service: Service) -> None:
+        super().__init__()
+
+    def an_hour(self) -> float:
+        while self and self[0] < clock.now() - _LATELY:
+            self.popleft()
+        return len(self) * (timedelta(hours=1) / _LATELY)
 
 
 def backoff(failures: int, cap_seconds: float = _MAX_BACKOFF_SECONDS) -> datetime:
@@ -56,7 +70,8 @@ def send_due(service: Service) -> bool:
 
 
 def _affords(service: Service, repository: str) -> Urgency:
-    return Client(service, repository).allowance.affords(clock.now().timestamp())
+    urgent = service.shared(_UrgentWrites).an_hour()
+    return Client(service, repository).allowance.affords(clock.now().timestamp(), urgent)
 
 
 def _summary_last(entry: OutboxEntry) -> tuple[int, datetime]:
@@ -74,6 +89,8 @@ def _send(service: Service, entry_id: int) -> bool:
         return True
     try:
         Write(service, entry).send()
+        if entry.urgency < Urgency.ROUTINE:
+            service.shared(_UrgentWrites).append(clock.now())
     except Unavailable as error:
         if error.until:  # Not this entry's fault, and others may be of another installation.
             _record(service, entry, error.until)

@@ -11,7 +11,7 @@ from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused, Unavailable
 from kernelgate_service.pipelines.loading import load_pipeline
 from kernelgate_service.pipelines.pipeline import Pipeline
-from kernelgate_service.repositories.mirror import GitError
+from kernelgate_service.repositories.mirror import GitError, config_variables
 from kernelgate_service.repositories.tables import Repository
 
 
@@ -48,9 +48,7 @@ def default_branch(service: Service, repository: str) -> str:
 
 def ask_default_branch(service: Service, repository: str) -> str:
     url = _clone_url(service, repository)
-    env = {}
-    for key, value in _credential(service, repository, url).items():  # One at most.
-        env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": value}
+    env = config_variables(_credential(service, repository, url))
     listing = service.mirror(repository).git("ls-remote", "--symref", "--", url, "HEAD", env=env)
     if match := re.match(r"ref: refs/heads/(\S+)\tHEAD", listing):
         return match[1]

@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import json
 import shutil
-import subprocess
 import tempfile
 import zlib
 from pathlib import Path
@@ -15,6 +14,7 @@ from kernelgate_service import clock
 from kernelgate_service.context import Service
 from kernelgate_service.database import dump
 from kernelgate_service.errors import SetupError
+from kernelgate_service.repositories import upkeep
 from kernelgate_service.storage.tables import StoredFile
 from kernelgate_service.storage.uploads import INCOMING
 
@@ -38,10 +38,7 @@ def back_up(service: Service, target: Path) -> None:
         if (service.home / "logs").exists():
             shutil.copytree(service.home / "logs", target / "logs")
         for mirror in service.home.glob("mirrors/*.git"):
-            clone = ["git", "clone", "--quiet", "--mirror", "--no-local"]
-            subprocess.run(
-                [*clone, mirror, target / "mirrors" / mirror.name], check=True, capture_output=True
-            )
+            upkeep.copy(mirror, target / "mirrors" / mirror.name)
     manifest = {"format": _FORMAT, "made_at": clock.now().isoformat(), "blobs": hashes}
     (target / _MANIFEST).write_text(json.dumps(manifest))  # Last, so it marks a whole backup.
 

@@ -1,6 +1,8 @@
 """Applying `[retention]`. A branch's latest green build stays, however old it is."""
 
+import logging
 import shutil
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,12 +13,16 @@ from sqlalchemy.orm import Session
 from kernelgate_service import clock
 from kernelgate_service.context import Service
 from kernelgate_service.fleet.tables import Worker
+from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories import upkeep
+from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.storage.tables import StoredFile
 from kernelgate_service.storage.uploads import INCOMING, blob_lock
 
+_log = logging.getLogger(__name__)
 _ON_A_BRANCH = Run.event.in_((Event.PUSH, Event.SCHEDULE))
 _WORKER_DAYS = 30
 
@@ -48,6 +54,7 @@ def prune(service: Service) -> Pruned:
     artifacts = sum(_delete_artifacts(service, run_id) for run_id in old_builds)
     runs = sum(_delete_run(service, run_id) for run_id in old_runs)
     _delete_leftovers(service)
+    _tidy_mirrors(service)
     return Pruned(runs, artifacts, _delete_unused_blobs(service))
 
 
@@ -56,12 +63,13 @@ def _days_ago(days: float) -> datetime:
 
 
 def _latest_green_runs(session: Session) -> set[int]:
-    """For each branch, its last passed run and the last run in which each job passed."""
+    """Each branch's last passed run and the last in which each job passed; and releases."""
     latest = select(func.max(Run.id)).where(_ON_A_BRANCH).group_by(Run.repository, Run.branch)
     whole = latest.where(Run.state == State.PASSED)
     by_job = latest.join(Run.jobs).where(Job.state == State.PASSED).group_by(Job.name)
     with_job = whole.join(Run.jobs).where(Job.state == State.PASSED).group_by(Job.name)
-    return set(session.scalars(union(whole, by_job, with_job)))
+    releases = select(Run.id).filter_by(event=Event.TAG, state=State.PASSED)
+    return set(session.scalars(union(whole, by_job, with_job, releases)))
 
 
 def _delete_artifacts(service: Service, run_id: int) -> int:
@@ -112,6 +120,22 @@ def _delete_leftovers(service: Service) -> None:
         with suppress(FileNotFoundError):
             if folder.stat().st_mtime < _days_ago(1).timestamp():
                 shutil.rmtree(folder)
+
+
+def _tidy_mirrors(service: Service) -> None:
+    closed = defaultdict(list)
+    with service.database.read() as session:
+        ended = select(PullRequest.repository, PullRequest.number).where(
+            PullRequest.state != "open"
+        )
+        for repository, number in session.execute(ended):
+            closed[repository].append(f"refs/pull/{number}/head")
+    by_path = {service.mirror(repository).path: refs for repository, refs in closed.items()}
+    for path in service.home.glob("mirrors/*.git"):
+        try:
+            upkeep.collect_garbage(path, by_path.get(path, ()))
+        except GitError as error:
+            _log.warning("could not tidy %s: %s", path, error)
 
 
 def _delete_unused_blobs(service: Service) -> int:

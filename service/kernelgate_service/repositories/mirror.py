@@ -10,6 +10,10 @@ from pathlib import Path
 
 import filelock
 
+# A folder with an empty file for each pinned commit. As refs, they would slow every fetch.
+PINS = "pinned"
+# Git cannot see the pins, so only `upkeep` may collect garbage.
+_NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}
 _TIMEOUT_SECONDS = 1800
 # Fixed, so that merging the same two commits always gives the same commit.
 _MERGER = {
@@ -44,17 +48,17 @@ class Pinned:
 class Mirror:
     def __init__(self, root: Path, repository: str) -> None:
         self.path = root / f"{hashlib.sha256(repository.lower().encode()).hexdigest()[:20]}.git"
+        self._pins = self.path / PINS
 
     def fetch(
         self, url: str, refspecs: Sequence[str], config: Mapping[str, str] | None = None
     ) -> None:
         """`config` reaches git through the environment, so it may hold a credential."""
-        env = {"GIT_CONFIG_COUNT": str(len(config or {}))}
-        for index, (key, value) in enumerate((config or {}).items()):
-            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        env = config_variables({**_NO_UPKEEP, **(config or {})})
         with filelock.FileLock(self.path.with_suffix(".lock")):
             if not (self.path / "objects").exists():
                 self.git("init", "--quiet", "--bare", "--template=")
+                self.git("config", "gc.pruneExpire", "never")
             self.git("fetch", "--quiet", "--force", "--no-tags", "--", url, *refspecs, env=env)
 
     def resolve(self, revision: str) -> str | None:
@@ -69,11 +73,13 @@ class Mirror:
             parents = ("-p", base, "-p", head, "-m", f"Merge {head} into {base}")
             tree = self._merged_tree(head, base)
             commit = self.git("commit-tree", "--no-gpg-sign", tree, *parents, env=_MERGER)
-        self.git("update-ref", f"refs/pinned/{commit}", commit)
-        return Pinned(commit, self.git("rev-parse", f"{commit}^{{tree}}"))
+        full, tree = self.git("rev-parse", f"{commit}^{{commit}}", f"{commit}^{{tree}}").split()
+        self._pins.mkdir(exist_ok=True)
+        (self._pins / full).touch()
+        return Pinned(commit, tree)
 
     def unpin(self, commit: str) -> None:
-        self._run(("update-ref", "-d", f"refs/pinned/{commit}"))
+        (self._pins / commit).unlink(missing_ok=True)
 
     def _merged_tree(self, head: str, base: str) -> str:
         merge = self._run(
@@ -101,20 +107,26 @@ class Mirror:
             return self.git("rev-parse", "HEAD^{tree}", env=here)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return self._run(("merge-base", "--is-ancestor", older, newer)).returncode == 0
+        asked = ("merge-base", "--is-ancestor", older, newer)
+        return older == newer or self._run(asked).returncode == 0
 
     def read_file(self, commit: str, path: str, limit: int = 8 * 2**20) -> bytes | None:
         """None where there is no such file. Raises GitError for one past `limit` bytes."""
         name = f"{commit}:{os.path.normpath(path)}"
-        size = self._run(("cat-file", "-s", name))
-        if size.returncode:
-            if not self.resolve(commit):
-                raise GitError(f"commit {commit} is not in the mirror")
-            return None
-        if int(size.stdout) > limit:
-            raise GitError(f"{path} has {int(size.stdout):,} bytes; the limit is {limit:,}")
-        blob = self._run(("cat-file", "blob", name))
-        return None if blob.returncode else blob.stdout
+        with subprocess.Popen(
+            ["git", "cat-file", "blob", name],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=self._environment(),
+        ) as reader:
+            assert reader.stdout
+            content = reader.stdout.read(limit + 1)
+        if len(content) > limit:
+            size = int(self.git("cat-file", "-s", name))
+            raise GitError(f"{path} has {size:,} bytes; the limit is {limit:,}")
+        if reader.returncode and not self.resolve(commit):
+            raise GitError(f"commit {commit} is not in the mirror")
+        return None if reader.returncode else content
 
     def list_files(self, commit: str, folder: str) -> list[str]:
         return self.git("ls-tree", "-r", "-z", "--name-only", commit, "--", folder).split("\0")[:-1]
@@ -166,12 +178,20 @@ class Mirror:
     def _environment(self) -> dict[str, str]:
         return {
             **os.environ,
+            **config_variables(_NO_UPKEEP),
             "GIT_DIR": str(self.path),
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_HTTP_LOW_SPEED_LIMIT": "1",
             "GIT_HTTP_LOW_SPEED_TIME": "60",
             "LC_ALL": "C",
         }
+
+
+def config_variables(config: Mapping[str, str]) -> dict[str, str]:
+    variables = {"GIT_CONFIG_COUNT": str(len(config))}
+    for index, (key, value) in enumerate(config.items()):
+        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return variables
 
 
 def _fields(output: bytes) -> list[str]:

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from fastapi import HTTPException
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
@@ -13,7 +14,6 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.scheduling import hardware
-from kernelgate_service.scheduling.refusals import Refusal
 from kernelgate_workers.protocol.messages import Claim
 
 
@@ -28,7 +28,7 @@ def claim_next(service: Service, token: Token, claim: Claim) -> int | None:
                 return held.id if held.state == State.RUNNING else None
             worker = workers.find_worker(session, token, claim.worker)
             if worker is None:
-                raise Refusal(409, f"Worker {claim.worker} has not sent its presence yet.")
+                raise HTTPException(409, f"Worker {claim.worker} has not sent its presence yet.")
             card = next((d for d in worker.devices if d["id"] == claim.device), None)
             if worker.draining or card is None or not card["healthy"]:
                 return None

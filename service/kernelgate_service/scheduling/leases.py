@@ -4,6 +4,7 @@ import logging
 from datetime import timedelta
 from time import monotonic
 
+from fastapi import HTTPException
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
@@ -14,21 +15,31 @@ from kernelgate_service.fleet.tables import Token
 from kernelgate_service.runs import attempts, lifecycle
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
-from kernelgate_service.scheduling.refusals import Refusal, lease_lost
 from kernelgate_service.verdicts import judging
 from kernelgate_workers.protocol.messages import Finish
 
 _log = logging.getLogger(__name__)
+_FRESH_SHARE = 0.8
 
 
 def leased(session: Session, token: Token, attempt_id: int, lease: str) -> Attempt:
     """The fence: nothing is read or written for an attempt without passing here."""
     attempt = session.get(Attempt, attempt_id)
     if attempt is not None and attempt.pool not in token.pools:
-        raise Refusal(403, "This attempt belongs to another pool.")
+        raise HTTPException(403, "This attempt belongs to another pool.")
     if attempt is None or attempt.lease_hash != pools.digest(f"{token.id}:{lease}"):
-        raise lease_lost()
+        raise _lost()
     return attempt
+
+
+def _lost() -> HTTPException:
+    return HTTPException(409, "This lease has expired, or was never yours.")
+
+
+def is_wearing_out(service: Service, attempt: Attempt) -> bool:
+    """Heartbeats come often so that a cancel arrives soon. Only some need to write."""
+    fresh = timedelta(seconds=service.settings.fleet.lease_seconds * _FRESH_SHARE)
+    return not attempt.lease_expires_at or attempt.lease_expires_at - clock.now() < fresh
 
 
 def extend(service: Service, attempt: Attempt) -> bool:
@@ -46,13 +57,14 @@ def finish(service: Service, attempt: Attempt, report: Finish) -> None:
     """Ends a leased attempt. A repeat, or a report on a cancelled attempt, changes nothing."""
     if attempt.state != State.RUNNING:
         return
-    extend(service, attempt)  # Reading a large report takes a while.
+    if is_wearing_out(service, attempt):
+        extend(service, attempt)  # Reading a large report takes a while.
     reports = judging.read_reports(service, attempt.id)
     with service.database.write() as session:
         lifecycle.lock_run(session, attempt.run_id)
         current = session.get_one(Attempt, attempt.id)
         if current.lease_hash != attempt.lease_hash:
-            raise lease_lost()
+            raise _lost()
         if current.state == State.RUNNING:
             attempts.close(current, report)
             judging.judge(service, session, current, reports)

@@ -1,39 +1,33 @@
 """The routes that a worker calls to get and deliver work. The protocol describes each."""
 
-import asyncio
-import time
-from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from kernelgate_service.context import Service, ServiceDep
 from kernelgate_service.database.base import MAX_ID
-from kernelgate_service.fleet.auth import WorkerToken, authenticate
-from kernelgate_service.runs.attempts import queue_topic
+from kernelgate_service.fleet.auth import WorkerToken, bearer
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Run
-from kernelgate_service.scheduling import assignments, claims, leases
-from kernelgate_service.scheduling.refusals import Refusal
+from kernelgate_service.scheduling import assignments, leases, long_polls
 from kernelgate_service.storage import blobs, uploads
 from kernelgate_workers.protocol import messages
 
 router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
 
-_RECHECK_SECONDS = 5  # A signal may be lost.
 _BYTES = "application/octet-stream"
 
 
 def _leased(
     service: ServiceDep,
-    token: WorkerToken,
     attempt_id: Annotated[int, Path(ge=1, le=MAX_ID)],
+    authorization: Annotated[str, Header()] = "",
     lease: Annotated[str, Header(alias=messages.LEASE_HEADER)] = "",
 ) -> Attempt:
     with service.database.read() as session:
-        return leases.leased(session, token, attempt_id, lease)
+        return leases.leased(session, bearer(session, authorization), attempt_id, lease)
 
 
 Leased = Annotated[Attempt, Depends(_leased)]
@@ -43,22 +37,9 @@ Leased = Annotated[Attempt, Depends(_leased)]
 async def claim(
     request: Request, service: ServiceDep, token: WorkerToken, claim: messages.Claim
 ) -> Response:
-    deadline = time.monotonic() + claim.wait_seconds
-    queued, loop = asyncio.Event(), asyncio.get_running_loop()
-    topics = map(queue_topic, token.pools)
-    with service.database.signals.listening(topics, lambda: loop.call_soon_threadsafe(queued.set)):
-        while True:
-            queued.clear()
-            if attempt_id := await run_in_threadpool(claims.claim_next, service, token, claim):
-                return await run_in_threadpool(_assign, service, attempt_id)
-            if (left := deadline - time.monotonic()) <= 0:
-                return Response(status_code=204)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(queued.wait(), min(left, _RECHECK_SECONDS))
-            if await request.is_disconnected():
-                return Response(status_code=204)
-            # The token may have been revoked during the wait.
-            await run_in_threadpool(authenticate, service, request.headers["Authorization"])
+    if attempt_id := await long_polls.wait_for_work(request, service, token, claim):
+        return await run_in_threadpool(_assign, service, attempt_id)
+    return Response(status_code=204)
 
 
 def _assign(service: Service, attempt_id: int) -> Response:
@@ -75,8 +56,11 @@ def _assign(service: Service, attempt_id: int) -> Response:
 
 
 @router.post("/attempts/{attempt_id}/heartbeat")
-def heartbeat(service: ServiceDep, attempt: Leased) -> messages.HeartbeatReply:
-    return messages.HeartbeatReply(cancel=not leases.extend(service, attempt))
+async def heartbeat(service: ServiceDep, attempt: Leased) -> messages.HeartbeatReply:
+    wanted = attempt.state == State.RUNNING
+    if wanted and leases.is_wearing_out(service, attempt):
+        wanted = await run_in_threadpool(leases.extend, service, attempt)
+    return messages.HeartbeatReply(cancel=not wanted)
 
 
 @router.post("/attempts/{attempt_id}/source")
@@ -92,7 +76,7 @@ def download(service: ServiceDep, attempt: Leased, sha256: messages.Sha256) -> R
     with service.database.read() as session:
         file = assignments.input_file(session, session.get_one(Attempt, attempt.id), sha256)
     if file is None:
-        raise Refusal(404, "That is not one of this job's inputs.")
+        raise HTTPException(404, "That is not one of this job's inputs.")
     length = {"Content-Length": str(file.size)}
     return StreamingResponse(blobs.chunks(service.blobs, sha256), 200, length, _BYTES)
 
@@ -105,9 +89,11 @@ async def log(
     async for part in request.stream():
         chunk += part
         if len(chunk) > messages.MAX_LOG_CHUNK_BYTES:
-            raise Refusal(413, f"A log chunk may hold {messages.MAX_LOG_CHUNK_BYTES:,} bytes.")
+            raise HTTPException(
+                413, f"A log chunk may hold {messages.MAX_LOG_CHUNK_BYTES:,} bytes."
+            )
     if attempt.state not in (State.RUNNING, State.CANCELLED):
-        raise Refusal(409, "This attempt has ended.")
+        raise HTTPException(409, "This attempt has ended.")
     size = await run_in_threadpool(service.logs.write, attempt.id, offset, bytes(chunk))
     return messages.LogReply(size=size, full=size > service.logs.limit)
 

@@ -1,5 +1,6 @@
 import pytest
 
+from kernelgate_service.repositories import upkeep
 from kernelgate_service.repositories.mirror import GitError, MergeConflict, Mirror
 
 
@@ -44,3 +45,23 @@ def test_a_missing_repository_or_commit_is_an_error_not_an_empty_answer(tmp_path
         mirror.fetch(str(tmp_path / "nowhere"), ["main"])
     with pytest.raises(GitError, match="not in the mirror"):
         mirror.read_file("a" * 40, "file")
+
+
+def test_a_pinned_commit_outlives_its_branch_a_collection_and_a_copy(repo, tmp_path):
+    mirror, restored = (Mirror(tmp_path / each, "acme/chip") for each in ("mirrors", "restored"))
+    head, base = diverge(repo, mirror, {"a": "main"}, {"b": "topic"})
+    merge = mirror.pin(head, base).commit
+    upkeep.copy(mirror.path, restored.path)
+    for each in (mirror, restored):
+        upkeep.collect_garbage(each.path, ["refs/heads/topic"], force=True)
+        assert each.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+        assert each.read_file(merge, "b") == b"topic"
+        each.unpin(merge)
+        upkeep.collect_garbage(each.path, force=True)
+        assert [each.resolve(commit) for commit in (merge, head, base)] == [None, None, base]
+
+
+def test_a_file_past_the_limit_is_refused_with_its_size(repo, mirror):
+    head, _ = diverge(repo, mirror, {}, {"large": "x" * 200_000})
+    with pytest.raises(GitError, match="large has 200,000 bytes; the limit is 10"):
+        mirror.read_file(head, "large", 10)

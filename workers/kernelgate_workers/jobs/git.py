@@ -14,6 +14,7 @@ from kernelgate_workers.errors import Infrastructure, JobFailure
 from kernelgate_workers.processes import last_line
 
 _KEPT_COMMITS = 100
+_MOST_PACKS = 50  # With fewer, `git gc --auto` would start only to do nothing.
 _locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -110,8 +111,14 @@ class Mirror:
             raise Infrastructure(f"The git mirror lacks {commit[:12]}: {error}") from None
         for old in self.commits()[_KEPT_COMMITS:]:
             (self._held / old).unlink()
-        with suppress(GitError):
-            git(self.path, "gc", "--auto", "--quiet")
+        if sum(1 for _ in self.path.glob("objects/pack/*.pack")) > _MOST_PACKS or self._is_loose:
+            with suppress(GitError):
+                git(self.path, "gc", "--auto", "--quiet")
+
+    @property
+    def _is_loose(self) -> bool:
+        """A submodule's fetch leaves loose objects. Git too samples this one folder."""
+        return (self.path / "objects/17").exists()
 
     def _drop_if_damaged(self) -> None:
         try:

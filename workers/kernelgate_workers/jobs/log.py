@@ -1,6 +1,7 @@
 """An attempt's log: masked, kept in a file, and sent from there as it grows."""
 
 import threading
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,8 @@ from kernelgate_workers.jobs.lease import Lease
 from kernelgate_workers.jobs.masking import Masker
 from kernelgate_workers.protocol.messages import LogReply
 
-_LIVE_SECONDS = 0.25
+# The pause between sends grows with the job's age, so that a large fleet makes few requests.
+_SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_PER_SECOND = 0.25, 3, 0.02
 # Proxies commonly refuse a larger body.
 _CHUNK_BYTES = 2**20
 
@@ -81,10 +83,10 @@ class LogSender:
                 self._sent, self._full = reply.size, reply.full
 
     def _keep_sending(self) -> None:
-        pause = _LIVE_SECONDS
-        while not self._left.wait(pause):
+        pause, started = _SHORTEST_PAUSE, time.monotonic()
+        while not self._left.wait(pause := min(pause, _LONGEST_PAUSE)):
             try:
                 self.catch_up()
-                pause = _LIVE_SECONDS
+                pause = _SHORTEST_PAUSE + (time.monotonic() - started) * _PAUSE_PER_SECOND
             except (Unavailable, Refused, ShutOut, LeaseLost):
-                pause = min(pause * 2, 3)
+                pause *= 2

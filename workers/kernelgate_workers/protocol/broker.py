@@ -20,7 +20,7 @@ TASK = "kernelgate.doorbell"
 MAX_WAITING_BELLS = 16
 
 _FOLDER_TRANSPORT = "kernelgate_workers.protocol.folder_transport:Transport"
-_FOLDER_POLL_SECONDS = 0.05
+_FOLDER_POLL_SECONDS = 0.02
 _SOCKET_SECONDS = 2
 _REDIS_COMMANDS = ("ping", "brpop", "llen", "sadd", "multi", "exec", "lpush")
 

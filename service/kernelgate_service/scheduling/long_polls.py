@@ -1,0 +1,71 @@
+"""Claims that wait for work. A token's claims look one at a time, and stop at an empty queue.
+
+Otherwise each new job would send every idle card of its pool to the database.
+"""
+
+import asyncio
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from fastapi import Request
+from sqlalchemy import select
+from starlette.concurrency import run_in_threadpool
+
+from kernelgate_service.context import Service
+from kernelgate_service.fleet.auth import bearer
+from kernelgate_service.fleet.tables import Token
+from kernelgate_service.runs.attempts import queue_topic
+from kernelgate_service.runs.states import State
+from kernelgate_service.runs.tables import Attempt
+from kernelgate_service.scheduling import claims
+from kernelgate_workers.protocol.messages import Claim
+
+_RECHECK_SECONDS = 5  # A signal may be lost.
+
+
+@dataclass
+class _Line:
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    empty_at: float = 0  # When the latest look that found nothing queued began.
+
+
+class _Lines(defaultdict[int, _Line]):
+    def __init__(self, _service: Service) -> None:
+        super().__init__(_Line)
+
+
+async def wait_for_work(
+    request: Request, service: Service, token: Token, claim: Claim
+) -> int | None:
+    deadline = time.monotonic() + claim.wait_seconds
+    line = service.shared(_Lines)[token.id]
+    queued, loop = asyncio.Event(), asyncio.get_running_loop()
+    topics = map(queue_topic, token.pools)
+    with service.database.signals.listening(topics, lambda: loop.call_soon_threadsafe(queued.set)):
+        found = await run_in_threadpool(claims.claim_next, service, token, claim)
+        while not found and (left := deadline - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(queued.wait(), min(left, _RECHECK_SECONDS))
+            news_at = time.monotonic() - (0 if queued.is_set() else _RECHECK_SECONDS)
+            queued.clear()
+            async with line.turn:
+                if line.empty_at >= news_at:
+                    continue
+                if await request.is_disconnected():
+                    break
+                authorization = request.headers["Authorization"]
+                found = await run_in_threadpool(_look_again, service, authorization, claim, line)
+    return found
+
+
+def _look_again(service: Service, authorization: str, claim: Claim, line: _Line) -> int | None:
+    started = time.monotonic()
+    with service.database.read() as session:
+        token = bearer(session, authorization)  # It may have been revoked during the wait.
+        waiting = Attempt.state == State.QUEUED, Attempt.pool.in_(token.pools)
+        if session.scalar(select(Attempt.id).where(*waiting).limit(1)) is None:
+            line.empty_at = started
+            return None
+    return claims.claim_next(service, token, claim)
