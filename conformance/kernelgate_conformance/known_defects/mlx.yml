@@ -114,11 +114,6 @@ expectations:
       sin(-0.0) is 0.0.
 
   # Sorting, shapes, indexing, creation, spectral, optimizer and random ops
-  - op: [embedding, gather, gather_nd, getitem, index_add, index_put, index_select, put_along_axis, scatter, scatter_nd_add, setitem, take_along_axis]
-    kind: forward
-    classes: {refuse: [index-too-large, index-too-small, integer-too-large]}
-    skip: true
-    reason: MLX documents that it does not check indices, so these calls touch memory outside the array and could spoil later cases.
   - op: arange
     kind: forward
     dtype: [float16, bfloat16, float32, float64]

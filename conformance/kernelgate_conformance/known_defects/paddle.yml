@@ -50,6 +50,14 @@ expectations:
     reason: >-
       Multiplying by a number also adds a bias of 0, which loses a negative zero: negative(0.0) is
       0.0.
+  - op: divide
+    kind: forward
+    dtype: [complex64, complex128]
+    classes: {values: ties}
+    failure: special
+    sometimes: true
+    reason: >-
+      A subnormal divisor gives NaN: 0 / (1.4e-45+0j) in complex64.
   - op: [equal, not_equal]
     kind: forward
     dtype: [bfloat16, float32, float64, complex64, complex128]
@@ -569,6 +577,14 @@ expectations:
     reason: >-
       Log-probabilities are clipped at -64, so no loss exceeds 64 and a confident mistake has the
       wrong loss.
+  - op: cross_entropy
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: nan}
+    failure: special
+    sometimes: true
+    reason: >-
+      Inherits the softmax that can drop a NaN, so a row with one gets a finite loss.
   - op: cross_entropy
     kind: forward
     classes: {labels: [smoothed, soft-smoothed], shape: image, axis: '1'}

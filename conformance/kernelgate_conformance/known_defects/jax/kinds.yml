@@ -1,7 +1,7 @@
 # Defects of JAX 0.10.2 on the CPU, in gradients, composite rules and fused graphs.
 expectations:
-  - op: [add, conv1d, conv2d, conv2d_transpose, copysign, fmax, fmin, log_softmax, masked_select,
-      maximum, minimum, remainder, subtract, where]
+  - op: [add, addmm, conv1d, conv2d, conv2d_transpose, copysign, fmax, fmin, linear, log_softmax,
+      masked_select, maximum, minimum, outer, remainder, subtract, where]
     kind: gradient
     dtype: [float16, bfloat16]
     failure: [value, property]
