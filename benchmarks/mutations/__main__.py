@@ -1,26 +1,14 @@
 import sys
-import time
-import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 
 import click
-import torch
 
-from benchmarks.mutations import by_opinfo, by_suite
 from benchmarks.mutations.every import MUTANTS
 from benchmarks.mutations.mutant import Mutant
+from benchmarks.mutations.scoring import Score, score_opinfo, score_suite
 
 
-def _grouped(mutants: Iterable[Mutant], key: Callable[[Mutant], object]) -> Iterable[list[Mutant]]:
-    groups = defaultdict(list)
-    for mutant in mutants:
-        groups[key(mutant), mutant.kind].append(mutant)
-    return groups.values()
-
-
-def _share(caught: Iterable[Mutant], among: list[Mutant]) -> str:
-    count = len(set(caught).intersection(among))
+def _share(count: int, among: Sequence[Mutant]) -> str:
     return f"{count} of {len(among)} ({count / len(among):.1%})" if among else "none to score"
 
 
@@ -42,15 +30,13 @@ def _tell(mutant: Mutant, failure: str | None, verbose: bool) -> None:
 @click.option("--verbose", is_flag=True, help="Show each catch, and errors in the mutants.")
 def main(ops: str, seed: int, opinfo: bool, verbose: bool) -> None:
     """Exits 1 on a false alarm, or if under 98% of either set of faults is caught."""
-    torch.set_num_threads(1)
-    warnings.simplefilter("ignore")
     mutants = [mutant for mutant in MUTANTS if not ops or mutant.op in ops.split(",")]
-    executor, ours, started = by_suite.new_executor(), {}, time.process_time()
-    for group in _grouped(mutants, lambda mutant: mutant.op):
-        ours |= by_suite.reported(executor, group, seed)
-        for mutant in group:
-            _tell(mutant, ours.get(mutant), verbose)
-    click.echo(f"The suite took {time.process_time() - started:.0f} CPU-s, on seed {seed}.")
+    if not mutants:
+        raise click.UsageError(f"there is no mutant of {ops}")
+    ours = score_suite(mutants, seed)
+    for mutant in mutants:
+        _tell(mutant, ours.reported.get(mutant), verbose)
+    click.echo(f"The suite took {sum(ours.seconds.values()):.0f} CPU-s, on seed {seed}.")
     sets = {
         "forward faults": [m for m in mutants if not m.correct and m.kind == "forward"],
         "gradient, composite and fused faults": [
@@ -59,25 +45,34 @@ def main(ops: str, seed: int, opinfo: bool, verbose: bool) -> None:
         "correct kernels": [m for m in mutants if m.correct],
     }
     for name, among in sets.items():
-        click.echo(f"{name}: the suite reports {_share(ours, among)}")
+        click.echo(f"{name}: the suite reports {_share(ours.caught(among), among)}")
     if opinfo:
-        _compare(sets, ours)
+        _compare(sets, ours, score_opinfo(mutants), verbose)
     *faulty, correct = sets.values()
-    weak = any(len(ours.keys() & among) < 0.98 * len(among) for among in faulty)
-    sys.exit(weak or bool(ours.keys() & correct))
+    weak = any(ours.caught(among) < 0.98 * len(among) for among in faulty)
+    sys.exit(weak or ours.caught(correct) > 0)
 
 
-def _compare(sets: dict[str, list[Mutant]], ours: dict[Mutant, str]) -> None:
-    click.echo("Of those whose function has an OpInfo:")
+def _compare(sets: dict[str, list[Mutant]], ours: Score, theirs: Score, verbose: bool) -> None:
+    for mutant, seconds in theirs.seconds.items() if verbose else ():
+        click.echo(f"OpInfo, {seconds:.1f} s: {mutant}: {theirs.reported.get(mutant, 'passed')}")
+    click.echo(f"OpInfo took {sum(theirs.seconds.values()):.0f} CPU-s. On the ops that it has:")
     for name, among in sets.items():
-        shared = [mutant for mutant in among if by_opinfo.entries(mutant.function)]
-        theirs: dict[Mutant, str] = {}
-        for group in _grouped(shared, lambda mutant: mutant.function):
-            theirs |= by_opinfo.reported(group)
-        samples = [mutant for mutant, tier in theirs.items() if tier == "sample"]
+        shared = [mutant for mutant in among if mutant in theirs.seconds]
         click.echo(
-            f"{name}: the suite {_share(ours, shared)}; OpInfo's sample inputs "
-            f"{_share(samples, shared)}; all its inputs {_share(theirs, shared)}"
+            f"{name}: the suite {_share(ours.caught(shared), shared)}; OpInfo's sample inputs "
+            f"{_share(theirs.caught(shared, 'sample'), shared)}; "
+            f"all its inputs {_share(theirs.caught(shared), shared)}"
+        )
+    faults = [mutant for mutant in theirs.seconds if not mutant.correct]
+    if theirs.caught(faults):
+        suite, peer = (
+            60 * each.caught(faults) / sum(each.seconds[mutant] for mutant in faults)
+            for each in (ours, theirs)
+        )
+        click.echo(
+            f"Faults caught per CPU minute, each stopping at a catch: the suite {suite:.0f}, "
+            f"OpInfo's inputs without pytest {peer:.0f}, ratio {suite / peer:.1f}"
         )
 
 

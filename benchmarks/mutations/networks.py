@@ -125,7 +125,7 @@ def _unpivoted_solve(_true, a, b):
     return both[..., a.shape[-1] :]
 
 
-_ATTENTION = "scaled_dot_product_attention=F.scaled_dot_product_attention"
+ATTENTION = "scaled_dot_product_attention=F.scaled_dot_product_attention"
 _BCE = "binary_cross_entropy_with_logits=F.binary_cross_entropy_with_logits"
 
 # fmt: off
@@ -183,10 +183,10 @@ MUTANTS = [
     M("mse_loss=F.mse_loss", "the sum is rounded to float16 first", lambda f, x, y, reduction="mean": f(x, y, reduction="sum").float() / x.numel() if (x.dtype, reduction) == (float16, "mean") else None),
     M("smooth_l1_loss=F.smooth_l1_loss", "ignores beta", ignoring("beta", None, 1.0)),
 
-    M(_ATTENTION, "ignores scale", ignoring("scale", None, None)),
-    M(_ATTENTION, "masks with -10,000", _finite_mask),
-    M(_ATTENTION, "pairs grouped heads wrongly", _cycled_heads),
-    M(_ATTENTION, "aligns the causal mask at the bottom right", _bottom_right_causal),
+    M(ATTENTION, "ignores scale", ignoring("scale", None, None)),
+    M(ATTENTION, "masks with -10,000", _finite_mask),
+    M(ATTENTION, "pairs grouped heads wrongly", _cycled_heads),
+    M(ATTENTION, "aligns the causal mask at the bottom right", _bottom_right_causal),
     M("rotary_embedding=", "ignores the offset", ignoring("offset", None, 0)),
     M("rotary_embedding=", "always splits in halves", ignoring("interleaved", None, False)),
     M("weight_quantize=", "truncates and does not round", lambda f, x, **k: ((x.float() / f(x, **k)[1].float().repeat_interleave(len(x) // len(f(x, **k)[1]), 0)).to(torch.int8), f(x, **k)[1])),

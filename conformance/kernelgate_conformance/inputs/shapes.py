@@ -45,6 +45,9 @@ ALONG = {
 #: More terms than float16 counts exactly, along an axis that is not the innermost.
 TALL = ((2311, 3), 0)
 
+#: Rows longer than a warp's share and shorter than a block's.
+MIDDLING = {"hundreds": ((3, 203), 1), "whole-warps": ((2, 512), 1)}
+
 #: (shape, axis) for ops that also take several axes, or None for all.
 ACROSS = {
     **ALONG,
