@@ -34,7 +34,7 @@ port_option = click.option(
     type=click.IntRange(0, 65535),
     default=8000,
     show_default=True,
-    help="0: any free one.",
+    help="The port to bind; 0 takes any free one.",
 )
 log_format_option = click.option(
     "--log-format",
@@ -42,6 +42,7 @@ log_format_option = click.option(
     default="text",
     envvar="KERNELGATE_LOG_FORMAT",
     show_default=True,
+    help="Lines for a person, or one JSON object a line.",
 )
 
 

@@ -1,6 +1,5 @@
 """The entry point: finds subcommands in `commands/` and imports only the one asked for."""
 
-import difflib
 import importlib
 import os
 import pkgutil
@@ -18,6 +17,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         known = self.list_commands(ctx)
         if cmd_name not in known:
+            import difflib
+
             nearest = difflib.get_close_matches(cmd_name, known, n=1)
             if nearest and not ctx.resilient_parsing:
                 ctx.fail(f"No such command {cmd_name!r}. Did you mean {nearest[0]!r}?")

@@ -1,53 +1,135 @@
-"""The manual names only what exists."""
+"""The manual names only what exists, and its references name all that does."""
 
+import json
 import re
+import shlex
 import tomllib
-from pathlib import Path
 
 import click
 import pytest
+from ruamel.yaml import YAML
 
+from cli.tests import pages, reference
+from cli.tests.pages import PAGES, ROOT
 from kernelgate_cli.main import main
-from kernelgate_service.settings import Settings
+from kernelgate_conformance.expectations.read import read_entries
+from kernelgate_service.github.commands import all_commands
+from kernelgate_service.pipelines.conventions import Conventions
+from kernelgate_service.pipelines.loading import read_pipeline
+from kernelgate_service.settings import Settings, load_settings
+from kernelgate_workers.config import load_config
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCKS = [block for page in PAGES for block in pages.blocks(page)]
+EVERY_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def in_language(language):
+    chosen = [block for block in BLOCKS if block.language == language]
+    return pytest.mark.parametrize("block", chosen, ids=str)
+
+
+def inline(page, kind):
+    return [
+        each for token in pages.tokens(page) for each in token.children or () if each.type == kind
+    ]
+
+
+def links(page):
+    """Each local link's file and anchor."""
+    addresses = [token.attrs["href"] for token in inline(page, "link_open")]
+    for address in addresses + [token.attrs["src"] for token in inline(page, "image")]:
+        if not address.startswith("http"):
+            path, _, anchor = address.partition("#")
+            yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), flags=re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@EVERY_PAGE
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    broken = [
+        f"{file.name}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_and_their_options_exist(page):
-    text = page.read_text().replace("\\\n", " ")
-    blocks = "\n".join(
-        re.findall(r"^```(?:sh|console)?\n(.*?)^```|^```.+?^```", text, flags=re.S | re.M)
-    )
-    used = re.findall(r"^(?:\$ )?kernelgate ([a-z][^#|>\n]*)", blocks, flags=re.M)
-    used += re.findall(r"`kernelgate ([a-z][^`]*)`", text)
-    for line in used:
-        command, context, words = main, click.Context(main), line.split()
-        while isinstance(command, click.Group) and words:
-            command = command.get_command(context, words.pop(0))
-        assert command, line
-        known = {
-            flag
-            for option in command.get_params(context)
-            for flag in option.opts + option.secondary_opts
+def test_every_page_can_be_reached_from_the_readme():
+    reached = [ROOT / "README.md"]
+    for page in reached:
+        reached += {f for f, _ in links(page) if f.suffix == ".md"}.difference(reached)
+    assert set(ROOT.glob("docs/**/*.md")) - set(reached) == set()
+
+
+def resolve(words):
+    command = main
+    while isinstance(command, click.Group) and words and not words[0].startswith("-"):
+        name = words.pop(0)
+        command = command.get_command(click.Context(command), name)
+        assert command, f"no command {name}"
+    return command
+
+
+@EVERY_PAGE
+def test_commands_in_prose_and_their_options_exist(page):
+    for code in inline(page, "code_inline"):
+        if re.match("kernelgate [a-z]", code.content):
+            command = resolve(code.content.split()[1:])
+            options = command.get_params(click.Context(command))
+            known = {flag for option in options for flag in option.opts + option.secondary_opts}
+            assert set(re.findall(r"(?<![\w-])--[a-z-]+", code.content)) <= known, code.content
+
+
+@EVERY_PAGE
+def test_command_lines_parse(page, monkeypatch):
+    for names_a_file in (click.Path, click.File):
+        monkeypatch.setattr(names_a_file, "convert", lambda _, value, *__: ROOT / str(value))
+    text = "\n".join(b.text for b in pages.blocks(page) if b.language in ("", "sh", "console"))
+    pattern = r"^[ $]*(?:\w+=\S+ )*kernelgate ([a-z][^#|>&\n]*)"
+    for line in re.findall(pattern, text.replace("\\\n", " "), flags=re.M):
+        words = shlex.split(re.sub(r"\[(--[^]]*)\]", r"\1", line))
+        try:
+            resolve(words).make_context("kernelgate", words).close()
+        except click.UsageError as error:
+            pytest.fail(f"kernelgate {line}: {error.format_message()}")
+
+
+@in_language("yaml")
+def test_pipelines_and_expectations_load(block, tmp_path):
+    shown = YAML(typ="safe").load(block.text)
+    if "expectations" in shown:
+        (tmp_path / "file.yml").write_text(block.text)
+        assert len(read_entries([tmp_path / "file.yml"])) == len(shown["expectations"])
+        return
+    if block.text.startswith(" "):  # It goes on from an earlier example.
+        shown = {
+            "conventions" if shown.keys() <= Conventions.model_fields.keys() else "jobs": shown
         }
-        assert set(re.findall(r"(?<!\S)--[a-z-]+", line)) <= known, line
+    usual = {name: {"pool": "xpu", "run": "make"} for name in ("build", "unit", "ops", "lint")}
+    completed = json.dumps(shown | {"jobs": usual | shown.get("jobs", {})})
+    is_whole = re.search("^jobs:", block.text, re.M)
+    files = {".kernelgate.yml": (block.text if is_whole else completed).encode()}
+    assert read_pipeline(lambda path: files.get(path, b"jobs: {x: {pool: xpu, run: make}}")).planned
 
 
-def test_the_configuration_page_has_a_valid_example_and_every_key():
-    text = (ROOT / "docs/configuration.md").read_text()
-    settings = Settings.model_validate(
-        tomllib.loads(re.search(r"```toml\n(.*?)```", text, re.S)[1])
-    )
-    described_elsewhere = set(re.findall(r"`\[+(\w+)\]+`", text))
-    sections = settings.model_dump(exclude=described_elsewhere)
-    keys = [f"`{section}.{key}`" for section in sections for key in sections[section]]
-    assert [key for key in keys if key not in text] == []
+@in_language("toml")
+def test_configurations_load(block, tmp_path):
+    keys = tomllib.loads(block.text).keys()
+    (tmp_path / "kernelgate.toml").write_text(block.text)
+    if keys <= Settings.model_fields.keys():
+        assert load_settings(tmp_path, {}).model_fields_set == keys
+    elif "project" not in keys:
+        assert load_config(tmp_path / "kernelgate.toml").model_fields_set == keys
+
+
+def test_every_bot_command_is_described():
+    text = (ROOT / "docs/commands.md").read_text()
+    assert [command.name for command in all_commands() if f"`/{command.name}" not in text] == []
+
+
+def test_the_command_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "run: python -m cli.tests.reference"

@@ -1,5 +1,15 @@
+import json
+import os
 import subprocess
 import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from cli.tests import reference
+from kernelgate_cli.main import main
 
 LOADED = """
 import sys
@@ -20,3 +30,51 @@ def test_a_mistyped_command_suggests_the_nearest(kernelgate):
     refused = kernelgate("confrom")
     assert refused.exit_code == 2
     assert "Did you mean 'conform'?" in refused.output
+
+
+def test_the_version_is_the_distributions(kernelgate):
+    assert kernelgate("--version").output == f"kernelgate {version('kernelgate')}\n"
+
+
+def test_every_listing_takes_json():
+    listings = {
+        path: command
+        for path, command in reference.commands()
+        if command.help.startswith(("List", "Show", "Compare")) or path.endswith("doctor")
+    }
+    assert len(listings) >= 9
+    without = [p for p, c in listings.items() if all("--json" not in o.opts for o in c.params)]
+    assert without == []
+
+
+def test_doctors_findings_come_as_json(kernelgate):
+    refused = kernelgate("doctor", "--json")
+    (finding,) = json.loads(refused.stdout)
+    assert (refused.exit_code, finding["level"], finding["subject"]) == (
+        1,
+        "problem",
+        "configuration",
+    )
+
+
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_no_color_keeps_colour_from_a_terminal(tmp_path, no_color, coloured):
+    arguments = ["doctor", "--home", str(tmp_path / "none")]
+    said = CliRunner().invoke(main, arguments, env={"NO_COLOR": no_color}, color=True).output
+    assert ("\x1b[" in said) == coloured
+
+
+def test_bash_completes_commands_options_and_choices():
+    script = """
+    eval "$(_KERNELGATE_COMPLETE=bash_source kernelgate)"
+    function=$(complete -p kernelgate | sed 's/.*-F \\([^ ]*\\).*/\\1/')
+    for typed in "conf" "token cr" "conform --dep" "conform --depth q"; do
+        COMP_WORDS=(kernelgate $typed) COMPREPLY=()
+        COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        $function kernelgate
+        echo "${COMPREPLY[@]}"
+    done
+    """
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    offered = subprocess.check_output(["bash", "-c", script], env={"PATH": path}, text=True)
+    assert offered.splitlines() == ["conform", "create", "--depth", "quick"]

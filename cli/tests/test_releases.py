@@ -24,7 +24,10 @@ from service.tests import servers
 from service.tests.support import ScriptedWorker
 
 RELEASES = sorted((Path(__file__).parent / "releases").glob("[0-9]*"))
-WAYS = ["in place", "restored", *["postgres"] * bool(os.environ.get("KERNELGATE_TEST_POSTGRES"))]
+WAYS = [
+    "in place",
+    "into postgres" if os.environ.get("KERNELGATE_TEST_POSTGRES") else "into sqlite",
+]
 PAGES = ["/", "/runs", "/branches", "/matrix", "/ops/exp", "/flaky", "/skips", "/expectations"]
 
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda r: r.name, scope="module")
@@ -65,7 +68,7 @@ def upgraded(request, release, tmp_path_factory):
             configuration = (home / "kernelgate.toml").read_text()
             shutil.rmtree(home)
             home.mkdir()
-            if request.param == "postgres":
+            if request.param == "into postgres":
                 url = stack.enter_context(servers.Postgres()).new_database()
                 configuration += f'\n[database]\nurl = "{url}"\n'
             (home / "kernelgate.toml").write_text(configuration)

@@ -8,7 +8,13 @@ from kernelgate_cli.listing import json_option, show
 
 @click.command()
 @click.option("--actor", help="Only this person's actions.")
-@click.option("--limit", type=click.IntRange(1, 10**6), default=100, show_default=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 10**6),
+    default=100,
+    show_default=True,
+    help="The most to list.",
+)
 @home_option
 @json_option
 def command(actor: str | None, limit: int, home: Path, as_json: bool) -> None:

@@ -1,7 +1,5 @@
 import json
 import re
-import secrets
-import subprocess
 from pathlib import Path
 
 import click
@@ -60,6 +58,8 @@ def command(folder: Path, home: Path) -> None:
 
     A file that exists is left as it is.
     """
+    import secrets
+
     configuration = _CONFIGURATION.format(secret=secrets.token_hex(24), repository=_entry(folder))
     try:
         _write(folder / ".kernelgate.yml", _PIPELINE, 0o666)
@@ -82,8 +82,13 @@ def _write(path: Path, text: str, mode: int) -> None:
 
 def _entry(folder: Path) -> str:
     """From the checkout's `origin`, without any credential in its address."""
+    import subprocess
+
     ask = ["git", "-C", str(folder), "config", "--get", "remote.origin.url"]
-    origin = subprocess.run(ask, capture_output=True, text=True, check=False).stdout.strip()
+    try:
+        origin = subprocess.run(ask, capture_output=True, text=True, check=False).stdout.strip()
+    except FileNotFoundError:
+        raise CannotRun("kernelgate needs git, and there is none on PATH") from None
     hosted = r"(?:https?://|ssh://)?(?:[^@/]+@)?([\w.-]+\.\w+)[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?"
     if match := re.fullmatch(hosted, origin):
         host, name = match.groups()

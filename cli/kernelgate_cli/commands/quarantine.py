@@ -21,7 +21,7 @@ def command() -> None:
 @command.command()
 @click.argument("repository")
 @click.argument("test")
-@click.option("--reason", required=True)
+@click.option("--reason", required=True, help="Goes into the tracking issue.")
 @click.option("--pool", help="Only on this pool.")
 @click.option("--owner", help="A GitHub login or org/team.")
 @click.option("--disable", is_flag=True, help="Do not run it at all, as when it hangs a card.")

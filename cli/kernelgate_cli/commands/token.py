@@ -13,7 +13,7 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--pool", "pools", multiple=True, required=True, help="Repeat it for several.")
+@click.option("--pool", "pools", multiple=True, required=True, help="A pool that it opens.")
 @click.option("--name", help="A reminder of who holds it.")
 @click.option(
     "--output",
