@@ -103,6 +103,8 @@ def _triples(build: Build, main: Grid, attributes: dict[str, Any]) -> Iterator[G
         # A narrow index shows when the extreme comes last, a narrow count when it wraps to 0.
         (single, () if "signs" in values else ("ascending", "descending"), long),
         (("bool", *single), ["ones"], {"power-of-two": ((1 << 16,), 0)}),
+        # Rows between a warp and a block have kernels of their own.
+        (("float16", "float32"), ["ordinary"] if "ordinary" in values else (), shapes.MIDDLING),
     ]
     if "all" in shape:
         rows.append((["float32"], ["ordinary"], {"all-even": ((6, 8), None)}))

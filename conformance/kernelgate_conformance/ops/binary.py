@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelgate_conformance.answers import Near
 from kernelgate_conformance.device.messages import Array
-from kernelgate_conformance.dtypes import COMPLEX, EVERY, FLOATS, INTEGERS, NUMBERS, REALS
+from kernelgate_conformance.dtypes import BOOL, COMPLEX, EVERY, FLOATS, INTEGERS, NUMBERS, REALS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
@@ -131,8 +131,18 @@ def _mismatched_where(d: Draw) -> Call:
 
 _SHIFTS = (-2, 0, 3, 2.5)
 
+
+def _with_bools(op: Op) -> Op:
+    """A sum of bools is their `or`, and not their lowest bit."""
+    grids = [grid.but() for grid in op.grids]
+    for grid in grids:
+        grid.dtypes = grid.dtypes or op.dtypes
+    truths = Grid(lambda d: Call({name: d.tensor((263,)) for name in "xy"}), dtypes=BOOL)
+    return op.but(dtypes=(*BOOL, *op.dtypes), grids=[*grids, truths])
+
+
 _OPS = [
-    binary("add", np.add, 0, NUMBERS, scalars=_SHIFTS, promotes=True),
+    _with_bools(binary("add", np.add, 0, NUMBERS, scalars=_SHIFTS, promotes=True)),
     binary("atan2", np.arctan2, 6),
     binary("copysign", lambda x, y: Near(np.copysign(x, y), free=y != y)),
     with_far_complex(

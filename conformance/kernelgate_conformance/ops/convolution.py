@@ -168,6 +168,9 @@ def _convolution(rank: int) -> Op:
         plain: dict[str, Any] = {name: {"1": (1, 1)} for name in ("stride", "padding", "dilation")}
         plain |= {"groups": [1], "bias": [True], "channels_last": [False]}
         grids.append(Grid(_conv_call, dtypes=FLOATS[:3], shape={"long": _LARGE[rank]}, **plain))
+        # A 1x1 filter becomes a matrix product, with its own tiles of channels.
+        channelled = {"pointwise-deep": (2, 131, 67, (3,) * rank, (1,) * rank)}
+        grids.append(Grid(_conv_call, dtypes=FLOATS[:3], shape=channelled, **plain))
     return Op(f"conv{rank}d", _conv, FLOATS, grids, refusals=_refusals(rank))
 
 

@@ -50,6 +50,8 @@ _MATMUL_LARGE = {
     "tall": ((65_539, 2), (2, 1)),
     "wide": ((1, 2), (2, 65_539)),
 }
+#: Libraries hand these to their matrix-vector kernels.
+_MATRIX_VECTOR = {"single-row": ((1, 67), (67, 35)), "single-column": ((35, 67), (67, 1))}
 _BMM = {
     "empty-batch": ((0, 3, 2), (0, 2, 4)),
     "empty-inner": ((2, 3, 0), (2, 0, 4)),
@@ -353,6 +355,7 @@ OPS = [
         _mismatched((2, 3), (4, 2)) | {"mismatched-batch": invalid((2, 2, 3), (3, 3, 2))},
         _TRANSPOSES,
         _large(**_MATMUL_LARGE),
+        Grid(_pair, dtypes=FLOATS[:3], shape=_MATRIX_VECTOR, layout=LAYOUTS),
         integers=_INTEGERS,
     ),
     _op("mv", _matmul, _MV, _mismatched((2, 3), (4,)), _large(tall=((65_539, 2), (2,)))),
