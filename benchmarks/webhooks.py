@@ -1,6 +1,6 @@
 """How fast the webhook route answers under a steady stream, and whether anything is lost.
 
-    python benchmarks/webhooks.py [--rate 100] [--seconds 20] [--database-url URL]
+    make bench ARGS=webhooks
 
 A real `kernelgate up` gates a repository on the GitHub stand-in, and handles every delivery.
 Handling gives way to a burst for 30 seconds, so a longer run also measures the two side by side.
@@ -12,30 +12,24 @@ import argparse
 import asyncio
 import hashlib
 import hmac
-import json
 import multiprocessing
 import os
 import socket
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import httpx
-from sqlalchemy import func, select
-
-from kernelgate_service.database.engine import Database
-from kernelgate_service.github.tables import Delivery
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+from benchmarks.hosting import Embedded
 from github_standin import GitHub
+from service.tests.servers import free_port, wait_for
 
 PIPELINE = "jobs: {build: {pool: cpu, run: make}, unit: {pool: cpu, needs: build, run: test}}"
 PULL_REQUESTS = 20
 PAYLOAD_BYTES = 28_000  # A real pull_request payload, which is mostly links.
+_DEALT_WITH = """SELECT count(*) FROM github_inbox WHERE event NOT LIKE 'kernelgate.%'
+    AND (outcome LIKE 'handled%' OR outcome LIKE 'ignored%')"""
 
 
 def requests_for(github: GitHub, count: int) -> list[bytes]:
@@ -102,25 +96,12 @@ def serve_floor(port: int, secret: str) -> None:
     uvicorn.run(app, port=port, log_level="error")
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def wait_until(done: Callable[[], object], what: str, seconds: float = 600) -> None:
-    deadline = time.monotonic() + seconds
-    while not done():
-        if time.monotonic() > deadline:
-            sys.exit(f"gave up waiting for {what}")
-        time.sleep(0.2)
-
-
 def measure(port: int, requests: list[bytes], rate: float) -> list[float]:
     def listening() -> bool:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    wait_until(listening, "the server", 60)
+    wait_for(listening, "the server", 60)
     # In a process of its own, so that the stand-in's work does not count as the server's.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as sender:
         sender.submit(time.sleep, 5).result()  # Both have finished starting by then.
@@ -135,46 +116,20 @@ def report(name: str, times: list[float]) -> float:
 
 
 def run_kernelgate(
-    github: GitHub, requests: list[bytes], rate: float, database_url: str | None
+    github: GitHub, requests: list[bytes], rate: float
 ) -> tuple[list[float], int, float]:
     """The times, how many deliveries were then dealt with, and how long the backlog lasted."""
-    home, port = github.folder, free_port()
-    url = database_url or f"sqlite:///{home}/kernelgate.db"
-    keys = "\n".join(f"{key} = {json.dumps(value)}" for key, value in github.credentials().items())
-    clone_url = github.repositories["acme/plugin"].clone_url
-    (home / "kernelgate.toml").write_text(
-        f'[github]\n{keys}\n[database]\nurl = "{url}"\n'
-        f'[[repositories]]\nname = "acme/plugin"\nclone_url = "{clone_url}"\n'
-    )
-    up = ["up", "--home", str(home), "--port", str(port), "--workers", "0"]
-    database = Database(url)
-
-    def finished() -> int:
-        done = Delivery.outcome.startswith("handled") | Delivery.outcome.startswith("ignored")
-        theirs = ~Delivery.event.startswith("kernelgate.")
-        with database.read() as session:
-            return session.scalar(select(func.count()).where(done, theirs)) or 0
-
-    command = [sys.executable, "-m", "kernelgate_cli", *up]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as service:
-        try:
-            # The port is bound long before the service is ready; it calls GitHub once it is.
-            wait_until(lambda: github.requests, "the service to start")
-            httpx.get(f"http://127.0.0.1:{port}/healthz", timeout=300, trust_env=False)
-            times = measure(port, requests, rate)
-            ended = time.monotonic()
-            wait_until(lambda: finished() >= len(times), "the inbox to empty")
-            return times, finished(), time.monotonic() - ended
-        finally:
-            service.terminate()
-            database.close()
+    with Embedded(github.folder, github.repositories["acme/plugin"], workers=0) as gate:
+        times = measure(gate.port, requests, rate)
+        ended = time.monotonic()
+        wait_for(lambda: gate.ask(_DEALT_WITH) >= len(times), "the inbox to empty", 1200)
+        return times, gate.ask(_DEALT_WITH), time.monotonic() - ended
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--rate", type=float, default=100, help="deliveries a second")
     parser.add_argument("--seconds", type=float, default=20)
-    parser.add_argument("--database-url", help="an empty PostgreSQL database; SQLite if left out")
     options = parser.parse_args()
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     with tempfile.TemporaryDirectory() as folder, GitHub(Path(folder)) as github:
@@ -187,9 +142,7 @@ def main() -> None:
         floor.start()
         floor_p99 = report("floor", measure(port, requests, options.rate))
         floor.terminate()
-        times, handled, backlog = run_kernelgate(
-            github, requests, options.rate, options.database_url
-        )
+        times, handled, backlog = run_kernelgate(github, requests, options.rate)
     print(f"p99 is {report('kernelgate', times) / floor_p99:.1f} times the floor's")
     report("after 1 s", times[int(options.rate) :])  # The service is freshly started.
     print(f"sent {len(requests)}, answered {len(times)}, dealt with {handled}")

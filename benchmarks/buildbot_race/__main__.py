@@ -17,6 +17,7 @@ import psutil
 
 from benchmarks.buildbot_race import gates
 from benchmarks.buildbot_race.gates import JOBS_BY_BRANCH, Gate
+from benchmarks.hosting import cpu_seconds
 from github_standin import GitHub, Repository
 from service.tests.servers import wait_for
 
@@ -100,9 +101,7 @@ def _send(gate: Gate, requests: list[Request]) -> None:
 
 
 def _cpu_seconds(gate: Gate) -> float:
-    roots = [psutil.Process(pid) for pid in gate.pids]
-    family = [*roots, *(child for root in roots for child in root.children())]
-    return sum(sum(process.cpu_times()[:4]) for process in family)
+    return sum(cpu_seconds(psutil.Process(pid)) for pid in gate.pids)
 
 
 def _measure(race: Race, gate: Gate, repeats: int, jobs: int, hooks: int) -> Iterator[float]:

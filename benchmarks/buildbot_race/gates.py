@@ -2,16 +2,15 @@
 
 import json
 import shutil
-import sqlite3
 import subprocess
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
+from benchmarks.hosting import Embedded, ask_sqlite
 from github_standin import Repository
 from service.tests.servers import free_port, wait_for
 
@@ -28,8 +27,7 @@ class Gate:
     pids: list[int]
 
     def count(self, query: str) -> int:
-        with closing(sqlite3.connect(self.database, timeout=60)) as connection:
-            return int(connection.execute(query).fetchone()[0])
+        return int(ask_sqlite(self.database, query))
 
 
 def pipeline(command: str) -> dict[str, str]:
@@ -59,23 +57,14 @@ def _process(command: list[str | Path], log: Path) -> Iterator[int]:
 
 @contextmanager
 def kernelgate(folder: Path, repository: Repository, command: str) -> Iterator[Gate]:
-    lines = [f"{key} = {json.dumps(v)}" for key, v in repository.github.credentials().items()]
-    lines += ["[[repositories]]", f'name = "{repository.name}"']
-    lines += [f'clone_url = "{repository.clone_url}"']
-    (folder / "kernelgate.toml").write_text("\n".join(["[github]", *lines]))
-    port = free_port()
-    up = [sys.executable, "-m", "kernelgate_cli", "up", "--home", folder, "--port", str(port)]
-    with _process([*up, "--workers", str(WORKERS)], folder / "log") as pid:
-        gate = Gate(
-            f"http://127.0.0.1:{port}/webhooks/github",
-            folder / "kernelgate.db",
+    with Embedded(folder, repository, WORKERS) as up:
+        yield Gate(
+            up.hook,
+            up.database,
             "SELECT count(*) FROM jobs WHERE state = 'passed'",
             "SELECT count(*) FROM github_inbox WHERE event = 'push'",
-            [pid],
+            [up.process.popen.pid],
         )
-        ready = "SELECT count(*) FROM workers"
-        wait_for(lambda: gate.count(ready) == WORKERS, "kernelgate", ignoring=sqlite3.Error)
-        yield gate
 
 
 @contextmanager

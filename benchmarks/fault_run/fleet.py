@@ -1,18 +1,15 @@
 """PostgreSQL, Redis, the service's processes and three pools of workers, all on loopback."""
 
-import json
 import secrets
-import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import httpx
-import psutil
 import psycopg
 
+from benchmarks.hosting import Process, write_configuration
 from github_standin import GitHub
 from kernelgate_service.context import Service
 from kernelgate_service.database import schema
@@ -23,30 +20,6 @@ from service.tests import servers
 POOLS = ("alpha", "beta", "gamma")
 REPOSITORY = "acme/chip"
 SMALL_DISK_BYTES = 32 * 2**20
-
-
-class Process:
-    """A kernelgate command that can be killed and started again."""
-
-    def __init__(self, folder: Path, name: str, *arguments: object, prefix: Sequence[str] = ()):
-        self.name = name
-        self.log = folder / f"{name}.log"
-        self._command = [*prefix, sys.executable, "-m", "kernelgate_cli", *map(str, arguments)]
-        self._wrapped = bool(prefix)
-        self.start()
-
-    def start(self) -> None:
-        with self.log.open("ab") as log:
-            self.popen = subprocess.Popen(self._command, stdout=log, stderr=log)
-
-    def kill(self) -> None:
-        self.popen.kill()
-        self.popen.wait()
-
-    @property
-    def itself(self) -> psutil.Process:
-        started = psutil.Process(self.popen.pid)
-        return started.children()[0] if self._wrapped else started
 
 
 class Fleet(ExitStack):
@@ -97,25 +70,15 @@ class Fleet(ExitStack):
 
     def _set_up_home(self) -> None:
         sections: dict[str, dict[str, object]] = {
-            "[database]": {"url": self.postgres.url()},
-            "[broker]": {"url": self.redis.url},
-            "[github]": {**self.github.credentials()},
-            "[local]": {"pools": []},
-            "[fleet]": {"lease_seconds": self._lease_seconds},
-            "[access]": {"admin_token": secrets.token_hex(20)},
+            "database": {"url": self.postgres.url()},
+            "broker": {"url": self.redis.url},
+            "local": {"pools": []},
+            "fleet": {"lease_seconds": self._lease_seconds},
+            "access": {"admin_token": secrets.token_hex(20)},
             # So that no job ends as errored only because it was unlucky four times.
-            "[verdicts]": {"infrastructure_retries": 20},
-            "[[repositories]]": {"name": REPOSITORY, "clone_url": self.repository.clone_url},
+            "verdicts": {"infrastructure_retries": 20},
         }
-        self.home.mkdir()
-        with (self.home / "kernelgate.toml").open("w") as file:
-            for header, keys in sections.items():
-                print(
-                    header,
-                    *(f"{k} = {json.dumps(v)}" for k, v in keys.items()),
-                    sep="\n",
-                    file=file,
-                )
+        write_configuration(self.home, self.repository, sections)
         self.service = Service(self.home, load_settings(self.home, {}))
         with closing(self.service.database) as database:
             schema.upgrade(database)

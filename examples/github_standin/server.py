@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from github_standin import account_routes, check_routes, issue_routes
+from github_standin import account_routes, check_routes, git_http, issue_routes
 from github_standin.auth import App, Caller
 from github_standin.records import Json
 from github_standin.routing import Answer, Refusal, Request
@@ -43,6 +43,9 @@ class _Handler(BaseHTTPRequestHandler):
         github, url = self.server.github, urlsplit(self.path)
         path = url.path.removeprefix("/api/v3")
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if git_http.PATH.fullmatch(url.path):
+            self._send_bytes(*git_http.answer(github, self.command, self.path, self.headers, raw))
+            return
         with github.lock:
             try:
                 answer = self._answer(path, dict(parse_qsl(url.query)), raw)
@@ -119,16 +122,18 @@ class _Handler(BaseHTTPRequestHandler):
             body, kind = answer.body.encode(), "application/x-www-form-urlencoded"
         else:
             body, kind = json.dumps(answer.body).encode(), "application/json; charset=utf-8"
-        self.send_response(answer.status)
         headers = {
             "Content-Type": kind,
-            "Content-Length": str(len(body)),
             "X-RateLimit-Limit": str(github.faults.rate_limit),
             "X-RateLimit-Remaining": str(github.faults.rate_remaining),
             "X-RateLimit-Reset": str(int(github.rate_reset)),
             **answer.headers,
         }
-        for name, value in headers.items():
+        self._send_bytes(answer.status, headers, body)
+
+    def _send_bytes(self, status: int, headers: dict[str, str], body: bytes) -> None:
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": str(len(body))}.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)

@@ -72,8 +72,8 @@ class _Server:
 class Postgres(_Server):
     stop_signal = signal.SIGINT  # Does not wait for clients to leave.
 
-    def __init__(self, durable=False):
-        self.durable = durable
+    def __init__(self, durable=False, settings=None):
+        self.settings = {"fsync": "on" if durable else "off", **(settings or {})}
         # PostgreSQL refuses to run as root.
         self.user = "nobody" if os.geteuid() == 0 else None
 
@@ -97,9 +97,8 @@ class Postgres(_Server):
 
     def start(self):
         options = ["-D", "data", "-p", self.port, "-h", "127.0.0.1", "-k", self.folder, "-N", 300]
-        self.spawn(
-            [find_program("postgres"), *options, *["-F"] * (not self.durable)], user=self.user
-        )
+        options += [f"--{name}={value}" for name, value in self.settings.items()]
+        self.spawn([find_program("postgres"), *options], user=self.user)
         wait_for(lambda: self.execute("SELECT 1"), "PostgreSQL", ignoring=psycopg.OperationalError)
 
     def url(self, database="postgres"):

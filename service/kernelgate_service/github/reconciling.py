@@ -32,7 +32,7 @@ _ADOPTED = 20
 _COMMENTS_FOR = timedelta(days=3)
 _REMEMBER_DELIVERIES = timedelta(days=7)  # GitHub lets people redeliver for three.
 _ACTIVE_BRANCH = timedelta(days=30)
-_REMEMBER_WRITES = timedelta(days=180)
+_REMEMBER_WRITES = timedelta(days=14)  # A later re-run makes a check anew, which does no harm.
 
 
 class _LookedAt(set[str]):

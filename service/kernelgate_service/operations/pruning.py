@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import islice
 
 from sqlalchemy import ColumnElement, delete, exists, func, select, union, update
 from sqlalchemy.orm import Session
@@ -25,6 +26,7 @@ from kernelgate_service.storage.uploads import INCOMING, blob_lock
 _log = logging.getLogger(__name__)
 _ON_A_BRANCH = Run.event.in_((Event.PUSH, Event.SCHEDULE))
 _WORKER_DAYS = 30
+_BLOBS_A_QUERY = 2000
 
 
 @dataclass(frozen=True)
@@ -139,15 +141,16 @@ def _tidy_mirrors(service: Service) -> None:
 
 
 def _delete_unused_blobs(service: Service) -> int:
-    def in_use(sha256: str) -> bool:
+    def unused(hashes: list[str]) -> set[str]:
         with service.database.read() as session:
-            return bool(session.scalar(select(exists().where(StoredFile.sha256 == sha256))))
+            used = select(StoredFile.sha256).where(StoredFile.sha256.in_(hashes)).distinct()
+            return set(hashes).difference(session.scalars(used))
 
-    deleted = 0
-    for sha256 in service.blobs.listing():
-        if not in_use(sha256):
+    deleted, listing = 0, iter(service.blobs.listing())
+    while batch := list(islice(listing, _BLOBS_A_QUERY)):
+        for sha256 in unused(batch):
             with service.database.exclusive(blob_lock(sha256), wait=True):
-                if not in_use(sha256):
+                if unused([sha256]):
                     service.blobs.delete(sha256)
                     deleted += 1
     return deleted

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kernelgate_service.repositories import upkeep
 from kernelgate_service.fleet import pools
 from kernelgate_service.fleet.routes import router as fleet_routes
 from kernelgate_service.scheduling.routes import router as scheduling_routes
@@ -154,7 +155,7 @@ def test_a_job_gets_the_pinned_code_and_the_bases_expectations(service, worker, 
     repo.git("reflog", "expire", "--expire=now", "--all")
     repo.git("prune")
     mirror.fetch(str(repo.path), ["main:refs/heads/main"])
-    mirror.git("prune")
+    upkeep.collect_garbage(mirror.path, force=True)
 
     claimed = worker.claim()
     pack = claimed.request("POST", "source", json={"have": [base, "f" * 40]}).content

@@ -3,6 +3,9 @@
 import pytest
 
 from kernelgate_service.github import outbox, permissions, sources
+from kernelgate_service.github.allowance import Allowance
+from kernelgate_service.github.outbox import Urgency
+from kernelgate_service.repositories.mirror import GitError
 from service.tests.github.story import JOBS, NAME, as_app, check, either_way, summary
 
 
@@ -104,6 +107,37 @@ def test_a_create_that_timed_out_is_not_doubled(impatient, gate):
     assert (len(issue.comments), gate.unsent()) == (1, [])
 
 
+@as_app
+def test_jobs_go_on_through_ten_slow_minutes_and_nothing_is_doubled(impatient, gate):
+    pull = gate.open()
+    gate.github.faults.delay_seconds = 0.35
+    assert gate.work(unit="failed") == sorted(JOBS)
+    pull.push({"kernel.c": "two\n"})
+    assert gate.work() == sorted(JOBS)
+    for _ in range(5):
+        gate.wait(minutes=2)
+    gate.github.faults.delay_seconds = 0
+    for _ in range(3):
+        gate.wait(minutes=1)
+    assert [c.state for c in gate.repository.check_history if c.sha == pull.head] == ["success"] * 4
+    assert (len(pull.bot_comments()), gate.unsent()) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("limit", "all_sent"), [(15_000, {Urgency.RESULT, Urgency.ROUTINE}), (5000, {Urgency.RESULT})]
+)
+def test_an_hour_with_more_to_say_than_requests_never_runs_out(limit, all_sent):
+    a_minute = {Urgency.PROGRESS: 300, Urgency.ROUTINE: 140, Urgency.RESULT: 20}
+    remaining, sent = limit, dict.fromkeys(a_minute, 0)
+    for minute in range(60):
+        for urgency, wanted in a_minute.items():
+            for _ in range(wanted):
+                if urgency <= Allowance(remaining, limit, 3600).affords(minute * 60, 20 * 60):
+                    remaining, sent[urgency] = remaining - 1, sent[urgency] + 1
+    assert 0 <= remaining < limit / 5
+    assert {urgency for urgency, n in sent.items() if n == 60 * a_minute[urgency]} == all_sent
+
+
 @pytest.mark.parametrize("status", [403, 422, 500])
 def test_one_kind_of_write_that_always_fails_holds_up_no_other(gate, status):
     gate.github.faults.refused = {"/comments": status}
@@ -158,6 +192,21 @@ def test_git_is_given_the_token_only_for_githubs_own_host(gate):
     ours = sources._credential(gate.service, NAME, f"{gate.github.url}/{NAME}.git")
     assert list(ours) == [f"http.{gate.github.url}/.extraHeader"]
     assert sources._credential(gate.service, NAME, f"{gate.github.url}0/{NAME}.git") == {}
+
+
+@pytest.fixture
+def over_http(github, repository, settings):
+    repository.private = True
+    settings["repositories"][0]["clone_url"] = f"{github.url}/{NAME}.git"
+
+
+@either_way
+def test_a_private_repository_is_fetched_over_http_with_the_credential(over_http, gate):
+    pull = gate.open()
+    assert gate.work() == sorted(JOBS)
+    assert summary(pull) == "success"
+    with pytest.raises(GitError, match="could not read Username"):
+        gate.service.mirror(NAME).fetch(f"{gate.github.url}/{NAME}.git", ["develop"])
 
 
 def test_an_issue_is_opened_edited_and_closed_by_its_key(gate):

@@ -13,10 +13,14 @@ from kernelgate_workers.jobs.lease import Lease
 from kernelgate_workers.jobs.masking import Masker
 from kernelgate_workers.protocol.messages import LogReply
 
-# The pause between sends grows with the job's age, so that a large fleet makes few requests.
-_SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_PER_SECOND = 0.25, 3, 0.02
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 5
 # Proxies commonly refuse a larger body.
 _CHUNK_BYTES = 2**20
+
+
+def pause_at(age: float) -> float:
+    """Between sends. It grows with the job's age, so that a large fleet makes few requests."""
+    return min(max(age / 10, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
 
 class LogWriter:
@@ -84,9 +88,9 @@ class LogSender:
 
     def _keep_sending(self) -> None:
         pause, started = _SHORTEST_PAUSE, time.monotonic()
-        while not self._left.wait(pause := min(pause, _LONGEST_PAUSE)):
+        while not self._left.wait(pause):
             try:
                 self.catch_up()
-                pause = _SHORTEST_PAUSE + (time.monotonic() - started) * _PAUSE_PER_SECOND
+                pause = pause_at(time.monotonic() - started)
             except (Unavailable, Refused, ShutOut, LeaseLost):
-                pause *= 2
+                pause = min(pause * 2, _LONGEST_PAUSE)
