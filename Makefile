@@ -18,7 +18,7 @@ endif
 # The tests start many interpreters, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: $(VENV)/.demo-installed
 	@cd examples && exec "$(abspath $(BIN))/python" -m demo $(ARGS)
@@ -31,6 +31,9 @@ lint: $(VENV)/.dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+bench: $(VENV)/.dev-installed
+	@PYTHONPATH=examples $(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

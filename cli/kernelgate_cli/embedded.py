@@ -9,7 +9,7 @@ from fastapi import FastAPI
 import kernelgate_dashboards
 from kernelgate_cli.home import URL_FILE
 from kernelgate_service import chores
-from kernelgate_service.access.viewer import admin_token
+from kernelgate_service.access.credentials import admin_token
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
 from kernelgate_service.errors import SetupError

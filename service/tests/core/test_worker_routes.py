@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelgate_service.repositories import upkeep
 from kernelgate_service.fleet import pools
 from kernelgate_service.fleet.routes import router as fleet_routes
+from kernelgate_service.repositories import upkeep
 from kernelgate_service.scheduling.routes import router as scheduling_routes
 from kernelgate_service.storage.logs import Logs
 from kernelgate_workers.protocol.messages import LEASE_HEADER, Conform
