@@ -8,6 +8,7 @@ from kernelgate_service.errors import SetupError
 from kernelgate_service.pipelines import language
 from kernelgate_service.pipelines.document import MAX_BYTES
 from kernelgate_service.pipelines.errors import PipelineError
+from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.loading import read_pipeline
 from kernelgate_service.pipelines.pipeline import Pipeline
 
@@ -19,8 +20,8 @@ def files_in(place: Path) -> list[Path]:
     return [file for file in candidates if file.is_file()]
 
 
-def lint(file: Path, pools: Collection[str] | None) -> tuple[bool, str]:
-    """Whether it is sound, and what to say of it."""
+def lint(file: Path, pools: Collection[str] | None, home: Path | None = None) -> tuple[bool, str]:
+    """Whether it is sound, and what to say of it. Inputs must be ones that `home` lists."""
     try:
         if file.suffix == ".toml":
             if file.name != settings.FILE_NAME:
@@ -30,6 +31,9 @@ def lint(file: Path, pools: Collection[str] | None) -> tuple[bool, str]:
             served = [each.name for each in settings.load_settings(file.parent).repositories]
             return True, f"{file}: repositories: {', '.join(served) or 'none'}"
         pipeline = _pipeline(file, pools)
+        if home and pipeline.inputs:
+            served_from = home if home.is_dir() else home.parent
+            refuse_unlisted(pipeline.inputs, settings.load_settings(served_from))
     except (PipelineError, SetupError, OSError) as error:
         return False, str(error)
     if problems := _conformance_problems(pipeline, file.parent):

@@ -49,6 +49,14 @@ class Repository:
             head_commit={"id": commit, "message": message},
         )
 
+    def tag(self, user: str, name: str, commit: str = "") -> None:
+        """Push a tag, of the default branch's tip unless `commit` is given."""
+        commit, ref = commit or self.branches[self.default_branch], f"refs/tags/{name}"
+        self.git.point(ref, commit)
+        self.emit(
+            "push", user, ref=ref, before=NO_COMMIT, after=commit, created=True, deleted=False
+        )
+
     def open_pull_request(
         self,
         author: str,

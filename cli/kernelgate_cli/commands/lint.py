@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option(
-    "--home", type=click.Path(exists=True, path_type=Path), help="Its kernelgate.toml too."
+    "--home",
+    type=click.Path(exists=True, path_type=Path),
+    help="Its kernelgate.toml too, which must list the inputs.",
 )
 @click.option("--pool", "pools", multiple=True, help="A pool that exists. Left out, any will do.")
 @click.option(
@@ -43,7 +45,7 @@ def command(
         if not files:
             raise CannotRun(f"{place.resolve()} has no .kernelgate.yml or kernelgate.toml")
         for file in files:
-            sound, text = linting.lint(file, pools or None)
+            sound, text = linting.lint(file, pools or None, home)
             click.secho(text, fg=None if sound else "red", err=not sound)
             wrong |= not sound
     sys.exit(int(wrong))

@@ -1,7 +1,9 @@
 import signal
 import subprocess
 import sys
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -15,17 +17,36 @@ if TYPE_CHECKING:
     import httpx
 
 
+def _pairs(
+    _context: click.Context, _option: click.Parameter, given: Iterable[str]
+) -> dict[str, str]:
+    pairs = {}
+    for text in given:
+        name, equals, value = text.partition("=")
+        if not equals or name in pairs:
+            raise click.BadParameter(f"{name} is given twice" if equals else f"write {name}=VALUE")
+        pairs[name] = value
+    return pairs
+
+
+_pairs_option = partial(click.option, multiple=True, metavar="NAME=VALUE", callback=_pairs)
+
+
 @click.command()
 @click.argument("repository", default=".")
 @click.option("--ref", default="HEAD", show_default=True, help="A branch, tag or commit.")
 @click.option("--job", "jobs", multiple=True, help="Only this job, group or pool, and its needs.")
+@_pairs_option("--parameter", "-p", "parameters", help="One of the pipeline's parameters.")
+@_pairs_option("--input", "inputs", help="Another ref or version for an upstream input.")
 @click.option("--url", help="A service elsewhere.")
-@click.option("--token-file", type=click.File(errors="replace"), help="Its administrator's token.")
+@click.option("--token-file", type=click.File(errors="replace"), help="A token for it.")
 @home_option
 def command(
     repository: str,
     ref: str,
     jobs: tuple[str, ...],
+    parameters: dict[str, str],
+    inputs: dict[str, str],
     url: str | None,
     token_file: IO[str] | None,
     home: Path,
@@ -47,7 +68,9 @@ def command(
         checkout, ref = _commit_in(Path(repository), ref)
     token = token_file.read().strip() if token_file else None
     with _service(url, token, home, checkout, ref) as api:
-        run_id = _start(api, {"repository": str(checkout or repository), "ref": ref, "jobs": jobs})
+        asked = {"ref": ref, "jobs": jobs, "parameters": parameters, "inputs": inputs}
+        given = {key: value for key, value in asked.items() if value}  # An older service has fewer.
+        run_id = _start(api, {"repository": str(checkout or repository), **given})
         try:
             state = Follower(api, run_id).follow()
         except KeyboardInterrupt:

@@ -16,6 +16,7 @@ from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.states import Cause, Event
 from kernelgate_service.runs.tables import Attempt, Job, Run
+from kernelgate_service.upstreams.views import InputView, input_views
 
 # The service writes these jobs' explanations by itself, from nothing that the job printed.
 _PUBLIC_CAUSES = (Cause.FILTERED, Cause.LABEL, Cause.BLOCKED, Cause.NO_WORKER)
@@ -73,6 +74,7 @@ class RunHeading(Row):
     pr_number: int | None
     branch: str
     head_branch: str
+    tag: str | None
     title: str
     author: str
     sha: str
@@ -94,6 +96,9 @@ class RunView(RunHeading):
     parent_id: int | None
     cancellation: str | None
     conditions: list[dict[str, Any]]
+    parameters: dict[str, str] | None
+    depends_on: list[dict[str, Any]] | None
+    inputs: list[InputView] = []  # Of the jobs whose details the viewer may see.
     conclusion: str = ""  # The summary check: pending, success or failure.
     pr_state: str | None = None  # open, closed or merged
     newer_run: int | None = None  # The pull request's latest run, if this is not it.
@@ -189,6 +194,7 @@ def get_run(session: Session, viewer: Rights, run_id: int) -> RunView:
     jobs = session.scalars(select(Job).filter_by(run_id=run.id).options(attempts)).all()
     view = RunView.model_validate(run)
     view.jobs = [_job_view(viewer, job) for job in sorted(jobs, key=lambda job: job.id)]
+    view.inputs = input_views(filter(viewer.can_see_details, jobs))
     view.conclusion = lifecycle.conclusion(run)
     if run.pr_number is not None:
         pull = select(PullRequest.state).filter_by(repository=run.repository, number=run.pr_number)

@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import select
-
 from kernelgate_service.bisection.search import Probe
 from kernelgate_service.bisection.tables import CHORE, Bisection
 from kernelgate_service.database.signals import announce
-from kernelgate_service.results.history import BRANCH_EVENTS
-from kernelgate_service.runs.states import State
-from kernelgate_service.runs.tables import Attempt, Job, Run
+from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Facts, Policy
 from kernelgate_service.verdicts.rules import streak
+from kernelgate_service.verdicts.upstream import moves
 
 
 def open_search(dossier: Dossier, new: Mapping[str, Facts]) -> None:
@@ -31,30 +28,17 @@ def open_search(dossier: Dossier, new: Mapping[str, Facts]) -> None:
         search.test, search.signature = name, failures[0].loose
         search.in_company = len(failures) < len(new[name].head)
         search.streak = streak(new[name], Policy())
-        before: Attempt | None = session.get_one(Attempt, dossier.previous.attempt_id)
     else:
-        failures, before = [], _last_pass(dossier)
-    if before is None:
+        failures = []
+    if (before := dossier.before) is None:
         return
+    if moves(before.job.plan.inputs, job.plan.inputs):
+        search.good_inputs = before.job.spec["inputs"]
     search.good = before.job.run.sha
     search.probes = {job.run.sha: Probe.FAILED * max(1, len(failures))}
     search.version_changes = version_changes(before, dossier.attempts[0])
     session.add(search)
     announce(session, CHORE)
-
-
-def _last_pass(dossier: Dossier) -> Attempt | None:
-    run = dossier.run
-    return dossier.session.scalar(
-        select(Attempt)
-        .join(Attempt.job)
-        .join(Job.run)
-        .where(Run.repository == run.repository, Run.branch == run.branch, Run.id < run.id)
-        .where(Run.event.in_(BRANCH_EVENTS), Job.name == dossier.job.name)
-        .where(Job.state == State.PASSED)
-        .order_by(Run.id.desc(), Attempt.id.desc())
-        .limit(1)
-    )
 
 
 def version_changes(before: Attempt, after: Attempt) -> list[str]:

@@ -1,12 +1,11 @@
 """Running each search's probes, on workers that have nothing else to do."""
 
-from collections.abc import Sequence
-
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.bisection import telling
-from kernelgate_service.bisection.search import Found, Probe, Try, step
+from kernelgate_service.bisection.route import route
+from kernelgate_service.bisection.search import Found, Probe, step
 from kernelgate_service.bisection.tables import SEARCHING, Bisection
 from kernelgate_service.context import Service
 from kernelgate_service.repositories.mirror import GitError
@@ -15,6 +14,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.states import IDLE_PRIORITY, UNFINISHED, State
 from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.upstreams.errors import Unpinned
 from kernelgate_service.verdicts import controls
 from kernelgate_service.verdicts.dossier import read_trials
 
@@ -37,62 +37,60 @@ def _advance(service: Service, job_id: int) -> bool:
         job, search = session.get_one(Job, job_id), session.get_one(Bisection, job_id)
         run_id, probes = job.run_id, dict(search.probes)
         if search.control_run_id and (control := session.get(Run, search.control_run_id)):
-            probes[control.sha] = probes.get(control.sha, "") + _probed(session, search, control)
-        outcome = _next(service, job, search, probes)
-        pr_hint = None
-        if isinstance(outcome, Found) and len(outcome.suspects) == 1:
-            pr_hint = telling.number_in_subject(service, job.run.repository, outcome.suspects[0])
+            label = next(key for key, id_ in search.control_runs.items() if id_ == control.id)
+            probes[label] = probes.get(label, "") + _probed(session, search, control)
+        outcome = _next(service, session, job, search, probes)
     with service.database.write() as session:
         lifecycle.lock_run(session, run_id)
         job, search = session.get_one(Job, job_id), session.get_one(Bisection, job_id)
         search.probes, search.control_run_id = probes, None
-        if isinstance(outcome, controls.Control):
-            return _start(session, job, search, outcome)
-        telling.tell(service, session, job, search, outcome, pr_hint)
+        if isinstance(outcome, tuple):
+            return _start(session, job, search, *outcome)
+        telling.tell(service, session, job, search, outcome)
     return True
 
 
 def _next(
-    service: Service, job: Job, search: Bisection, probes: dict[str, str]
-) -> controls.Control | Found | str:
-    """A string says why the search cannot go on. Marks in `probes` what has no such job."""
-    if search.good == job.run.sha:
-        return Found([])
+    service: Service, session: Session, job: Job, search: Bisection, probes: dict[str, str]
+) -> tuple[str, controls.Control] | telling.Ending:
+    """A point's label and its run, or the end. Marks in `probes` what has no such job."""
+    if search.good == job.run.sha and not search.good_inputs:
+        return telling.Ending()
     try:
-        commits = _commits(service, job.run, search.good)
+        points = {point.label: point for point in route(service, session, job, search)}
     except GitError as error:
-        return str(error)
+        return telling.Ending(stopped=str(error))
+    except Unpinned as error:
+        return telling.Ending(stopped=f"an input {error}")
     for _ in range(_MOST_STEPS - search.steps):
-        outcome = step(commits, probes, search.streak, good_first=bool(search.version_changes))
-        if not isinstance(outcome, Try):
-            return outcome
+        outcome = step([*points], probes, search.streak, good_first=bool(search.version_changes))
+        if isinstance(outcome, Found):
+            if not outcome.reproducible:
+                return telling.Ending(stopped="the failure did not come back")
+            return telling.ending(service, job, [points[label] for label in outcome.suspects])
+        point = points[outcome.commit]
         try:
-            return controls.as_configured(service, job, outcome.commit)
+            pins = [*point.pins.values()]
+            return point.label, controls.as_configured(service, job, point.commit, pins)
         except controls.NoControl:
-            probes[outcome.commit] = probes.get(outcome.commit, "") + Probe.UNTESTABLE * 2
-    return f"{_MOST_STEPS} probes did not agree"
+            probes[point.label] = probes.get(point.label, "") + Probe.UNTESTABLE * 2
+    return telling.Ending(stopped=f"{_MOST_STEPS} probes did not agree")
 
 
-def _commits(service: Service, run: Run, good: str) -> Sequence[str]:
-    mirror = service.mirror(run.repository)
-    if not mirror.is_ancestor(good, run.sha):
-        raise GitError(f"the last good commit, {good[:7]}, is no longer on the branch")
-    listed = mirror.git("rev-list", "--first-parent", "--reverse", f"{good}..{run.sha}", "--")
-    return [good, *listed.split()]
-
-
-def _start(session: Session, job: Job, search: Bisection, control: controls.Control) -> bool:
+def _start(
+    session: Session, job: Job, search: Bisection, label: str, control: controls.Control
+) -> bool:
     # A runner may refuse a test that this commit does not have yet.
-    whole = search.in_company or search.probes.get(control.commit, "").endswith(Probe.UNTESTABLE)
+    whole = search.in_company or search.probes.get(label, "").endswith(Probe.UNTESTABLE)
     plan = AttemptPlan(only_tests=None if whole or not search.test else [search.test])
-    run_id = search.control_runs.get(control.commit)
+    run_id = search.control_runs.get(label)
     if not (run_id and controls.next_round(session, run_id, job.name, plan)):
         title = f"Bisecting {job.name} of run {job.run_id}"
         run = controls.start_control(session, job, control, plan, title, IDLE_PRIORITY)
         if run is None:
             return False
         run_id = run.id
-    search.control_runs = {**search.control_runs, control.commit: run_id}
+    search.control_runs = {**search.control_runs, label: run_id}
     search.control_run_id, search.steps = run_id, search.steps + 1
     return True
 

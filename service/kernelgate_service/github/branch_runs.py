@@ -12,6 +12,7 @@ from kernelgate_service.github import payloads, skips, sources
 from kernelgate_service.github.errors import Ignored
 from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.pipelines.errors import MissingPipeline, PipelineError
+from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.language import MainFile
 from kernelgate_service.pipelines.patterns import branch_matches
 from kernelgate_service.pipelines.planning import Trigger, plan
@@ -20,8 +21,10 @@ from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.selection.tailoring import tailor
+from kernelgate_service.upstreams import commits
+from kernelgate_service.upstreams.errors import Missing
 
-_BRANCH = "refs/heads/"
+_BRANCH, _TAG = "refs/heads/", "refs/tags/"
 _QUEUED_PULL = re.compile(r"/pr-(\d{1,9})-[0-9a-f]+$")
 
 
@@ -35,7 +38,8 @@ def prepare(
     run = Run(
         repository=repository,
         event=trigger.event,
-        branch=trigger.branch,
+        branch=trigger.branch or "",
+        tag=trigger.tag,
         title=title[:300],
         author=author,
         sha=sha,
@@ -45,7 +49,9 @@ def prepare(
         trusted=True,
     )
     try:
-        jobs = plan(sources.pipeline_at(service, repository, config_sha or sha), trigger)
+        pipeline = sources.pipeline_at(service, repository, config_sha or sha)
+        refuse_unlisted(pipeline.inputs, service.settings)
+        jobs = plan(pipeline, trigger)
     except PipelineError as error:
         if isinstance(error, MissingPipeline) and trigger.event == Event.PUSH:
             raise Ignored("the branch has no pipeline") from None
@@ -55,10 +61,13 @@ def prepare(
 
 
 def pushed(service: Service, repository: str, event: payloads.PushEvent) -> None:
+    if event.ref.startswith(_TAG) and not event.deleted:
+        _tagged(service, repository, event.ref.removeprefix(_TAG))
+        return
     branch = event.ref.removeprefix(_BRANCH)
     if branch == event.ref or event.deleted or not event.after.strip("0"):
         raise Ignored("not a commit pushed to a branch")
-    if branch.startswith("gh-readonly-queue/") or not _runs_on_push(service, repository, branch):
+    if branch.startswith("gh-readonly-queue/") or not runs_on_push(service, repository, branch):
         raise Ignored("the branch is not among push_branches")
     tip = sources.fetch_branch(service, repository, branch)
     with service.database.read() as session:
@@ -67,6 +76,21 @@ def pushed(service: Service, repository: str, event: payloads.PushEvent) -> None
         raise Ignored("a later push has a run")
     on_branch = service.mirror(repository).is_ancestor(event.after, tip)
     start_push(service, repository, branch, event.after if on_branch else tip)
+
+
+def _tagged(service: Service, repository: str, tag: str) -> None:
+    if not runs_on_tag(service, repository, tag):
+        raise Ignored("the tag is not among push_tags")
+    try:  # The payload has an annotated tag's own id, and the tag may have moved since.
+        sha = commits.fetch_ref(service, repository, _TAG + tag)[0]
+    except Missing:
+        raise Ignored("the tag is gone") from None
+    run, jobs = prepare(service, repository, sha, Trigger(Event.TAG, tag=tag))
+    run.key = f"tag:{repository}:{tag}:{sha}"
+    with service.database.write() as session:
+        if session.scalar(select(Run.id).filter_by(key=run.key)):
+            raise Ignored("the tag has a run")
+        lifecycle.start_run(session, run, jobs)
 
 
 def start_push(
@@ -150,7 +174,7 @@ def queued(service: Service, repository: str, event: payloads.MergeGroupEvent) -
         lifecycle.start_run(session, run, jobs, skips=carried)
 
 
-def _runs_on_push(service: Service, repository: str, branch: str) -> bool:
+def runs_on_push(service: Service, repository: str, branch: str) -> bool:
     default = sources.default_branch(service, repository)
     if branch == default:
         return True
@@ -160,6 +184,14 @@ def _runs_on_push(service: Service, repository: str, branch: str) -> bool:
     except PipelineError:
         patterns = tuple(MainFile().push_branches)
     return branch_matches(branch, patterns)
+
+
+def runs_on_tag(service: Service, repository: str, tag: str) -> bool:
+    tip = sources.fetch_branch(service, repository, sources.default_branch(service, repository))
+    try:
+        return branch_matches(tag, sources.pipeline_at(service, repository, tip).push_tags)
+    except PipelineError:
+        return False
 
 
 def _latest_push(session: Session, repository: str, branch: str, sha: str) -> Run | None:

@@ -159,7 +159,7 @@ class Handler:
         latest = (
             select(Run.id)
             .filter_by(repository=self.repository.name, sha=check.head_sha)
-            .where(Run.event.in_((Event.PUSH, Event.MERGE_GROUP, Event.SCHEDULE)))
+            .where(Run.event.in_((Event.PUSH, Event.MERGE_GROUP, Event.SCHEDULE, Event.TAG)))
             .order_by(Run.id.desc())
         )
         with self.service.database.write() as session:

@@ -1,20 +1,31 @@
 """Moving a pull request's run toward what its row says it should be. Safe to repeat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.github import branch_runs, conventions, markup, outbox, skips, sources
+from kernelgate_service.github import (
+    branch_runs,
+    conventions,
+    dependencies,
+    markup,
+    outbox,
+    skips,
+    sources,
+)
 from kernelgate_service.github.change import Change, examine
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Unavailable
 from kernelgate_service.github.permissions import WRITE, Standings
 from kernelgate_service.github.pull_facts import note_head
 from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.pipelines.errors import PipelineError
+from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.planning import Trigger, markers_in, plan
+from kernelgate_service.repositories.mirror import Pinned
 from kernelgate_service.repositories.settings import RepositorySettings
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
@@ -22,7 +33,7 @@ from kernelgate_service.runs.states import UNFINISHED, Event
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.selection.tailoring import tailor
 
-_SAME_RUN = ("head", "base", "base_sha", "approved", "markers")
+_SAME_RUN = ("head", "base", "base_sha", "approved", "markers", "depends_on")
 
 
 class HeadNotFetched(Exception):
@@ -36,7 +47,13 @@ class _Wanted:
     jobs: list[PlannedJob]
     problem: str | None
     hold: str | None
-    trusted: bool
+    trusted: bool  # Its author is.
+    pinned: Pinned | None
+    depends_on: dependencies.Dependencies | None = None
+
+    @property
+    def gets_secrets(self) -> bool:
+        return self.trusted and (self.depends_on is None or self.depends_on.trusted)
 
 
 def sync(
@@ -81,7 +98,7 @@ class _Sync:
 
     def carry_out(self, fetch: bool) -> None:
         pull, standings = self._pull, self._standings
-        wanted = self._wanted(fetch)
+        wanted = self._with_dependencies(self._wanted(fetch))
         if any(request["by"] is None for request in pull.skip_requests.values()):
             try:
                 pull.skip_requests = skips.attributed(Client(self._service, pull.repository), pull)
@@ -90,13 +107,16 @@ class _Sync:
         aliases = wanted.change.conventions.aliases
         resolved = skips.resolve(pull, wanted.jobs, aliases, self._repository, standings)
         conditions = conventions.conditions(pull, wanted.change, standings)
+        if wanted.depends_on:
+            taken = {each.origin.lower() for job in wanted.jobs for each in job.inputs}
+            conditions += wanted.depends_on.condition({pull.repository.lower(), *taken})
         with self._service.database.write() as session:
             session.add(pull)
             run = self._current_run(session, wanted, resolved)
             lifecycle.set_conditions(session, run, conditions)
             refused = lifecycle.set_skips(session, run, resolved.skips)
             if run.hold != wanted.hold and run.hold:
-                run.hold, run.trusted = wanted.hold, wanted.trusted
+                run.hold, run.trusted = wanted.hold, wanted.gets_secrets
                 lifecycle.advance(session, run)
             skips.record(session, pull, run, resolved.skips)
             resolved.notes += [
@@ -141,12 +161,41 @@ class _Sync:
             "aliases": change.conventions.aliases,
         }
         pipeline = change.pipeline(approved=approved)
+        if not isinstance(pipeline, str) and (unlisted := self._unlisted(change)):
+            pipeline = unlisted
         if isinstance(pipeline, str):
-            return _Wanted(inputs, change, [], pipeline, None, trusted)
+            return _Wanted(inputs, change, [], pipeline, None, trusted, change.pinned)
         jobs = plan(pipeline, Trigger(Event.PULL_REQUEST, pull.base, change.files, markers))
         selecting = [] if change.gating_files else change.files  # No files: every op.
         jobs = tailor(self._service, pull.repository, pull.base, jobs, selecting)
-        return _Wanted(inputs, change, jobs, None, hold, trusted)
+        return _Wanted(inputs, change, jobs, None, hold, trusted, change.pinned)
+
+    def _unlisted(self, change: Change) -> str | None:
+        """The head's pipeline is always linted, and may be the repair of the base's."""
+        head = change.pipeline(approved=True)
+        try:
+            refuse_unlisted(() if isinstance(head, str) else head.inputs, self._service.settings)
+        except PipelineError as error:
+            return str(error)
+        return None
+
+    def _with_dependencies(self, wanted: _Wanted) -> _Wanted:
+        found = None if wanted.problem else dependencies.examine(self._service, self._pull)
+        if found is None or wanted.pinned is None:
+            return wanted
+        inputs = {**wanted.inputs, "depends_on": found.pinned, "dependencies": found.fingerprint}
+        dependencies.ask_about_unknown(self._service, found)
+        pinned = dependencies.merged_with_siblings(self._service, found, self._pull, wanted.pinned)
+        hold = None if found.problem else wanted.hold or found.hold
+        return replace(
+            wanted,
+            inputs=inputs | {"held": bool(hold)},
+            jobs=[] if found.problem else wanted.jobs,
+            problem=found.problem,
+            hold=hold,
+            pinned=pinned,
+            depends_on=found,
+        )
 
     def _fetch(self) -> str:
         """Learns the head from git, which no late delivery can set back. Returns the base's tip."""
@@ -179,7 +228,7 @@ class _Sync:
         before = pull.inputs
         if self._run:
             old = lifecycle.lock_run(session, self._run.id)
-            same = all(before.get(key) == wanted.inputs[key] for key in _SAME_RUN)
+            same = all(before.get(key) == wanted.inputs.get(key) for key in _SAME_RUN)
             stopped = wanted.hold and not before.get("held") and old.state in UNFINISHED
             if same and not stopped and old.problem == wanted.problem:
                 return old
@@ -196,10 +245,11 @@ class _Sync:
             author=pull.author,
             sha=change.head,
             base_sha=change.base,
-            commit=commit,
-            tree=change.pinned and change.pinned.tree,
+            commit=wanted.pinned and wanted.pinned.commit,
+            tree=wanted.pinned and wanted.pinned.tree,
+            depends_on=wanted.inputs.get("depends_on"),
             config_sha=commit if wanted.inputs["approved"] else change.base,
-            trusted=wanted.trusted,
+            trusted=wanted.gets_secrets,
             hold=wanted.hold,
             problem=wanted.problem,
         )

@@ -10,6 +10,7 @@ from kernelgate_service.results.queries import CaseDetail
 from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
 from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.upstreams.views import described, pins_of
 
 SUMMARY = "kernelgate"
 JOB_PREFIX = f"{SUMMARY} / "
@@ -110,6 +111,7 @@ class Report:
         link = f"[Run {run.id}]({self._run_url})" if self.site else f"Run {run.id}"
         base = f", merged into {markup.code(run.branch)} at {run.base_sha}" if run.base_sha else ""
         parts = [f"{link} of {run.sha}{base}."]
+        parts += _inputs([job for job in run.jobs if not job.private])
         if run.problem:
             parts.append(markup.block(run.problem))
         if run.hold:
@@ -163,6 +165,7 @@ class Report:
         evidence = self._evidence(job)
         parts = [f"**{_outcome(job).capitalize()}.** {self._plain(_detail(job))}".strip()]
         parts += [self._plain(note) for note in evidence.notes[:20]]
+        parts += [] if job.private else _inputs([job])
         for failure in evidence.failures[:limit]:
             parts.append(self._failure(failure))
         if (more := sum(evidence.verdicts.values()) - len(evidence.failures[:limit])) > 0:
@@ -189,6 +192,12 @@ class Report:
         if failure.reproduce:
             lines += ["To reproduce it:", markup.block(failure.reproduce, 1500)]
         return "\n".join(lines)
+
+
+def _inputs(jobs: Sequence[Job]) -> list[str]:
+    pins = [pin for pin in pins_of(jobs) if pin.is_pinned]
+    lines = [f"- {markup.code(pin.name)}: {markup.code(described(pin))}" for pin in pins]
+    return ["\n".join(["Upstream inputs:", *lines])] if lines else []
 
 
 def _state_word(job: Job) -> str:

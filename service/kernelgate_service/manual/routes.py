@@ -1,7 +1,7 @@
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
-from kernelgate_service.access.viewer import Administrator
+from kernelgate_service.access.viewer import Viewer
 from kernelgate_service.context import ServiceDep
 from kernelgate_service.manual.submitting import Refused, Submission, submit
 
@@ -14,10 +14,10 @@ class Submitted(BaseModel):
 
 
 @router.post("/runs", status_code=201)
-def submit_run(service: ServiceDep, by: Administrator, submission: Submission) -> Submitted:
+def submit_run(service: ServiceDep, viewer: Viewer, submission: Submission) -> Submitted:
     """Runs a repository's pipeline for one commit. Nothing is reported to GitHub."""
     try:
-        run_id = submit(service, submission, by)
+        run_id = submit(service, submission, viewer)
     except Refused as refusal:
-        raise HTTPException(422, str(refusal)) from None
+        raise HTTPException(refusal.status, str(refusal)) from None
     return Submitted(id=run_id, url=f"{service.public_url}/runs/{run_id}")

@@ -2,31 +2,44 @@
 
 import re
 import secrets
-from urllib.parse import urlsplit
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy.orm import Session
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from kernelgate_service.access.rights import Rights
 from kernelgate_service.audit.log import record
 from kernelgate_service.context import Service
-from kernelgate_service.fleet.pools import known_pools
-from kernelgate_service.github import sources
+from kernelgate_service.github import branch_runs, sources
+from kernelgate_service.pipelines.blocks import InputBlock
 from kernelgate_service.pipelines.errors import PipelineError, suggestion
-from kernelgate_service.pipelines.loading import load_pipeline
+from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.patterns import named, selectors
-from kernelgate_service.pipelines.planning import Trigger, plan
-from kernelgate_service.repositories.mirror import GitError, Mirror, Pinned
+from kernelgate_service.pipelines.pipeline import Pipeline
+from kernelgate_service.pipelines.planning import Trigger, parameter_values, plan
+from kernelgate_service.repositories.mirror import GitError, Pinned
 from kernelgate_service.repositories.tables import Repository
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.planned import Input, PlannedJob
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Run
+from kernelgate_service.upstreams import commits
+from kernelgate_service.upstreams.errors import Missing
+from kernelgate_service.upstreams.sharing import private_without_github
 
-_LOOPBACK = ("127.0.0.1", "::1")
+REF = r"^[^-+:\s*^~\x00][^:\s*^~\x00]{0,250}$"
+_Value = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$", coerce_numbers_to_str=True)]
 
 
 class Refused(Exception):
     """No run was started, for the reason given."""
+
+    status = 422
+
+
+class Forbidden(Refused):
+    status = 403
 
 
 class Submission(BaseModel):
@@ -37,41 +50,91 @@ class Submission(BaseModel):
         description="A configured `owner/name`, or an absolute path on the service's machine.",
     )
     ref: str = Field(
-        default="HEAD",
-        pattern=r"^[^-+:\s*^~\x00][^:\s*^~\x00]{0,250}$",
-        description="A branch, a tag or a whole commit id.",
+        default="HEAD", pattern=REF, description="A branch, a tag or a whole commit id."
     )
     jobs: list[str] = Field(
         default=[],
         max_length=1000,
         description="Only these jobs, groups or pools, and their needs.",
     )
+    parameters: dict[str, _Value] = Field(
+        default={}, max_length=100, description="Values for the pipeline's `parameters`."
+    )
+    inputs: dict[str, _Value] = Field(
+        default={},
+        max_length=100,
+        description="By input, the ref or version to take in place of the pipeline's.",
+    )
 
 
-def submit(service: Service, submission: Submission, by: str) -> int:
-    name, path = _identify(service, submission.repository)
-    mirror = service.mirror(name)
-    pinned = _fetch(service, name, path, submission.ref)
-    sha = pinned.commit
-    planned = _plan(service, mirror, sha, submission.jobs)
+@dataclass(frozen=True)
+class Target:
+    repository: str
+    pinned: Pinned
+    pipeline: Pipeline
+    branch: str = ""
+    tag: str | None = None
+
+
+def submit(service: Service, submission: Submission, viewer: Rights) -> int:
+    if submission.inputs and not viewer.administrator:
+        raise Forbidden("Only an administrator may choose a run's inputs.")
+    target = find_target(service, submission.repository, submission.ref, viewer)
+    name, sha, by = target.repository, target.pinned.commit, viewer.name or ""
+    planned = _with_inputs(_plan(target, submission), target.pipeline, submission.inputs)
     run = Run(
         repository=name,
         event=Event.MANUAL,
-        branch="" if submission.ref in ("HEAD", sha) else submission.ref,
-        title=mirror.git("log", "-1", "--format=%s", sha)[:500],
+        branch=target.branch,
+        tag=target.tag,
+        title=service.mirror(name).git("log", "-1", "--format=%s", sha)[:500],
         author=by,
         sha=sha,
-        commit=pinned.commit,
-        tree=pinned.tree,
+        commit=sha,
+        tree=target.pinned.tree,
         config_sha=sha,
+        parameters=parameter_values(target.pipeline, submission.parameters) or None,
         trusted=True,
     )
     with service.database.write() as session:
         if service.settings.github is None or not service.settings.repository(name):
-            _make_known(service, session, name)
+            session.merge(Repository(name=name, private=private_without_github(service)))
         lifecycle.start_run(session, run, planned)
         record(session, by, "submit", f"run {run.id}", f"{name} at {sha}")
     return run.id
+
+
+def find_target(service: Service, repository: str, ref: str, viewer: Rights) -> Target:
+    """People with write access may start only code that a push would start too."""
+    listed = service.settings.repository(repository)
+    if not (viewer.administrator or (listed and viewer.can_write(listed.name))):
+        raise Forbidden("Only people with write access to the repository may start a run.")
+    name, path = _identify(service, repository)
+    try:
+        sha, full = _fetch(service, name, path, ref)
+        branch = full.removeprefix("refs/heads/") if full.startswith("refs/heads/") else ""
+        tag = full.removeprefix("refs/tags/") if full.startswith("refs/tags/") else None
+        if not (viewer.administrator or _is_gated(service, name, branch, tag)):
+            raise Forbidden(
+                f"{ref} is not among push_branches or push_tags, so only an administrator may "
+                "run it."
+            )
+        pipeline = sources.pipeline_at(service, name, sha)
+        refuse_unlisted(pipeline.inputs, service.settings)
+    except Missing:
+        raise Refused(f"cannot fetch {ref} from {name}: it has no such branch or tag") from None
+    except GitError as error:  # Git's words may hold the clone URL.
+        why = f": {error}" if viewer.administrator else ""
+        raise Refused(f"cannot fetch {ref} from {path or name}{why}") from None
+    except PipelineError as error:
+        raise Refused(str(error)) from None
+    return Target(name, service.mirror(name).pin(sha), pipeline, branch, tag)
+
+
+def _is_gated(service: Service, name: str, branch: str, tag: str | None) -> bool:
+    if tag:
+        return branch_runs.runs_on_tag(service, name, tag)
+    return bool(branch) and branch_runs.runs_on_push(service, name, branch)
 
 
 def _identify(service: Service, wanted: str) -> tuple[str, str | None]:
@@ -87,40 +150,69 @@ def _identify(service: Service, wanted: str) -> tuple[str, str | None]:
     raise Refused(f"{wanted} is neither a configured repository nor a git checkout; {hint}")
 
 
-def _fetch(service: Service, name: str, path: str | None, ref: str) -> Pinned:
+def _fetch(service: Service, name: str, path: str | None, ref: str) -> tuple[str, str]:
+    """The commit, and the ref's full name where it is a configured repository's branch or tag."""
+    other = ref.startswith("refs/") and not ref.startswith(("refs/heads/", "refs/tags/"))
+    if not (path or other or commits.is_commit_id(ref)):
+        ref = sources.default_branch(service, name) if ref == "HEAD" else ref
+        return commits.fetch_ref(service, name, ref)
     mirror, landing = service.mirror(name), f"refs/submitted/{secrets.token_hex(8)}"
-    try:
-        if path:
-            mirror.fetch(path, [f"{ref}:{landing}"])
-        else:
-            sources.fetch(service, name, [f"{ref}:{landing}"])
-        sha = mirror.git("rev-parse", "--verify", f"{landing}^{{commit}}")
-    except GitError as error:
-        raise Refused(f"cannot fetch {ref} from {path or name}: {error}") from None
-    pinned = mirror.pin(sha)
+    if path:
+        mirror.fetch(path, [f"{ref}:{landing}"])
+    else:
+        sources.fetch(service, name, [f"{ref}:{landing}"])
+    sha = mirror.git("rev-parse", "--verify", f"{landing}^{{commit}}")
     mirror.git("update-ref", "-d", landing)
-    return pinned
+    plain_name = path and ref not in ("HEAD", sha) and not ref.startswith("refs/")
+    return sha, f"refs/heads/{ref}" if plain_name else ref
 
 
-def _plan(service: Service, mirror: Mirror, sha: str, only: list[str]) -> list[PlannedJob]:
-    with service.database.read() as session:
-        pools = known_pools(session, service.settings)
-    try:
-        pipeline = load_pipeline(mirror, sha, pools)
-    except PipelineError as error:
-        raise Refused(str(error)) from None
-    for name in only:
+def _plan(target: Target, submission: Submission) -> list[PlannedJob]:
+    pipeline, given = target.pipeline, submission.parameters
+    for name in submission.jobs:
         if not named(name, pipeline.planned):
             hint = suggestion(name, selectors(pipeline.planned), "names")
             raise Refused(f"'{name}' is not a job, group or pool; {hint}")
-    planned = plan(pipeline, Trigger(Event.MANUAL, only=only or None))
+    _check_parameters(pipeline, given)
+    only = submission.jobs or None
+    trigger = Trigger(Event.MANUAL, target.branch, only=only, tag=target.tag, parameters=given)
+    planned = plan(pipeline, trigger)
     if all(job.filtered for job in planned):
-        raise Refused("no job of this pipeline runs on a manual event")
+        asked = {job for name in submission.jobs for job in named(name, planned)}
+        why = next((f": {j.name}: {j.filtered}" for j in planned if j.name in asked), "")
+        raise Refused(f"no job of this pipeline runs on a manual event{why}")
     return planned
 
 
-def _make_known(service: Service, session: Session, name: str) -> None:
-    """With no GitHub to ask, results are open only where nobody else can reach the service."""
-    session.merge(
-        Repository(name=name, private=urlsplit(service.public_url).hostname not in _LOOPBACK)
-    )
+def _check_parameters(pipeline: Pipeline, given: Mapping[str, str]) -> None:
+    for name in sorted(given.keys() - pipeline.parameters.keys()):
+        hint = suggestion(name, pipeline.parameters, "parameters")
+        raise Refused(f"'{name[:80]}' is not a parameter; {hint}")
+    for name, parameter in pipeline.parameters.items():
+        if parameter.required and not given.get(name):
+            raise Refused(f"the parameter {name} is required")
+        if name in given and parameter.choices and given[name] not in parameter.choices:
+            choices = ", ".join(parameter.choices)
+            raise Refused(f"{name} cannot be '{given[name][:80]}'; choose from: {choices}")
+
+
+def _with_inputs(
+    jobs: list[PlannedJob], pipeline: Pipeline, chosen: Mapping[str, str]
+) -> list[PlannedJob]:
+    inputs = {each.input.name: each.input for each in pipeline.inputs}
+    for name, value in chosen.items():
+        if name not in inputs:
+            raise Refused(f"'{name[:80]}' is not an input; {suggestion(name, inputs, 'inputs')}")
+        inputs[name] = _redirected(inputs[name], value)
+    return [job.model_copy(update={"inputs": [inputs[i.name] for i in job.inputs]}) for job in jobs]
+
+
+def _redirected(wanted: Input, value: str) -> Input:
+    key = "version" if wanted.package else "ref"
+    origin = wanted.model_dump(include={"repository", "package", "index"})
+    try:
+        block = InputBlock.model_validate({**origin, key: value})
+    except ValidationError as error:
+        why = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise Refused(f"the input {wanted.name}: {why}") from None
+    return wanted.model_copy(update={key: getattr(block, key)})

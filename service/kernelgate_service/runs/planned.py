@@ -49,8 +49,8 @@ class Input(BaseModel):
         return self.model_copy(update={"pinned": pinned, "attempt_id": None, "pulls": []})
 
     def same_source(self, other: "Input") -> bool:
-        fields = ("name", "repository", "job", "package", "index")
-        return all(getattr(self, field) == getattr(other, field) for field in fields)
+        mine, theirs = ((i.name, i.origin.lower(), i.job, i.index) for i in (self, other))
+        return mine == theirs
 
 
 class PlannedJob(BaseModel):

@@ -7,17 +7,33 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service import saved_text
 from kernelgate_service.context import Service
+from kernelgate_service.pipelines.inputs import variable
 from kernelgate_service.repositories.mirror import GitError
-from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.planned import Input, PlannedJob
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.storage.tables import StoredFile
+from kernelgate_service.upstreams import builds
 from kernelgate_service.verdicts import judging
-from kernelgate_workers.protocol.messages import Assignment, Limits, Report, Upload
+from kernelgate_workers.protocol.messages import (
+    Assignment,
+    Limits,
+    Occasion,
+    Outcome,
+    Report,
+    Upload,
+    Upstream,
+)
+
+_MAY_PUBLISH = (Event.PUSH, Event.SCHEDULE, Event.TAG, Event.MANUAL)
 
 
 class UnreadableInput(Exception):
-    pass
+    outcome: Outcome = "failed"
+
+
+class ExpiredInput(UnreadableInput):
+    outcome = "infrastructure"
 
 
 def assignment(service: Service, session: Session, attempt: Attempt) -> Assignment:
@@ -30,7 +46,7 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
         for source in reversed(_input_sources(job))
         for file in session.scalars(_artifacts_of([source]))
     }
-    return Assignment(
+    assigned = Assignment(
         attempt_id=attempt.id,
         job=job.name,
         pool=job.pool,
@@ -40,6 +56,11 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
         setup=plan.setup,
         run=plan.run,
         conform=plan.conform,
+        ctest=plan.ctest,
+        publish=plan.publish if run.trusted and run.event in _MAY_PUBLISH else None,
+        image=plan.image,
+        cards=attempt.cards or [],
+        occasion=_occasion(session, run, plan),
         expectations=_trusted_expectations(service, run, plan),
         env={**plan.env, **_describing_variables(attempt)},
         secrets=plan.secrets if run.trusted else [],
@@ -47,6 +68,7 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
         heartbeat_seconds=service.settings.fleet.heartbeat_seconds,
         inputs=list(inputs.values()),
         artifacts=plan.artifacts,
+        trees=plan.trees,
         reports=_reports(plan),
         caches=plan.caches,
         cache_scopes=cache_scopes(run),
@@ -59,6 +81,40 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
             files=limits.files,
         ),
     )
+    for pin in plan.inputs:
+        _add_input(service, session, assigned, pin)
+    return assigned
+
+
+def _occasion(session: Session, run: Run, plan: PlannedJob) -> Occasion:
+    """A control run gets the secrets of the run that it serves, so that the two compare."""
+    if run.parent_id and plan.secrets:
+        parent = session.get(Run, run.parent_id)
+        run = parent if parent and parent.repository == run.repository else run
+    return Occasion(event=run.event, branch=run.branch, tag=run.tag or "")
+
+
+def _add_input(service: Service, session: Session, assigned: Assignment, pin: Input) -> None:
+    assert pin.pinned
+    assigned.env[variable(pin.name)] = pin.pinned
+    if pin.private:
+        assigned.confidential.append(pin.name)
+    if pin.package:
+        assigned.constraints.append(f"{pin.package}=={pin.pinned}")
+        if index := service.settings.indexes.get(pin.index or ""):
+            assigned.env[f"{variable(pin.name)}_INDEX"] = _without_credentials(index.url)
+    elif pin.job:
+        files = builds.files_of(session, pin)
+        if not files:
+            raise ExpiredInput(f"The input {pin.name} ({pin.origin}) has expired; start a new run.")
+        for file in files:
+            upload = Upload.model_validate(file, from_attributes=True)
+            assigned.inputs.append(upload.model_copy(update={"path": f"{pin.path}/{file.path}"}))
+    else:
+        listed = service.settings.repository(pin.origin)
+        url = _without_credentials(listed.clone_url) if listed else ""
+        where = pin.model_dump(include={"name", "repository", "path", "private"})
+        assigned.upstreams.append(Upstream(**where, clone_url=url, commit=pin.pinned))
 
 
 def input_file(session: Session, attempt: Attempt, sha256: str) -> StoredFile | None:
@@ -66,8 +122,9 @@ def input_file(session: Session, attempt: Attempt, sha256: str) -> StoredFile | 
     sources = _input_sources(attempt.job)
     jobs = select(Attempt.job_id).where(Attempt.id.in_(sources))
     every_attempt = session.scalars(select(Attempt.id).where(Attempt.job_id.in_(jobs))).all()
+    upstream = [pin.attempt_id for pin in attempt.job.plan.inputs if pin.attempt_id]
     return session.scalar(
-        _artifacts_of([*every_attempt]).where(StoredFile.sha256 == sha256).limit(1)
+        _artifacts_of([*every_attempt, *upstream]).where(StoredFile.sha256 == sha256).limit(1)
     )
 
 
@@ -124,6 +181,7 @@ def _describing_variables(attempt: Attempt) -> dict[str, str]:
         "BASE_SHA": run.base_sha,
         "BRANCH": run.branch,
         "HEAD_BRANCH": run.head_branch,
+        "TAG": run.tag,
         "PR": run.pr_number,
         "TITLE": run.title,
         "AUTHOR": run.author,

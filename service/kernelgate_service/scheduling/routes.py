@@ -49,7 +49,7 @@ def _assign(service: Service, attempt_id: int) -> Response:
             assignment = assignments.assignment(service, session, attempt)
     except assignments.UnreadableInput as error:
         leases.finish(
-            service, attempt, messages.Finish(outcome="failed", message=str(error)[:2000])
+            service, attempt, messages.Finish(outcome=error.outcome, message=str(error)[:2000])
         )
         return Response(status_code=204)
     return Response(assignment.model_dump_json(), media_type="application/json")

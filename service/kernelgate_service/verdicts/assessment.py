@@ -13,7 +13,7 @@ from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
-from kernelgate_service.verdicts import cards, completeness, infrastructure, rounds, rules
+from kernelgate_service.verdicts import cards, completeness, infrastructure, rounds, rules, upstream
 from kernelgate_service.verdicts.conclusion import Weighed, conclude, record_findings
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Decision, Facts, Need, Policy
@@ -37,6 +37,7 @@ def assess(service: Service, session: Session, job: Job) -> None:
     policy = rounds.policy_for(dossier, settings, head_open=not closed)
     facts = _facts(dossier, settings)
     weighed = Weighed(_decide(facts, policy), facts, [flaw] if flaw else [])
+    weighed.outcomes.update(upstream.not_flakes(dossier, weighed.outcomes, facts))
 
     suspicion = _suspicion(dossier, facts, policy)
     if suspicion and suspicion.check is None:
@@ -63,6 +64,8 @@ def assess(service: Service, session: Session, job: Job) -> None:
         following = rounds.choose(dossier, needs, settings.sample)
     elif gated.need and whole:
         following = Next(gated.need, whole.device)
+    elif flaw and not facts and policy.base_open and upstream.must_ask_base(dossier):
+        following = Next(Need("base"), None)
     else:
         conclude(dossier, weighed, settings)
         return

@@ -92,8 +92,8 @@ def may_have_stopped_early(dossier: Dossier, results: ResultSet) -> bool:
     return len(dossier.sheet(results).codes) < len(dossier.sheet(usual).codes)
 
 
-def broken_base(dossier: Dossier) -> Job | None:
-    """The same job on the base, if that too last failed with no test to show for it."""
+def job_on_base(dossier: Dossier) -> Job | None:
+    """The same job's latest result there."""
     run, job = dossier.run, dossier.job
     query = (
         select(Job)
@@ -107,7 +107,15 @@ def broken_base(dossier: Dossier) -> Job | None:
         query = query.where(Run.branch == run.branch, Run.event.in_(BRANCH_EVENTS), Run.id < run.id)
     else:
         query = query.where(Run.sha == run.base_sha, Run.event.in_((*BRANCH_EVENTS, Event.CONTROL)))
-    other = dossier.session.scalar(query)
+        if job.inputs_key:
+            own_control = Job.id == (dossier.control.id if dossier.control else None)
+            query = query.where((Job.inputs_key == job.inputs_key) | own_control)
+    return dossier.session.scalar(query)
+
+
+def broken_base(dossier: Dossier) -> Job | None:
+    """The same job on the base, if that too last failed with no test to show for it."""
+    job, other = dossier.job, job_on_base(dossier)
     if other is None or other.state != State.FAILED or not other.attempts:
         return None
     there, here = other.attempts[-1], job.attempts[-1]

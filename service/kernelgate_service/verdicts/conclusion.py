@@ -11,7 +11,7 @@ from kernelgate_service.results.sheets import details
 from kernelgate_service.results.tables import JobResults
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import Cause, Event, State, Verdict
-from kernelgate_service.verdicts import completeness, findings
+from kernelgate_service.verdicts import completeness, findings, upstream
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Decision, Facts, Need
 from kernelgate_service.verdicts.findings import Judged
@@ -19,7 +19,7 @@ from kernelgate_service.verdicts.prose import counted
 from kernelgate_service.verdicts.rounds import seconds
 from kernelgate_service.verdicts.settings import VerdictSettings
 
-_GRAVEST_FIRST = (Verdict.NEW, Verdict.PRE_EXISTING, Verdict.FLAKY)
+_GRAVEST_FIRST = (Verdict.NEW, Verdict.UPSTREAM, Verdict.PRE_EXISTING, Verdict.FLAKY)
 
 
 @dataclass
@@ -44,15 +44,14 @@ def record_findings(
     }
     # Nothing merges on a branch's own check, so a standing failure keeps it red.
     blocking = {*settings.also_block, *[Verdict.PRE_EXISTING] * (dossier.against == "previous")}
+    fault = upstream.fault(dossier) if weighed.outcomes else Verdict.NEW
     for name, outcome in weighed.outcomes.items():
         source = dossier.first_failed.get(name) or dossier.head_sets[-1]
         if isinstance(outcome, Need):
             judged[name] = Judged(None, True, "Gathering evidence.", None, source.attempt_id)
             continue
-        verdict = outcome.verdict
-        blocks = verdict == Verdict.NEW or (
-            verdict in blocking and not weighed.facts[name].quarantined
-        )
+        verdict = fault if outcome.verdict == Verdict.NEW else outcome.verdict
+        blocks = verdict == fault or (verdict in blocking and not weighed.facts[name].quarantined)
         link = outcome.run_id or dossier.run.id  # Else its own rounds are the evidence.
         judged[name] = Judged(verdict, blocks, outcome.evidence, link, source.attempt_id)
     notes = list(weighed.notes)
@@ -77,14 +76,17 @@ def conclude(dossier: Dossier, weighed: Weighed, settings: VerdictSettings) -> N
     said = [*flaws, _summary(dossier, judged, verdicts)] if verdict else list(flaws)
     if flaws:
         broken = completeness.broken_base(dossier) if weighed.flaws and not verdict else None
-        verdict = Verdict.PRE_EXISTING if broken else Verdict.NEW
+        verdict = Verdict.PRE_EXISTING if broken else upstream.fault(dossier)
         if broken:
             said.append(
                 f"It failed without this change too (run {broken.run_id}), but with no test "
                 "results to compare it cannot be excused."
             )
+    if moved := upstream.account(dossier, verdict):
+        said.insert(0 if verdict == Verdict.UPSTREAM else len(said), moved)
     _remember_flakes(dossier, weighed)
-    if verdict == Verdict.NEW and dossier.against == "previous" and settings.bisect:
+    searchable = dossier.against == "previous" and settings.bisect and not job.plan.publish
+    if verdict in (Verdict.NEW, Verdict.UPSTREAM) and searchable:
         new = {name: f for name, f in weighed.facts.items() if judged[name].verdict == verdict}
         if new or (weighed.flaws and not weighed.facts):
             open_search(dossier, new)

@@ -14,7 +14,7 @@ from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
-from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.planned import Input, PlannedJob
 from kernelgate_service.runs.states import PRIORITY, UNFINISHED, Event, State
 from kernelgate_service.runs.tables import Job, Run
 
@@ -35,19 +35,38 @@ def as_planned(job: Job, commit: str) -> Control:
     return Control(commit, [*(other.plan for other in job.run.jobs if other in needs), job.plan])
 
 
-def as_configured(service: Service, job: Job, commit: str) -> Control:
-    """With the steps of that commit's own pipeline. It calls git, so hold no write session."""
+def as_configured(service: Service, job: Job, commit: str, pins: Sequence[Input]) -> Control:
+    """With the steps of that commit's own pipeline, and `pins` for the inputs that it shares."""
+
+    def pinned(planned: PlannedJob, wanted: Input) -> Input:
+        for pin in pins:
+            # Whether another job may have a private one is for `upstreams` to say.
+            may_take = not pin.private or (planned.private, planned.pool) in takers
+            if pin.same_source(wanted) and may_take:
+                return pin.model_copy(update={"path": wanted.path, "files": wanted.files})
+        return wanted
+
+    takers = {(each.private, each.pool) for each in (job, *job.all_needs()) if each.inputs_key}
+    jobs = [
+        each.model_copy(update={"inputs": [pinned(each, wanted) for wanted in each.inputs]})
+        for each in configured(service, job.run.repository, job.name, commit).jobs
+    ]
+    return Control(commit, jobs)
+
+
+def configured(service: Service, repository: str, name: str, commit: str) -> Control:
+    """A job of that commit's pipeline. It calls git, so hold no write session."""
     try:
-        pipeline = load_pipeline(service.mirror(job.run.repository), commit)
+        pipeline = load_pipeline(service.mirror(repository), commit)
     except (PipelineError, GitError) as error:
         raise NoControl(f"its pipeline cannot be read: {str(error).splitlines()[0]}") from None
     planned = {each.name: each for each in plan(pipeline, Trigger(Event.CONTROL))}
-    if job.name not in planned:
+    if name not in planned:
         raise NoControl("its pipeline has no such job")
-    names = [job.name]
-    for name in names:
-        names.extend(need for need in planned[name].needs if need not in names)
-    return Control(commit, [each for name, each in planned.items() if name in names])
+    names = [name]
+    for each in names:
+        names.extend(need for need in planned[each].needs if need not in names)
+    return Control(commit, [job for job in planned.values() if job.name in names])
 
 
 def start_control(
@@ -98,7 +117,8 @@ def _builds(session: Session, parent: Run, commit: str, need: PlannedJob) -> Seq
 
 def _alike(one: PlannedJob, other: PlannedJob) -> bool:
     gating = {"filtered", "required", "skippable"}
-    return one.model_dump(exclude=gating) == other.model_dump(exclude=gating)
+    pinned = all(each.is_pinned for each in one.inputs)
+    return pinned and one.model_dump(exclude=gating) == other.model_dump(exclude=gating)
 
 
 def _on_its_way(build: Job) -> bool:
@@ -106,14 +126,12 @@ def _on_its_way(build: Job) -> bool:
     return soon or build.state == State.RUNNING
 
 
-def step_each(
-    service: Service, job_ids: Sequence[int], step: Callable[[Service, int], bool]
-) -> bool:
-    """Whether any moved. One job's trouble does not hold up the others."""
+def step_each(service: Service, ids: Sequence[int], step: Callable[[Service, int], bool]) -> bool:
+    """Whether any moved. One's trouble does not hold up the others."""
     moved, errors = False, []
-    for job_id in job_ids:
+    for each in ids:
         try:
-            moved |= step(service, job_id)
+            moved |= step(service, each)
         except Exception as error:
             errors.append(error)
     if errors and not moved:

@@ -13,7 +13,7 @@ from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.results.sheets import Sheet, details, sets_of
 from kernelgate_service.results.storing import series_of
 from kernelgate_service.results.tables import ResultSet
-from kernelgate_service.runs.states import Event
+from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts.facts import Failure, Trial
 from kernelgate_service.verdicts.tables import Inquiry, Spoilt
@@ -116,6 +116,28 @@ class Dossier:
         )
 
     @cached_property
+    def last_pass(self) -> Attempt | None:
+        """Of this job on the run's branch."""
+        run = self.run
+        return self.session.scalar(
+            select(Attempt)
+            .join(Attempt.job)
+            .join(Job.run)
+            .where(Run.repository == run.repository, Run.branch == run.branch, Run.id < run.id)
+            .where(Run.event.in_(BRANCH_EVENTS), Job.name == self.job.name)
+            .where(Job.state == State.PASSED)
+            .order_by(Run.id.desc(), Attempt.id.desc())
+            .limit(1)
+        )
+
+    @cached_property
+    def before(self) -> Attempt | None:
+        """On a branch, the attempt that this job's failures are new against."""
+        if not self.first_failed:
+            return self.last_pass
+        return self.session.get(Attempt, self.previous.attempt_id) if self.previous else None
+
+    @cached_property
     def base_commit(self) -> str | None:
         if self.against == "previous":
             return self.previous.commit if self.previous else None
@@ -160,6 +182,9 @@ class Dossier:
             .order_by(ResultSet.whole.desc(), ResultSet.attempt_id.desc())
             .limit(_MOST_BASE_SETS)
         )
+        if self.job.inputs_key:  # With other inputs it was other code.
+            same_inputs = Job.inputs_key == self.job.inputs_key
+            query = query.join(Job, Job.id == ResultSet.job_id).where(same_inputs)
         environments = {results.environment for results in self.head_sets}
         cards = {results.device for results in self.head_sets}
         found = [s for s in self.session.scalars(query) if s.environment in environments]

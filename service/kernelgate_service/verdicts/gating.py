@@ -61,6 +61,8 @@ def _gate_timings(
     head = _measured(dossier, Attempt.id.in_([a.id for a in dossier.attempts if not a.only_tests]))
     of_base = (Run.sha == dossier.base_commit) & Run.event.in_((*BRANCH_EVENTS, Event.CONTROL))
     own = dossier.control.id if dossier.control else None
+    if dossier.job.inputs_key:
+        of_base &= (Job.inputs_key == dossier.job.inputs_key) | (Job.id == own)
     base = [
         (attempt, timings)
         for attempt, timings in _measured(dossier, of_base)

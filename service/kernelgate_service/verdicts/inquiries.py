@@ -55,7 +55,7 @@ def _control_for(
         return controls.as_planned(job, inquiry.commit)
     # The run has the head's pipeline, which may itself be what broke the test.
     try:
-        return controls.as_configured(service, job, inquiry.commit)
+        return controls.as_configured(service, job, inquiry.commit, job.plan.inputs)
     except controls.NoControl as refusal:
         return refusal
 

@@ -1,0 +1,1 @@
+"""What jobs take from other repositories and from package indexes, pinned for each run."""

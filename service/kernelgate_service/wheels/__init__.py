@@ -1,0 +1,1 @@
+"""The wheels of green runs, as an index that pip reads."""
