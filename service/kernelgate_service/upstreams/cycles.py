@@ -21,9 +21,9 @@ def refuse_cycle(service: Service, wanted: Input, taker: _Build) -> None:
         listed = service.settings.repository(further.origin)
         if not (listed and further.job) or len(seen) > _MOST_VISITED:
             return
-        further = further.model_copy(update={"repository": listed.name})
+        spelt = further.model_copy(update={"repository": listed.name})
         with suppress(Unreachable):
-            build = listed.name, commits.followed_ref(service, further), further.job
+            build = listed.name, commits.followed_ref(service, spelt), further.job
             if build in path:
                 cycle = [*path[path.index(build) :], build]
                 shown = " -> ".join(f"{job} of {repository}" for repository, _, job in cycle)
