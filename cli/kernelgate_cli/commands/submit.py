@@ -1,5 +1,4 @@
 import signal
-import subprocess
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
@@ -84,6 +83,7 @@ def command(
 
 def _commit_in(folder: Path, ref: str) -> tuple[Path, str]:
     """The checkout's top folder, and the commit that `ref` names there."""
+    import subprocess
 
     def git(*arguments: str) -> str:
         command = ["git", "-C", str(folder), *arguments]
