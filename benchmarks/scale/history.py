@@ -73,6 +73,7 @@ def forget_the_rest(url: str) -> None:
         database.execute("DELETE FROM github_outbox WHERE key ~ '^[a-z]'")
         database.execute("DELETE FROM github_inbox WHERE due_at IS NOT NULL")
         database.execute("DELETE FROM tokens")
+        database.execute("DELETE FROM github_watches")
 
 
 def _copy(database: psycopg.Connection, copy: _Copy, runs_a_day: int) -> None:

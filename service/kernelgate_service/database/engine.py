@@ -28,8 +28,9 @@ class Database:
             self.engine = create_engine(
                 address.set(drivername="postgresql+psycopg"),
                 pool_pre_ping=True,
-                pool_size=10,
-                max_overflow=30,
+                pool_size=20,
+                max_overflow=20,
+                pool_use_lifo=True,
                 connect_args={"connect_timeout": 5},
             )
         self._writing_engine = self.engine.execution_options(writing=True)

@@ -1,6 +1,6 @@
 """Claims that wait for work. A token's claims look one at a time, and stop at an empty queue.
 
-Otherwise each new job would send every idle card of its pool to the database.
+Otherwise each new job would send every idle card of its pool to fight for the same row.
 """
 
 import asyncio
@@ -44,7 +44,8 @@ async def wait_for_work(
     queued, loop = asyncio.Event(), asyncio.get_running_loop()
     topics = map(queue_topic, token.pools)
     with service.database.signals.listening(topics, lambda: loop.call_soon_threadsafe(queued.set)):
-        found = await run_in_threadpool(claims.claim_next, service, token, claim)
+        async with line.turn:
+            found = await run_in_threadpool(claims.claim_next, service, token, claim)
         while not found and (left := deadline - time.monotonic()) > 0:
             with suppress(TimeoutError):
                 await asyncio.wait_for(queued.wait(), min(left, _RECHECK_SECONDS))
