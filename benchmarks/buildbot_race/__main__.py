@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -71,6 +71,8 @@ class Race:
         started = time.monotonic()
         with ThreadPoolExecutor(_SENDERS) as threads:
             list(threads.map(partial(_send, gate), (hooks[n::_SENDERS] for n in range(_SENDERS))))
+        with suppress(TimeoutError):  # The clock runs until the last is in the database.
+            wait_for(lambda: gate.count(gate.stored_hooks) - before >= count, "the webhooks", 20)
         rate = count / (time.monotonic() - started)
         return rate, count - (gate.count(gate.stored_hooks) - before)
 

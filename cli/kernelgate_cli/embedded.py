@@ -13,6 +13,7 @@ from kernelgate_service.access.credentials import admin_token
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
 from kernelgate_service.errors import SetupError
+from kernelgate_service.github.client import Client
 from kernelgate_service.hosting import local_workers, server
 from kernelgate_service.hosting.opening import opened
 from kernelgate_service.settings import Settings
@@ -20,6 +21,8 @@ from kernelgate_service.settings import Settings
 
 def whole_app(service: Service) -> FastAPI:
     service.shared(admin_token)  # Writes its file now, where the operator will look for it.
+    if service.settings.github:
+        Client(service, "")  # Loads githubkit, which would otherwise hold up the first requests.
     app = create_app(service)
     kernelgate_dashboards.mount(app, service)
     return app

@@ -10,9 +10,11 @@ from kernelgate_service.github import (
     reporting,
     schedules,
     sending,
+    spool,
 )
 
 CHORES = [
+    Chore(spool.TOPIC, 5, spool.drain, beside_routes=True),
     Chore(inbox.TOPIC, 1, events.handle_due),
     Chore("github-report", 2, reporting.report_changes, wake_on=(RUN_CHANGED,), gather_seconds=0.5),
     Chore(outbox.TOPIC, 1, sending.send_due),

@@ -13,7 +13,7 @@ from sqlalchemy.exc import OperationalError
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.github import inbox, payloads, repository_facts
+from kernelgate_service.github import inbox, payloads, repository_facts, spool
 from kernelgate_service.github.errors import Ignored, Refused, Unavailable
 from kernelgate_service.github.handlers import Handler
 from kernelgate_service.github.pull_runs import HeadNotFetched
@@ -63,6 +63,7 @@ def is_wanted(event: str, payload: Mapping[str, Any]) -> bool:
 def handle_due(service: Service) -> bool:
     if service.settings.github is None:
         return False
+    spool.drain(service)  # The process that took a delivery may have died since.
     due = select(Delivery.id).where(Delivery.due_at <= clock.now()).order_by(Delivery.id)
     with service.database.read() as session:
         ids = session.scalars(due.limit(_BATCH)).all()

@@ -1,5 +1,6 @@
 """The webhook: verify, store, answer."""
 
+import asyncio
 import hashlib
 import hmac
 import json
@@ -7,11 +8,10 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from fastapi import APIRouter, HTTPException, Request
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from kernelgate_service.context import Service, ServiceDep
-from kernelgate_service.github import inbox
+from kernelgate_service.github import spool
 from kernelgate_service.github.events import is_wanted
 
 MAX_BODY_BYTES = 25 * 2**20  # GitHub sends nothing larger.
@@ -35,7 +35,8 @@ async def receive(request: Request, service: ServiceDep) -> dict[str, str]:
     guid = request.headers.get("x-github-delivery") or f"{event}:{digest}"
     if not event or max(len(event), len(guid)) > _MAX_HEADER_LENGTH:
         raise HTTPException(400, "X-GitHub-Event or X-GitHub-Delivery is missing or too long.")
-    return {"status": await run_in_threadpool(_store, service, guid, event, body)}
+    # Not in the routes' own threads, which may all be waiting for the database.
+    return {"status": await asyncio.to_thread(_store, service, guid, event, body)}
 
 
 async def _bounded_body(request: Request) -> bytes:
@@ -66,4 +67,8 @@ def _store(service: Service, guid: str, event: str, body: bytes) -> str:
         raise HTTPException(400, "The body is not a JSON object, or a form with one as `payload`.")
     if not is_wanted(event, payload):
         return "ignored"
-    return "stored" if inbox.store(service, guid, event, body) else "repeated"
+    try:
+        spool.keep(service, guid, event, body)
+    except OSError as error:
+        raise HTTPException(507, f"The delivery could not be stored: {error.strerror}.") from None
+    return "stored"

@@ -9,7 +9,7 @@ import pytest
 
 from github_standin.webhooks import Delivery as Sent
 from kernelgate_service import clock
-from kernelgate_service.github import inbox
+from kernelgate_service.github import inbox, spool
 from kernelgate_service.github.chores import CHORES
 from kernelgate_service.github.routes import MAX_BODY_BYTES
 from kernelgate_service.github.tables import Delivery
@@ -30,6 +30,7 @@ def test_a_wrong_or_missing_signature_gets_401_and_stores_nothing(gate):
     for forged in ({}, {"X-Hub-Signature-256": "sha256=é".encode()}):
         assert gate.post(headers | forged, body).status_code == 401
     assert gate.post(headers | {"X-Hub-Signature-256": signature}, body + b" ").status_code == 401
+    gate.settle()
     assert gate.rows(Delivery) == []
 
 
@@ -43,14 +44,26 @@ def test_a_repeated_delivery_makes_no_second_run(gate):
 
 
 def test_deliveries_that_come_together_are_each_stored_once_and_then_handled(gate):
-    def store(number):
-        return inbox.store(gate.service, f"delivery-{number % 30}", "push", b"{}")
+    def keep(number):
+        spool.keep(gate.service, f"delivery-{number % 130}", "push", b"{}")
+        return number % 50 or spool.drain(gate.service)
 
     with ThreadPoolExecutor(8) as senders:
-        assert all(senders.map(store, range(30)))
-        assert not any(senders.map(store, range(30, 60)))
+        list(senders.map(keep, range(260)))
+    gate.clock.advance(minutes=1)
     gate.settle()
-    assert [row.outcome[:7] for row in gate.rows(Delivery)] == ["ignored"] * 30
+    assert [row.outcome[:7] for row in gate.rows(Delivery)] == ["ignored"] * 130
+    assert not any((gate.service.home / "deliveries").iterdir())
+
+
+def test_a_delivery_is_answered_while_the_database_is_busy_and_handled_afterwards(gate):
+    (gate.service.home / "deliveries").mkdir(exist_ok=True)
+    (gate.service.home / "deliveries" / "0-cut-short.delivery").write_bytes(b'["a')
+    with gate.service.database.write():
+        pull = gate.repository.open_pull_request("maria", "Fix", {"kernel.c": "two"})
+    assert gate.github.webhooks.sent[0].status == 202
+    gate.settle()
+    assert summary(pull) == "pending"
 
 
 def test_handling_gives_way_to_a_burst_but_not_for_ever(service, monkeypatch):
@@ -58,8 +71,8 @@ def test_handling_gives_way_to_a_burst_but_not_for_ever(service, monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: now)
     waits = []
     for number in range(10):
-        inbox.store(service, str(number), "push", b"{}")
-        with service.database.read() as session:
+        with service.database.write() as session:
+            inbox.store(session, [inbox.Arrival(str(number), "push", b"{}", now)])
             waits.append(inbox.gives_way(session, Delivery(received_at=now)))
     assert waits == [False] * 9 + [True]
     with service.database.read() as session:
