@@ -50,7 +50,8 @@ def main() -> int:
             for cause in causes(cases):
                 seeds = sorted({int(case.id.partition("@")[2] or 0) for case in cause.cases})
                 print(
-                    f"{cause.title} on seeds {seeds}\n    {cause.smallest}\n    {cause.example.id}"
+                    f"{cause.title} on seeds {seeds}\n    {cause.smallest}\n    {cause.example.id}",
+                    flush=True,
                 )
             print("finished", *unit, file=sys.stderr)
     clean = 0
