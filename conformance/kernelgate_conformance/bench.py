@@ -10,7 +10,7 @@ from kernelgate_conformance import catalog
 from kernelgate_conformance.backends import Backend
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device import timing
-from kernelgate_conformance.device.messages import Request, Tensor, leaves
+from kernelgate_conformance.device.messages import Request
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.selection import Selection
 from kernelgate_conformance.session import Session
@@ -73,8 +73,7 @@ def _plain_cases(op: Op, dtype: str) -> Iterator[Case]:
 
 def _elements(case: Case) -> int:
     with np.errstate(all="ignore"):
-        inputs = leaves(case.kind.call(case).args)
-    return sum(each.data.size for each in inputs if isinstance(each, Tensor))
+        return case.kind.call(case).elements
 
 
 def _request(case: Case, backend: Backend) -> Request:

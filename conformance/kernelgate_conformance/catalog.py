@@ -32,10 +32,18 @@ def _plugin_ops() -> Iterator[Op]:
 
 
 @cache
+def _own_ops() -> list[Op]:
+    return [op.but(family=m.FAMILY) for m in _modules(ops) for op in getattr(m, "OPS", ())]
+
+
+def is_built_in(op: Op) -> bool:
+    return op in _own_ops()
+
+
+@cache
 def all_ops() -> dict[str, Op]:
-    own = [op.but(family=m.FAMILY) for m in _modules(ops) for op in getattr(m, "OPS", ())]
     found: dict[str, Op] = {}
-    for op in [*own, *_plugin_ops()]:
+    for op in [*_own_ops(), *_plugin_ops()]:
         if found.setdefault(op.name, op) is not op:
             raise SuiteError(f"the op {op.name!r} is declared twice")
     return found

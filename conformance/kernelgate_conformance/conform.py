@@ -12,6 +12,7 @@ from pathlib import Path
 
 from kernelgate_conformance import runner
 from kernelgate_conformance.backends import Backend, find_backend
+from kernelgate_conformance.cache import open_cache
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.expectations.read import expectation_files, read_entries
@@ -54,6 +55,7 @@ class Options:
     html: Path | None = None
     jobs: int | None = None
     timeout: float = DEFAULT_TIMEOUT
+    cache: bool = True
 
 
 def make_plan(options: Options, backend: Backend) -> Plan:
@@ -74,7 +76,10 @@ def make_plan(options: Options, backend: Backend) -> Plan:
     )
     against = find_backend(options.against, options.python) if options.against else None
     entries, layers = _entries(options, backend), 2 if options.tightened_by else 1
-    return Plan(backend, selection, entries, options.profile, against, options.timeout, layers)
+    cache = open_cache() if options.cache else None
+    return Plan(
+        backend, selection, entries, options.profile, against, options.timeout, layers, cache
+    )
 
 
 def _entries(options: Options, backend: Backend) -> list[Entry]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from kernelgate_conformance.device.messages import Array
@@ -83,9 +82,10 @@ class DType:
         """The nearest values of this dtype, in its storage type."""
         array = np.asarray(values)
         with np.errstate(all="ignore"):
+            array = array.astype(self.storage)
             if self.name == "bfloat16":
-                array = array.astype(np.float32).astype(ml_dtypes.bfloat16)
-            return array.astype(self.storage)
+                _round_to_bfloat16(array)
+            return array
 
     def ulp(self, exact: Any) -> Array:
         """The gap between the numbers around `exact`; at a power of two, the smaller gap."""
@@ -95,6 +95,15 @@ class DType:
             # Stepping down first sends a power of two to the binade below.
             bits = near.view(np.int64) - (size <= near)
             return np.asarray((bits & 0x7FF0_0000_0000_0000).view(np.float64) * self.eps)
+
+
+def _round_to_bfloat16(single: Array) -> None:
+    """In place, and to even. ml_dtypes gives the same bits, but takes a second to import."""
+    bits, nan = single.view(np.uint32), np.isnan(single)
+    if nan.any():
+        bits[nan] = bits[nan] & 0x8000_0000 | 0x7FC0_0000
+    bits += (bits >> 16 & 1) + 0x7FFF
+    bits &= 0xFFFF_0000
 
 
 DTYPES = {

@@ -54,8 +54,12 @@ class Trial:
     ) -> None:
         self.case, self.backend = case, backend
         self.relaxations = tuple(backend.relaxations if relaxations is None else relaxations)
+        self._given = call
+
+    @cached_property
+    def call(self) -> Call:
         with np.errstate(all="ignore"):
-            self.call = call or case.kind.call(case)
+            return self._given or self.case.kind.call(self.case)
 
     @cached_property
     def request(self) -> Request:

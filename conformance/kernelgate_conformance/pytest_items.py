@@ -19,7 +19,7 @@ class Suite:
         lists: dict[str, Any] = {
             name: [given[name]] for name in ("ops", "dtypes", "kinds") if name in given
         }
-        options = Options(**(given | lists))
+        options = Options(**(given | lists), cache=False)  # it keeps groups, and these run singly
         try:
             self.plan = make_plan(
                 options, find_backend(options.backend, options.python, options.variant)

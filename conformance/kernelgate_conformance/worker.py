@@ -1,26 +1,25 @@
 """Runs one op's cases of one kind on a device."""
 
 import time
-import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kernelgate_conformance.backends import Backend
-from kernelgate_conformance.bounds import RELAXATIONS
+from kernelgate_conformance.cache import Cache
 from kernelgate_conformance.cases import Case
-from kernelgate_conformance.device.messages import Declaration, Response
+from kernelgate_conformance.device.messages import Declaration
+from kernelgate_conformance.examiner import Examiner
+from kernelgate_conformance.examiner import relaxations_for as relaxations_for
 from kernelgate_conformance.expectations.apply import excuse, reason_to_skip
 from kernelgate_conformance.expectations.entries import Entry
-from kernelgate_conformance.judge import Failure, Outcome, Trial
+from kernelgate_conformance.judge import Failure, Outcome
 from kernelgate_conformance.results import Result
 from kernelgate_conformance.selection import Selection, Unit
 from kernelgate_conformance.session import DEFAULT_TIMEOUT, Session
-from kernelgate_conformance.shrink import shrink, size
+from kernelgate_conformance.shrink import shrink
 
 # After this many, the rest of the op is skipped: each costs the whole time limit.
 _MOST_HANGS = 10
-_BATCH_CASES = 64
-_BATCH_ELEMENTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,7 @@ class Plan:
     timeout: float = DEFAULT_TIMEOUT
     #: 2 if a second file of expectations tightens the first.
     layers: int = 1
-
-
-def relaxations_for(profile: str | None, declaration: Declaration) -> tuple[str, ...]:
-    if profile is None:
-        return tuple(declaration.relaxations)
-    return RELAXATIONS if profile == "relaxed" else ()
+    cache: Cache | None = None
 
 
 @dataclass
@@ -56,6 +50,7 @@ class Worker:
         self.plan = plan
         self.session = session or Session(plan.backend, plan.timeout)
         self.second = plan.against and Session(plan.against, plan.timeout)
+        self._examiner = Examiner(self.session, plan.profile, plan.cache)
 
     def close(self) -> None:
         self.session.close()
@@ -89,7 +84,7 @@ class Worker:
             if (reason := reason_to_skip([entries[n] for n in matched[case.id]], self.plan.layers))
         }
         hangs = 0
-        for case, outcome in self._judged([case for case in cases if case.id not in outcomes]):
+        for case, outcome in self._examiner.judged([c for c in cases if c.id not in outcomes]):
             outcomes[case.id] = outcome
             hangs += outcome.status == "timeout"
             if hangs == _MOST_HANGS:
@@ -106,35 +101,6 @@ class Worker:
         self._explain([(c, r) for c, r in zip(cases, results, strict=True) if r.unexcused])
         return results
 
-    def _trial(self, case: Case, session: Session) -> Trial:
-        declaration = session.declaration
-        trial = Trial(case, declaration, relaxations_for(self.plan.profile, declaration))
-        trial.request.target = case.op.calls.get(session.backend.framework)
-        return trial
-
-    def _judged(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Outcome]]:
-        batch: list[Trial] = []
-        elements = 0
-        for case in cases:
-            if outcome := _without_running(case, self.session.declaration):
-                yield case, outcome
-                continue
-            try:
-                batch.append(self._trial(case, self.session))
-            except Exception:
-                yield case, _internal_error()
-                continue
-            elements += size(batch[-1])
-            if len(batch) == _BATCH_CASES or elements > _BATCH_ELEMENTS:
-                yield from self._run_batch(batch)
-                batch, elements = [], 0
-        yield from self._run_batch(batch)
-
-    def _run_batch(self, batch: list[Trial]) -> Iterator[tuple[Case, Outcome]]:
-        responses = self.session.run([trial.request for trial in batch])
-        for trial, response in zip(batch, responses, strict=True):
-            yield trial.case, _judge(trial, response)
-
     def _explain(self, failing: list[tuple[Case, Result]]) -> None:
         """Shrinks one case for each kind of failure, and asks the second backend about all."""
         shrunk = {"crash", "timeout", "internal"}
@@ -142,16 +108,15 @@ class Worker:
             failure, notes = result.unexcused[0], result.outcome.notes
             if failure.kind not in shrunk:
                 shrunk.add(failure.kind)
-                smallest = shrink(self._trial(case, self.session), failure, self.session.run)
+                smallest = shrink(self._examiner.requested(case), failure, self.session.run)
                 notes["smallest"] = smallest[1].reason
             if self.second and failure.kind != "internal":
                 notes["against"] = self._second_opinion(case, failure, self.second)
                 failure.reason += f"; {notes['against']}"
 
     def _second_opinion(self, case: Case, failure: Failure, second: Session) -> str:
-        trial, name = self._trial(case, second), second.backend.name
-        (response,) = second.run([trial.request])
-        outcome = _judge(trial, response)
+        ((_, outcome),) = Examiner(second, self.plan.profile).judged([case])
+        name = second.backend.name
         if outcome.status == "passed":
             return f"only this device: {name} passes"
         if any(other.kind == failure.kind for other in outcome.failures):
@@ -159,24 +124,3 @@ class Worker:
         if outcome.failures:
             return f"{name} fails in another way ({outcome.failures[0].kind})"
         return f"{name} cannot say ({outcome.status})"
-
-
-def _without_running(case: Case, declaration: Declaration) -> Outcome | None:
-    if case.dtype not in declaration.dtypes:
-        return Outcome("unsupported", reason=f"this device has no {case.dtype}")
-    undefined = declaration.conventions.get(case.op.name, {}).get("undefined", ())
-    if case.classes.get("refuse") in undefined:
-        return Outcome("skipped", reason="by convention this backend's behaviour is undefined here")
-    return None
-
-
-def _judge(trial: Trial, response: Response) -> Outcome:
-    try:
-        return trial.judge(response)
-    except Exception:
-        return _internal_error()
-
-
-def _internal_error() -> Outcome:
-    reason = f"kernelgate could not make or judge this case:\n{traceback.format_exc(limit=-2)}"
-    return Outcome("failed", [Failure("internal", reason)])

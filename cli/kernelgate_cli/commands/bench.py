@@ -4,15 +4,21 @@ from pathlib import Path
 
 import click
 
+from kernelgate_cli import suite_options as shared
 from kernelgate_cli.errors import CannotRun
 
 
 @click.command()
-@click.option("--backend", required=True, metavar="FRAMEWORK:DEVICE", help="Such as paddle:cpu.")
-@click.option("--python", metavar="PATH", help="The interpreter that has the framework.")
-@click.option("--ops", multiple=True, metavar="A,B", help="Ops or families.  [default: all]")
-@click.option("--dtypes", multiple=True, metavar="A,B", help="[default: float32, else int32]")
-@click.option("--variant", metavar="NAME", help="Run the backend under a named setting.")
+@shared.backend
+@shared.python
+@shared.ops
+@click.option(
+    "--dtypes",
+    multiple=True,
+    metavar="A,B",
+    help="Such as float16.  [default: float32, else int32]",
+)
+@shared.variant
 @click.option(
     "--rounds",
     type=click.IntRange(2, 1000),
@@ -23,7 +29,7 @@ from kernelgate_cli.errors import CannotRun
 @click.option(
     "--json",
     "json_file",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=shared.FILE,
     help="Write the samples, for `kernelgate compare`.",
 )
 def command(

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import click
 
+from kernelgate_cli import suite_options as shared
 from kernelgate_cli.errors import CannotRun
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("before", type=_FILE)
-@click.argument("after", type=_FILE)
+@click.argument("before", type=shared.FILE)
+@click.argument("after", type=shared.FILE)
 @click.option(
     "--threshold",
     type=click.FloatRange(0, 1000),
@@ -20,7 +19,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     show_default=True,
     help="The least slowdown to flag, beyond the noise.",
 )
-@click.option("--json", "json_file", type=_FILE, help="Write every change.")
+@click.option("--json", "json_file", type=shared.FILE, help="Write every change.")
 def command(before: Path, after: Path, threshold: float, json_file: Path | None) -> None:
     """Compare two reports of `conform`, or two files of `bench`.
 

@@ -5,25 +5,26 @@ from typing import Any
 
 import click
 
+from kernelgate_cli import suite_options as shared
 from kernelgate_cli.errors import CannotRun
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.option("--backend", required=True, metavar="FRAMEWORK:DEVICE", help="Such as paddle:cpu.")
-@click.option("--python", metavar="PATH", help="The interpreter that has the framework.")
-@click.option("--ops", multiple=True, metavar="A,B", help="Ops or families.  [default: all]")
-@click.option("--dtypes", multiple=True, metavar="A,B", help="[default: all]")
+@shared.backend
+@shared.python
+@shared.ops
+@shared.dtypes
 @click.option("--kinds", multiple=True, metavar="A,B", help='Kinds, or "all".  [default: forward]')
-@click.option("--depth", type=click.Choice(["quick", "standard", "deep"]), default="standard")
-@click.option("--seed", type=click.IntRange(0, 2**62), default=0, show_default=True)
-@click.option("--variant", metavar="NAME", help="Run the backend under a named setting.")
+@shared.depth
 @click.option(
-    "--profile",
-    type=click.Choice(["strict", "relaxed"]),
-    help="Overrides the relaxations that the backend declares.",
+    "--seed",
+    type=click.IntRange(0, 2**62),
+    default=0,
+    show_default=True,
+    help="Changes the values, and not which cases there are.",
 )
+@shared.variant
+@shared.profile
 @click.option("--against", metavar="FRAMEWORK:DEVICE", help="Try each failure there too.")
 @click.option("--expectations", metavar="FILE", help='Known failures: a file, folder or "shipped".')
 @click.option(
@@ -33,18 +34,23 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--update-expectations", is_flag=True, help="Rewrite that file to fit this run.")
 @click.option("--shard", metavar="I/N", help="Run the I-th of N parts, counting from 1.")
-@click.option("--cases-from", type=_FILE, help="Run only these case ids, one a line.")
-@click.option("--exclude-from", type=_FILE, help="Leave out these case ids, one a line.")
-@click.option("--json", "json_file", type=_FILE, help="Write every case's result.")
-@click.option("--junit", type=_FILE, help="Write JUnit XML.")
-@click.option("--html", type=_FILE, help="Write a one-file report.")
-@click.option("--jobs", type=click.IntRange(1, 256), help="Processes.  [default: cores, up to 4]")
+@click.option("--cases-from", type=shared.FILE, help="Run only these case ids, one a line.")
+@click.option("--exclude-from", type=shared.FILE, help="Leave out these case ids, one a line.")
+@click.option("--json", "json_file", type=shared.FILE, help="Write every case's result.")
+@click.option("--junit", type=shared.FILE, help="Write JUnit XML.")
+@click.option("--html", type=shared.FILE, help="Write a one-file report.")
+@shared.jobs
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 1e6, min_open=True),
     default=30,
     show_default=True,
     help="Seconds that one case may take.",
+)
+@click.option(
+    "--cache/--no-cache",
+    default=True,
+    help="Reuse inputs, and verdicts on identical outputs.  [default: on, unless CI is set]",
 )
 def command(**options: Any) -> None:
     """Judge a backend's kernels against exact results.

@@ -6,22 +6,29 @@ from typing import Any
 
 import click
 
+from kernelgate_cli import suite_options as shared
 from kernelgate_cli.errors import CannotRun
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("reports", nargs=-1, type=_FILE)
+@click.argument("reports", nargs=-1, type=shared.FILE)
 @click.option("--backend", metavar="FRAMEWORK:DEVICE", help="Run the suite there.")
-@click.option("--python", metavar="PATH", help="The interpreter that has the framework.")
-@click.option("--ops", multiple=True, metavar="A,B", help="Ops or families.  [default: all]")
-@click.option("--dtypes", multiple=True, metavar="A,B", help="[default: all]")
-@click.option("--kinds", multiple=True, metavar="A,B", default=["all"], help="[default: all]")
-@click.option("--depth", type=click.Choice(["quick", "standard", "deep"]), default="standard")
+@shared.python
+@shared.ops
+@shared.dtypes
+@click.option(
+    "--kinds",
+    multiple=True,
+    metavar="A,B",
+    default=["all"],
+    help="Such as forward,gradient.  [default: all]",
+)
+@shared.depth
 @click.option("--variant", "variants", multiple=True, metavar="A,B", help="A column for each.")
-@click.option("--jobs", type=click.IntRange(1, 256), help="Processes.  [default: cores, up to 4]")
-@click.option("--json", "json_file", type=_FILE, help="Write every cell, and the whole registry.")
+@shared.jobs
+@click.option(
+    "--json", "json_file", type=shared.FILE, help="Write every cell, and the whole registry."
+)
 def command(
     reports: tuple[Path, ...], variants: tuple[str, ...], json_file: Path | None, **options: Any
 ) -> None:

@@ -2,14 +2,15 @@
 
 import click
 
+from kernelgate_cli import suite_options as shared
 from kernelgate_cli.errors import CannotRun
 
 
 @click.command()
-@click.option("--backend", required=True, metavar="FRAMEWORK:DEVICE")
-@click.option("--python", metavar="PATH", help="The interpreter that has the framework.")
-@click.option("--variant", metavar="NAME")
-@click.option("--profile", type=click.Choice(["strict", "relaxed"]))
+@shared.backend
+@shared.python
+@shared.variant
+@shared.profile
 @click.argument("case_id")
 def command(
     backend: str, python: str | None, variant: str | None, profile: str | None, case_id: str

@@ -48,7 +48,7 @@ def lay_out(data: Array, dtype: str, layout: str) -> tuple[Array, str, Any]:
             if data.shape[axis] > 1 and repeated.tobytes() == data.tobytes():
                 return first, "expand", data.shape
     shape, index = window(data.shape, layout)
-    buffer = np.full(shape, guard_value(dtype)).astype(data.dtype)
+    buffer = np.full(shape, np.array(guard_value(dtype)).astype(data.dtype))
     buffer[index] = data
     return buffer, "index", index
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import importlib
 import importlib.util
 import sys
@@ -58,6 +59,7 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
         return send(str(error))
     except Exception:
         return send(traceback.format_exc(limit=-3))
+    gc.freeze()  # or each collection would walk all that the framework imported
     faulthandler.enable(all_threads=False)
     send(executor.declaration)
     if executor.adapter.survives_fork and sys.platform == "linux":
@@ -67,8 +69,9 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
 
 def _answer(executor: Executor, requests: BinaryIO, send: Callable[[Any], None]) -> None:
     while (message := wire.receive(requests)) is not None:
-        if isinstance(message, list):
-            for response in executor.run(message):
+        if isinstance(message, int):
+            # The host reads no answer until it has written the whole batch.
+            for response in executor.run([wire.receive(requests) for _ in range(message)]):
                 send(response)
             continue
         name, arguments = message

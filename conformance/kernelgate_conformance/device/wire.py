@@ -18,7 +18,7 @@ HEADER = struct.Struct("<Q")
 
 
 def _array(dtype: str, shape: tuple[int, ...], data: bytearray) -> Any:
-    return np.frombuffer(data, dtype).reshape(shape)
+    return np.ndarray(shape, dtype, data)
 
 
 class _Pickler(pickle.Pickler):
@@ -26,7 +26,9 @@ class _Pickler(pickle.Pickler):
         # NumPy's own pickles name modules that moved in version 2.
         if isinstance(obj, np.ndarray):
             flat = np.ascontiguousarray(obj).reshape(-1).view(np.uint8)
-            return _array, (obj.dtype.str, obj.shape, bytearray(flat.data))
+            # A writable buffer is pickled with no copy, and comes back as a bytearray.
+            data = pickle.PickleBuffer(flat.data) if flat.flags.writeable else bytearray(flat.data)
+            return _array, (obj.dtype.str, obj.shape, data)
         if isinstance(obj, np.generic):
             return type(obj.item()), (obj.item(),)
         return NotImplemented

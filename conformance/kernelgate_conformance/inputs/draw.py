@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.device.messages import Array, Tensor, map_leaves
+from kernelgate_conformance.device.messages import Array, Tensor, leaves, map_leaves
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs import values as classes
 
@@ -33,6 +33,10 @@ class Call:
     @property
     def args(self) -> list[Any]:
         return list(self.inputs.values())
+
+    @property
+    def elements(self) -> int:
+        return sum(each.data.size for each in leaves(self.args) if isinstance(each, Tensor))
 
     def map_tensors(self, change: Any) -> "Call":
         changed: dict[int, Tensor] = {}

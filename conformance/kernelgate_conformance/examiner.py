@@ -1,0 +1,115 @@
+"""Sends cases to one backend in batches, and judges what comes back."""
+
+import hashlib
+import itertools
+import pickle
+import traceback
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from kernelgate_conformance.bounds import RELAXATIONS
+from kernelgate_conformance.cache import Cache
+from kernelgate_conformance.cases import Case
+from kernelgate_conformance.catalog import is_built_in
+from kernelgate_conformance.device.messages import Declaration, Response
+from kernelgate_conformance.judge import Failure, Outcome, Trial
+from kernelgate_conformance.remembering import Memory
+from kernelgate_conformance.session import Encoded, Session
+
+_BATCH_BYTES = 4 << 20
+
+Judged = Iterator[tuple[Case, Outcome]]
+
+
+def relaxations_for(profile: str | None, declaration: Declaration) -> tuple[str, ...]:
+    if profile is None:
+        return tuple(declaration.relaxations)
+    return RELAXATIONS if profile == "relaxed" else ()
+
+
+class Examiner:
+    def __init__(self, session: Session, profile: str | None, cache: Cache | None = None) -> None:
+        self.session, self.profile, self.cache = session, profile, cache
+
+    def trial(self, case: Case) -> Trial:
+        declaration = self.session.declaration
+        return Trial(case, declaration, relaxations_for(self.profile, declaration))
+
+    def requested(self, case: Case) -> Trial:
+        """A trial whose request is made."""
+        trial = self.trial(case)
+        trial.request.target = case.op.calls.get(self.session.backend.framework)
+        return trial
+
+    def judged(self, cases: Sequence[Case]) -> Judged:
+        """The cases are all of one op and kind. Those of one dtype share a cache entry."""
+        for _, grouped in itertools.groupby(cases, lambda case: case.dtype):
+            group = list(grouped)
+            # A third party's reference may use any code at all, so no key could stand for it.
+            cache = self.cache if is_built_in(group[0].op) else None
+            memory = Memory(cache, group, self._rules if cache else "")
+            yield from self._judged_group(group, memory)
+            memory.save()
+
+    @cached_property
+    def _rules(self) -> str:
+        backend, declaration = self.session.backend, self.session.declaration
+        facts = (backend.device, backend.variant_name, self.profile, declaration)
+        return hashlib.sha256(pickle.dumps(facts)).hexdigest()
+
+    def _judged_group(self, cases: Sequence[Case], memory: Memory) -> Judged:
+        batch: list[tuple[Trial, Encoded]] = []
+        size = 0
+        for case in cases:
+            if outcome := _without_running(case, self.session.declaration):
+                yield case, outcome
+                continue
+            try:
+                batch.append(self._prepared(case, memory))
+            except Exception:
+                yield case, _internal_error()
+                continue
+            size += len(batch[-1][1].frame)
+            if size > _BATCH_BYTES:
+                yield from self._judged_batch(batch, memory)
+                batch, size = [], 0
+        yield from self._judged_batch(batch, memory)
+
+    def _prepared(self, case: Case, memory: Memory) -> tuple[Trial, Encoded]:
+        if request := memory.request(case):
+            return self.trial(case), request
+        trial = self.requested(case)
+        request = Encoded.of(trial.request)
+        if not trial.call.period:  # a repeating vector is as quick to make as to read
+            memory.keep_request(case, request)
+        return trial, request
+
+    def _judged_batch(self, batch: Sequence[tuple[Trial, Encoded]], memory: Memory) -> Judged:
+        answers = self.session.exchange([request for _, request in batch])
+        for (trial, _), answered in zip(batch, answers, strict=True):
+            outcome = memory.outcome(trial.case, answered)
+            if outcome is None:
+                outcome = _judge(trial, answered.response)
+                memory.keep_outcome(trial.case, answered, outcome)
+            yield trial.case, outcome
+
+
+def _without_running(case: Case, declaration: Declaration) -> Outcome | None:
+    if case.dtype not in declaration.dtypes:
+        return Outcome("unsupported", reason=f"this device has no {case.dtype}")
+    undefined = declaration.conventions.get(case.op.name, {}).get("undefined", ())
+    if case.classes.get("refuse") in undefined:
+        return Outcome("skipped", reason="by convention this backend's behaviour is undefined here")
+    return None
+
+
+def _judge(trial: Trial, response: Response) -> Outcome:
+    try:
+        return trial.judge(response)
+    except Exception:
+        return _internal_error()
+
+
+def _internal_error() -> Outcome:
+    reason = f"kernelgate could not make or judge this case:\n{traceback.format_exc(limit=-2)}"
+    return Outcome("failed", [Failure("internal", reason)])
