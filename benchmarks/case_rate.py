@@ -1,18 +1,22 @@
-"""Cases a second: the suite beside PyTorch's OpInfo under pytest, on the same ops and one core.
+"""The suite beside PyTorch's OpInfo under pytest, on the same ops, by the CPU time of a whole run.
 
-Each side's figure is net of what it takes to start (imports, collection), which is shown too.
+Rates are net of what it takes to start (imports, collection), which is shown too.
 """
 
-import json
 import os
 import re
-import resource
-import subprocess
-import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
+import numpy as np
+
+from benchmarks.metering import ALMOST_NOTHING, CONFORM, measure
+from benchmarks.mutations.every import MUTANTS
+from benchmarks.mutations.scoring import score_opinfo, score_suite
+from kernelgate_conformance.catalog import find_case
+from kernelgate_conformance.report import Report
 
 _SAME_NAME = """abs add atan2 cos erf exp log pow remainder sigmoid argmax cumsum logsumexp mean
     softmax sum flip gather index_select sort topk tril matmul"""
@@ -24,62 +28,76 @@ OPS = {
 }
 
 
-def cpu_seconds(command: list[str], **environment: str) -> tuple[float, str]:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", **environment}
-    done = subprocess.run(
-        [sys.executable, *command], env=environment, capture_output=True, text=True
-    )
-    if done.returncode > 1:
-        raise click.ClickException(done.stdout[-2000:] + done.stderr[-2000:])
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, done.stdout
+@dataclass
+class Pace:
+    name: str
+    cases: int
+    #: In the inputs of those cases, each counted once.
+    elements: int
+    caught: int
+    start: float
+    total: float
 
+    def rates(self) -> tuple[float, float, float]:
+        net = self.total - self.start
+        return self.cases / net, self.elements / net, 60 * self.caught / net
 
-def the_suite(folder: Path) -> tuple[int, float, float]:
-    conform = ["-m", "kernelgate_cli", "conform", "--backend", "torch:cpu", "--jobs", "1"]
-    start, _ = cpu_seconds(
-        [*conform, "--ops", "signbit", "--dtypes", "float32", "--depth", "quick"]
-    )
-    total, _ = cpu_seconds(
-        [*conform, "--ops", ",".join(OPS), "--json", str(folder / "report.json")]
-    )
-    cases = json.loads((folder / "report.json").read_text())["cases"]
-    return sum(case["status"] in ("passed", "failed") for case in cases), start, total
-
-
-def opinfo(_folder: Path) -> tuple[int, float, float]:
-    names = ",".join(OPS.values())
-    tests = str(Path(__file__).with_name("opinfo_cases.py"))
-    pytest = [
-        "-m",
-        "pytest",
-        "-q",
-        "-s",
-        "--noconftest",
-        "-c",
-        os.devnull,
-        "-p",
-        "no:cacheprovider",
-        tests,
-    ]
-    start, _ = cpu_seconds([*pytest, "--collect-only"], OPINFO_NAMES=names)
-    total, said = cpu_seconds(pytest, OPINFO_NAMES=names)
-    return sum(map(int, re.findall(r"samples=(\d+)", said))), start, total
-
-
-def main() -> None:
-    print(f"{len(OPS)} ops, load {os.getloadavg()[0]:.1f}, CPU time of every process")
-    rates = []
-    for name, run in (("kernelgate", the_suite), ("OpInfo", opinfo)):
-        with tempfile.TemporaryDirectory() as folder:
-            cases, start, total = run(Path(folder))
-        rates.append((cases / (total - start), cases / total))
-        print(
-            f"{name}: {cases} cases in {total:.1f} s, {start:.1f} s of it starting: "
-            f"{rates[-1][0]:.0f} a second"
+    def __str__(self) -> str:
+        cases, elements, faults = self.rates()
+        return (
+            f"{self.name}: {self.cases} cases in {self.total:.1f} CPU-s, {self.start:.1f} of it"
+            f" starting: {cases:.0f} cases and {elements / 1e6:.1f} million elements a second;"
+            f" {self.caught} faults caught, {faults:.0f} a CPU minute"
         )
-    net, gross = (ours / theirs for ours, theirs in zip(*rates, strict=True))
-    print(f"ratio {net:.1f}, or {gross:.1f} with the start counted")
+
+
+def the_suite(ops: list[str], caught: int, folder: Path) -> list[Pace]:
+    conform = (*CONFORM, "--backend", "torch:cpu", "--jobs", "1")
+    run = (*conform, "--ops", ",".join(ops), "--json", str(folder / "report.json"))
+    start = min(measure(*conform, *ALMOST_NOTHING).cpu for _ in range(2))
+    costs = {name: measure(*run, KERNELGATE_CACHE=str(folder)) for name in ("cold", "warm")}
+    cases = Report.read(folder / "report.json").cases
+    ran = [find_case(case.id) for case in cases if case.status in ("passed", "failed")]
+    with np.errstate(all="ignore"):
+        elements = sum(case.kind.call(case).elements for case in ran)
+    return [
+        Pace(f"kernelgate, {name}", len(ran), elements, caught, start, cost.cpu)
+        for name, cost in costs.items()
+    ]
+
+
+def opinfo(ops: list[str], caught: int) -> Pace:
+    tests = str(Path(__file__).with_name("opinfo_cases.py"))
+    pytest = ("-m", "pytest", "-qs", "--noconftest", "-c", os.devnull, "-pno:cacheprovider", tests)
+    names = ",".join(OPS[op] for op in ops)
+    start = measure(*pytest, "--collect-only", OPINFO_NAMES=names)
+    run = measure(*pytest, OPINFO_NAMES=names)
+    cases, elements = (
+        sum(map(int, re.findall(rf"{name}=(\d+)", run.output))) for name in ("samples", "elements")
+    )
+    return Pace("OpInfo", cases, elements, caught, start.cpu, run.cpu)
+
+
+@click.command(help=__doc__)
+@click.option("--op", "ops", multiple=True, type=click.Choice(list(OPS)), help="Only this op.")
+def main(ops: tuple[str, ...]) -> None:
+    chosen = list(ops or OPS)
+    faults = [m for m in MUTANTS if m.op in chosen and m.kind == "forward" and not m.correct]
+    click.echo(f"{len(chosen)} ops with {len(faults)} faults, load {os.getloadavg()[0]:.1f}")
+    with tempfile.TemporaryDirectory() as folder:
+        ours = the_suite(chosen, score_suite(faults).caught(faults), Path(folder))
+    theirs = opinfo(chosen, score_opinfo(faults).caught(faults))
+    click.echo(theirs)
+    for pace in ours:
+        cases, elements, caught = (
+            f"{mine / peer:.1f}" if peer else "undefined"
+            for mine, peer in zip(pace.rates(), theirs.rates(), strict=True)
+        )
+        gross = (pace.cases / pace.total) / (theirs.cases / theirs.total)
+        click.echo(
+            f"{pace}\n  ratio of cases {cases} (target 10; {gross:.1f} with the start counted),"
+            f" of elements {elements}, of faults {caught} (target 20)"
+        )
 
 
 if __name__ == "__main__":

@@ -19,9 +19,11 @@ NOT_IN_NUMPY = (torch.bfloat16, torch.complex32)
 class TestKernels(TestCase):
     @ops(CHOSEN)
     def test_against_reference(self, device, dtype, op):
-        count = 0
+        count = elements = 0
         for sample in op.reference_inputs(device, dtype):
             count += 1
+            first = sample.input if isinstance(sample.input, list | tuple) else [sample.input]
+            elements += sum(x.numel() for x in (*first, *sample.args) if torch.is_tensor(x))
             # A mismatch, or an input that the reference refuses, must not cut the timing short.
             with contextlib.suppress(Exception):
                 if op.ref and dtype not in NOT_IN_NUMPY:
@@ -29,7 +31,7 @@ class TestKernels(TestCase):
                 else:
                     runs = [op(sample.input, *sample.args, **sample.kwargs) for _ in range(2)]
                     self.assertEqual(*runs)  # noqa: PT009
-        print(f"samples={count}")
+        print(f"samples={count} elements={elements}")
 
 
 instantiate_device_type_tests(TestKernels, globals(), only_for="cpu")
