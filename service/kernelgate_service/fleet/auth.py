@@ -10,12 +10,19 @@ from kernelgate_service.fleet import pools
 from kernelgate_service.fleet.tables import Token
 
 
+def secret_in(authorization: str) -> str:
+    return authorization.removeprefix("Bearer ").strip()
+
+
+def unknown_token() -> HTTPException:
+    detail = "This worker token is missing, unknown or revoked."
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
 def bearer(session: Session, authorization: str) -> Token:
-    token = pools.find_token(session, authorization.removeprefix("Bearer ").strip())
-    if token is None:
-        detail = "This worker token is missing, unknown or revoked."
-        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
-    return token
+    if token := pools.find_token(session, secret_in(authorization)):
+        return token
+    raise unknown_token()
 
 
 def _authenticate(service: ServiceDep, authorization: Annotated[str, Header()] = "") -> Token:

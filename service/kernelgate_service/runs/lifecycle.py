@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
@@ -18,6 +18,9 @@ from kernelgate_service.runs.tables import Attempt, Job, Run
 INPUTS_WANTED = "inputs"
 
 
+_LOCK = select(Run).where(Run.id == bindparam("run_id")).with_for_update(key_share=True)
+
+
 @dataclass(frozen=True)
 class Skip:
     by: str
@@ -28,9 +31,9 @@ def lock_run(session: Session, run_id: int) -> Run:
     """Waits for other writers of this run, and forgets what was read before the lock."""
     session.flush()
     session.expire_all()
-    return session.scalars(
-        select(Run).where(Run.id == run_id).with_for_update(key_share=True)
-    ).one()
+    run = session.scalars(_LOCK, {"run_id": run_id}).one()
+    session.info["locked run"] = run  # The session holds rows weakly, and would read it again.
+    return run
 
 
 def start_run(

@@ -112,7 +112,7 @@ class Job(Base):
 
     def all_needs(self) -> list["Job"]:
         """Its needs and theirs, nearest first."""
-        by_name = {job.name: job for job in self.run.jobs}
+        by_name = {job.name: job for job in self.run.jobs} if self.needs else {}
         names = list(self.needs)
         for name in names:
             names.extend(need for need in by_name[name].needs if need not in names)

@@ -5,12 +5,12 @@ from datetime import timedelta
 from time import monotonic
 
 from fastapi import HTTPException
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.fleet import pools
+from kernelgate_service.fleet import auth, pools
 from kernelgate_service.fleet.tables import Token
 from kernelgate_service.runs import attempts, lifecycle
 from kernelgate_service.runs.states import State
@@ -20,11 +20,20 @@ from kernelgate_workers.protocol.messages import Finish
 
 _log = logging.getLogger(__name__)
 _FRESH_SHARE = 0.8
+# One query, built once: a large fleet asks it hundreds of times a second.
+_TOKEN_AND_ATTEMPT = (
+    select(Token, Attempt)
+    .outerjoin(Attempt, Attempt.id == bindparam("id"))
+    .where(Token.secret_hash == bindparam("secret_hash"), Token.revoked_at.is_(None))
+)
 
 
-def leased(session: Session, token: Token, attempt_id: int, lease: str) -> Attempt:
+def leased(session: Session, authorization: str, attempt_id: int, lease: str) -> Attempt:
     """The fence: nothing is read or written for an attempt without passing here."""
-    attempt = session.get(Attempt, attempt_id)
+    asked = {"secret_hash": pools.digest(auth.secret_in(authorization)), "id": attempt_id}
+    if (found := session.execute(_TOKEN_AND_ATTEMPT, asked).first()) is None:
+        raise auth.unknown_token()
+    token, attempt = found
     if attempt is not None and attempt.pool not in token.pools:
         raise HTTPException(403, "This attempt belongs to another pool.")
     if attempt is None or attempt.lease_hash != pools.digest(f"{token.id}:{lease}"):

@@ -4,13 +4,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import joinedload
 from starlette.concurrency import run_in_threadpool
 
 from kernelgate_service.context import Service, ServiceDep
 from kernelgate_service.database.base import MAX_ID
-from kernelgate_service.fleet.auth import WorkerToken, bearer
+from kernelgate_service.fleet.auth import WorkerToken
 from kernelgate_service.runs.states import State
-from kernelgate_service.runs.tables import Attempt, Run
+from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.scheduling import assignments, leases, long_polls
 from kernelgate_service.storage import blobs, uploads
 from kernelgate_workers.protocol import messages
@@ -18,6 +20,11 @@ from kernelgate_workers.protocol import messages
 router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
 
 _BYTES = "application/octet-stream"
+_WITH_JOB_AND_RUN = (
+    select(Attempt)
+    .where(Attempt.id == bindparam("id"))
+    .options(joinedload(Attempt.job, innerjoin=True).joinedload(Job.run, innerjoin=True))
+)
 
 
 def _leased(
@@ -27,7 +34,7 @@ def _leased(
     lease: Annotated[str, Header(alias=messages.LEASE_HEADER)] = "",
 ) -> Attempt:
     with service.database.read() as session:
-        return leases.leased(session, bearer(session, authorization), attempt_id, lease)
+        return leases.leased(session, authorization, attempt_id, lease)
 
 
 Leased = Annotated[Attempt, Depends(_leased)]
@@ -45,7 +52,7 @@ async def claim(
 def _assign(service: Service, attempt_id: int) -> Response:
     try:
         with service.database.read() as session:
-            attempt = session.get_one(Attempt, attempt_id)
+            attempt = session.scalars(_WITH_JOB_AND_RUN, {"id": attempt_id}).one()
             assignment = assignments.assignment(service, session, attempt)
     except assignments.UnreadableInput as error:
         leases.finish(

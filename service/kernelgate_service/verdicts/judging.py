@@ -34,11 +34,11 @@ def read_reports(service: Service, attempt_id: int) -> Reports:
         handed_in = (StoredFile.attempt_id == attempt_id, StoredFile.kind != "artifact")
         query = select(StoredFile).where(*handed_in).order_by(StoredFile.path)
         files = session.scalars(query).all()
-        run = session.get_one(Attempt, attempt_id).job.run
+        run = session.get_one(Attempt, attempt_id).job.run if files else None
     parsed = read_cases(service.blobs, files)
     return Reports(
         cases=pack(parsed) if parsed else None,
-        measurements=read_measurements(service, run, files),
+        measurements=read_measurements(service, run, files) if run else (),
         log_complaint=infrastructure.log_complaint(service, attempt_id),
     )
 
