@@ -16,6 +16,7 @@ _COMMANDS = {
     "rerun": ["benchmarks.rerun"],
     "mutations": ["benchmarks.mutations"],
     "case-rate": ["benchmarks.case_rate"],
+    "suite-speed": ["benchmarks.suite_speed"],
     "scale": ["benchmarks.scale"],
 }
 

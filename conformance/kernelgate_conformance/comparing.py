@@ -1,6 +1,7 @@
 """`kernelgate compare`: what changed between two reports, or two files of timings."""
 
 import json
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -79,6 +80,7 @@ class TimingChanges:
         return bool(self.slower or self.no_longer_timed)
 
     def text(self) -> str:
+        noise = statistics.median(x.noise for x in (*self.slower, *self.faster, *self.same))
         return "\n".join(
             [
                 *self.remarks,
@@ -86,7 +88,7 @@ class TimingChanges:
                 *_section("No longer timed", self.no_longer_timed),
                 *_section("Faster", self.faster),
                 f"{len(self.slower)} slower, {len(self.faster)} faster,"
-                f" {len(self.same)} within the noise.",
+                f" {len(self.same)} within the noise, which is typically {noise:.2f} times.",
             ]
         )
 

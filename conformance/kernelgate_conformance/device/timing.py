@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from kernelgate_conformance.device.execute import Operands
 from kernelgate_conformance.device.executor import Executor
 from kernelgate_conformance.device.messages import Request
@@ -56,7 +58,9 @@ def _warmed_up(call: Callable[[], Any]) -> int:
 
 
 def _seconds(call: Callable[[], Any], repeats: int) -> float:
-    start = time.perf_counter()
+    """The median call, since one that loses its core for a moment would spoil a mean."""
+    marks = [time.perf_counter()]
     for _ in range(repeats):
         call()
-    return max(time.perf_counter() - start, 1e-9) / repeats
+        marks.append(time.perf_counter())
+    return max(float(np.median(np.diff(marks))), 1e-9)
