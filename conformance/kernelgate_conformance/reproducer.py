@@ -13,10 +13,10 @@ from kernelgate_conformance.device.bundle import Bundle
 from kernelgate_conformance.device.messages import DTypeName, Tensor, leaves
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.errors import SuiteError
+from kernelgate_conformance.examiner import relaxations_for
 from kernelgate_conformance.judge import Failure, Trial
 from kernelgate_conformance.session import Session
 from kernelgate_conformance.shrink import shrink
-from kernelgate_conformance.worker import relaxations_for
 
 _MUST_RAISE = """\
 try:

@@ -43,13 +43,13 @@ class _Shrinker:
     def smaller_shape(self) -> None:
         labels = self.trial.case.grid.axes.get("shape", ())
         others = [trial for label in labels if (trial := self.with_class("shape", label))]
-        for candidate in sorted(others, key=size):
-            if size(candidate) >= size(self.trial) or self.adopt(candidate):
+        for candidate in sorted(others, key=lambda trial: trial.call.elements):
+            if candidate.call.elements >= self.trial.call.elements or self.adopt(candidate):
                 return
 
     def single_element(self) -> bool:
         trial, place = self.trial, self.failure.place
-        if not (trial.case.op.elementwise and place) or trial.call.mode or size(trial) < 4:
+        if not (trial.case.op.elementwise and place) or trial.call.mode or trial.call.elements < 4:
             return False
         tensors = [
             x for x in leaves((trial.call.inputs, trial.call.attrs)) if isinstance(x, Tensor)
@@ -65,13 +65,9 @@ class _Shrinker:
             candidate = Trial(
                 trial.case, trial.backend, trial.relaxations, replace(call, period=None)
             )
-            if size(candidate) < size(trial) and self.adopt(candidate):
+            if candidate.call.elements < trial.call.elements and self.adopt(candidate):
                 return True
         return False
-
-
-def size(trial: Trial) -> int:
-    return sum(x.data.size for x in leaves(trial.call.args) if isinstance(x, Tensor))
 
 
 def shrink(trial: Trial, failure: Failure, run: Run) -> tuple[Trial, Failure]:

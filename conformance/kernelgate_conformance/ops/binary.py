@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from kernelgate_conformance.answers import Near
@@ -79,6 +78,8 @@ def _logaddexp(x: Any, y: Any) -> Near:
 
 
 def _nextafter(x: Any, y: Any, case: Context) -> Any:
+    import ml_dtypes  # slow to import
+
     own = ml_dtypes.bfloat16 if case.dtype.name == "bfloat16" else case.dtype.storage
     stepped = np.nextafter(x.astype(own), y.astype(own)).astype(x.dtype)
     return np.where(x == y, y, stepped)
