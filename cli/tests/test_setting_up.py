@@ -53,7 +53,7 @@ def test_init_writes_files_that_lint_accepts_and_never_overwrites(tmp_path):
 
 def test_the_paddle_example_lints():
     status, said = kernelgate("lint", EXAMPLE)
-    assert (status, "mps-ops on mps" in said, "PaddlePaddle/Paddle" in said) == (0, True, True)
+    assert (status, "metax-ops on metax" in said, "PaddlePaddle/Paddle" in said) == (0, True, True)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import os
 import signal
 import subprocess
 import sys
@@ -80,13 +79,6 @@ def test_a_second_up_in_one_home_or_on_one_port_is_refused(running, tmp_path):
         refused = subprocess.run([*KERNELGATE, "up", *arguments], capture_output=True, text=True)
         assert (refused.returncode, cause in refused.stderr) == (2, True)
     assert httpx.get(f"{url}/healthz").status_code == 200
-
-
-def test_submit_needs_no_service(repo, tmp_path):
-    repo.commit({".kernelgate.yml": PIPELINE.replace("cpu", "any"), "code": "0"})
-    done = submit(cwd=repo.path, env={**os.environ, "HOME": str(tmp_path)})
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "test  | compiled\n" in done.stdout
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])

@@ -1,9 +1,11 @@
 include:
   - {file: ci/kernelgate/xpu.yml, pools: [xpu-build, xpu]}
   - {file: ci/kernelgate/metax.yml, pools: [metax]}
-  - {file: ci/kernelgate/mps.yml, pools: [mps]}
 
 push_branches: [develop, "release/*"]
+
+schedules:
+  nightly: {cron: "0 1 * * *", timezone: Asia/Shanghai}
 
 jobs:
   style:
@@ -12,11 +14,11 @@ jobs:
     skippable: false
     timeout_minutes: 20
 
-  wheel:
+  wheel:                        # Plugins build against the latest green one.
     pool: cpu
     paths_ignore: ["*.md", "doc/"]
     run:
-      - cmake -S . -B build -DWITH_TESTING=ON
+      - cmake -S . -B build -DWITH_TESTING=OFF
       - cmake --build build --parallel
     artifacts: [build/python/dist/*.whl]
     timeout_minutes: 240
@@ -44,7 +46,7 @@ conventions:
     test=document_fix: {only: style, paths: ["*.md", "*.rst", "doc/"]}
 
   aliases:
-    xpu test: [xpu-unit, xpu-ops]
+    xpu test: [xpu-unit, xpu-cards, xpu-ops]
 
   templates:
     - sections:

@@ -1,12 +1,9 @@
 """A worker's optional configuration file."""
 
-import codecs
-import difflib
 import re
-import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +17,7 @@ from pydantic import (
 
 from kernelgate_workers.errors import WorkerError
 from kernelgate_workers.protocol.messages import ANY_POOL, Name, Occasion, Offer, Text
+from kernelgate_workers.protocol.settings_files import Unreadable, explained, read_text, read_toml
 
 VARIABLE_NAME = r"^[A-Za-z_][A-Za-z0-9_]*$"
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
@@ -56,17 +54,6 @@ CardId = Annotated[str, Field(pattern=r"^[\w:.-]{1,45}$", coerce_numbers_to_str=
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
-                nearest = difflib.get_close_matches(key, cls.model_fields, n=1)
-                known = f"known keys: {', '.join(cls.model_fields)}"
-                hint = f"did you mean {nearest[0]}?" if nearest else known
-                raise ValueError(f"unknown key {key}; {hint}")
-        return data
 
 
 class Source(Section):
@@ -196,35 +183,18 @@ class Config(JobSettings):
 
 def load_config(path: Path) -> Config:
     try:
-        data = tomllib.loads(read_text(path))
-        return Config.model_validate(data, context=path.parent)
-    except tomllib.TOMLDecodeError as error:
-        raise WorkerError(f"{path}: {error}") from None
+        return Config.model_validate(read_toml(path), context=path.parent)
+    except Unreadable as error:
+        raise WorkerError(str(error)) from None
     except ValidationError as error:
-        problems = (
-            (str(path), ".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, "))
-            for each in error.errors()
-        )
-        raise WorkerError("\n".join(": ".join(filter(None, p)) for p in problems)) from None
+        raise WorkerError(explained(path, error, Config)) from None
 
 
 def read_token(path: Path) -> str:
-    token = read_text(path).strip()
+    try:
+        token = read_text(path).strip()
+    except Unreadable as error:
+        raise WorkerError(str(error)) from None
     if not re.fullmatch(r"[!-~]+", token):
         raise WorkerError(f"{path} must hold one line: the token from `kernelgate token create`")
     return token
-
-
-def read_text(path: Path) -> str:
-    """A file as any editor saves it."""
-    try:
-        raw = path.read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except OSError as error:
-        raise WorkerError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise WorkerError(f"{path} is not UTF-8; save it as UTF-8")
-    return re.sub(r"\r\n?", "\n", text)

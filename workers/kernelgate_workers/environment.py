@@ -7,9 +7,10 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from kernelgate_workers.config import JobSettings, Source, read_text
-from kernelgate_workers.errors import Infrastructure, WorkerError
+from kernelgate_workers.config import JobSettings, Source
+from kernelgate_workers.errors import Infrastructure
 from kernelgate_workers.protocol.messages import Assignment
+from kernelgate_workers.protocol.settings_files import Unreadable, read_text
 
 SECRET_PREFIX = "KERNELGATE_SECRET_"
 _ALLOWED = (
@@ -51,7 +52,7 @@ def read_secret(name: str, source: Source | None) -> str:
     if source and source.file:
         try:
             return read_text(source.file).removesuffix("\n")
-        except WorkerError as error:
+        except Unreadable as error:
             raise Infrastructure(f"This worker cannot read its secret {name}: {error}") from None
     value = os.environ.get(source.env if source and source.env else SECRET_PREFIX + name)
     if value is None:

@@ -31,7 +31,7 @@ def test_an_address_must_be_one(url):
     ("text", "complaint"),
     [
         ("wraper = []", "unknown key wraper; did you mean wrapper?"),
-        ("[pools.xpu]\nenvv = {}", "pools.xpu: unknown key envv; did you mean env?"),
+        ("[pools.xpu]\nenvv = {}", "unknown key pools.xpu.envv; did you mean env?"),
         ("wrapper = ['{foldr}']", "wrapper.0: {foldr} is not one of folder,"),
         ("secrets.KEY = {}", "secrets.KEY: give either file or env"),
         ("devices.cpu_slots = 0", "devices.cpu_slots: Input should be greater"),

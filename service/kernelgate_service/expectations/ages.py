@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 
-from kernelgate_service import saved_text
 from kernelgate_service.repositories.mirror import Mirror
+from kernelgate_workers.protocol.settings_files import decode
 
 _BLAMED_LINE = re.compile(
     r"^author (.*)\n(?:.*\n){5}committer-time (\d{1,11})$", re.MULTILINE | re.ASCII
@@ -53,7 +53,7 @@ def read_entries(mirror: Mirror, commit: str, path: str) -> list[Entry]:
 
 def _listed(raw: bytes) -> CommentedSeq | None:
     try:
-        document = YAML().load(saved_text.decode(raw, errors="replace"))
+        document = YAML().load(decode(raw, errors="replace"))
     except (YAMLError, ValueError, RecursionError):
         return None
     listed = document.get("expectations") if isinstance(document, dict) else None

@@ -45,12 +45,15 @@ def latest_firing(schedule: Schedule, after: datetime, now: datetime) -> datetim
 
 def fire_due(service: Service) -> None:
     for repository in service.settings.repositories:
-        schedules = _schedules(service, repository.name)
-        for name, schedule in (schedules or {}).items():
-            try:
-                _fire(service, repository.name, name, schedule)
-            except GitError as error:
-                _log.warning("schedule %s of %s must wait: %s", name, repository.name, error)
+        fire_due_of(service, repository.name)
+
+
+def fire_due_of(service: Service, repository: str) -> None:
+    for name, schedule in (_schedules(service, repository) or {}).items():
+        try:
+            _fire(service, repository, name, schedule)
+        except GitError as error:
+            _log.warning("schedule %s of %s must wait: %s", name, repository, error)
 
 
 def _schedules(service: Service, repository: str) -> Mapping[str, Schedule] | None:

@@ -17,6 +17,7 @@ from kernelgate_service.pipelines.values import (
     matching,
 )
 
+RANGE_SIGNS = ("<", ">", "=", "!", "~")
 InputName = Annotated[
     str, AfterValidator(matching(r"[A-Za-z][A-Za-z0-9_-]{0,59}", "use letters, digits, _ and -"))
 ]
@@ -39,6 +40,13 @@ def version_range(text: str) -> str:
         return str(SpecifierSet(f"=={text}" if re.match(r"\d", text) else text))
     except InvalidSpecifier:
         raise ValueError(f"{text[:80]!r} is not a version, or a range such as '>=3.2,<4'") from None
+
+
+def _label_value(text: str) -> str:
+    return version_range(text) if text.startswith(RANGE_SIGNS) and "${{" not in text else text
+
+
+LabelValue = Annotated[Words, AfterValidator(_label_value)]
 
 
 class InputBlock(Block):

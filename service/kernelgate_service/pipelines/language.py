@@ -11,6 +11,7 @@ from kernelgate_service.pipelines.blocks import (
     CTestBlock,
     InputBlock,
     InputName,
+    LabelValue,
     Parameter,
     PublishBlock,
 )
@@ -83,7 +84,7 @@ class JobBlock(Block):
     image: Words | None = None
     """One of the images that its pool's workers allow."""
     cards: int = Field(default=1, ge=1, le=64)
-    labels: dict[Words, Annotated[Many[Words], Field(min_length=1)]] = Field(default={})
+    labels: dict[Words, Annotated[Many[LabelValue], Field(min_length=1)]] = Field(default={})
     """What its worker must have. A value may hold *, or be a range such as >=5.0."""
     needs: Many[str] = Field(default=[])
     """Jobs that must pass first. Their artifacts appear at the same paths."""

@@ -1,12 +1,13 @@
 """Checking a document against a model, in words that suit its author."""
 
-from typing import TypeVar, get_args
+from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from kernelgate_service.pipelines.document import Document, Location
 from kernelgate_service.pipelines.errors import PipelineError, suggestion
+from kernelgate_workers.protocol.settings_files import model_at
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -44,7 +45,7 @@ def _explain(error: ErrorDetails, root: type[BaseModel]) -> str:
     location, kind = error["loc"], error["type"]
     if kind == "extra_forbidden":
         key = str(location[-1])[:80]
-        hint = suggestion(key, _model_at(root, location[:-1]).model_fields, "keys")
+        hint = suggestion(key, model_at(root, location[:-1]).model_fields, "keys")
         return f"unknown key '{key}' in {_place(location[:-1])}; {hint}"
     if kind == "missing":
         return f"{_place(location[:-1])} needs '{location[-1]}'"
@@ -67,19 +68,3 @@ def _shown(value: object) -> str:
     if isinstance(value, str) and "：" in value:
         return f"{value[:40]!r} (it has a full-width colon)"
     return "empty" if value is None else repr(str(value)[:40])
-
-
-def _model_at(model: type[BaseModel], location: Location) -> type[BaseModel]:
-    parts = iter(part for part in location if isinstance(part, str))
-    for part in parts:
-        annotation = model.model_fields[part].annotation
-        if getattr(annotation, "__origin__", None) is dict:
-            next(parts, None)  # The user's own name for the entry.
-        model = _model_in(annotation) or model
-    return model
-
-
-def _model_in(annotation: object) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)

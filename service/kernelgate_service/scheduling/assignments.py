@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service import saved_text
 from kernelgate_service.context import Service
 from kernelgate_service.pipelines.inputs import variable
 from kernelgate_service.repositories.mirror import GitError
@@ -24,6 +23,7 @@ from kernelgate_workers.protocol.messages import (
     Upload,
     Upstream,
 )
+from kernelgate_workers.protocol.settings_files import decode
 
 _MAY_PUBLISH = (Event.PUSH, Event.SCHEDULE, Event.TAG, Event.MANUAL)
 
@@ -97,6 +97,8 @@ def _occasion(session: Session, run: Run, plan: PlannedJob) -> Occasion:
 def _add_input(service: Service, session: Session, assigned: Assignment, pin: Input) -> None:
     assert pin.pinned
     assigned.env[variable(pin.name)] = pin.pinned
+    if pin.pulls and assigned.cache_scopes[0].startswith("commit:"):
+        assigned.cache_scopes[0] += f" with {pin.pinned}"  # Other control runs must not share it.
     if pin.private:
         assigned.confidential.append(pin.name)
     if pin.package:
@@ -164,7 +166,7 @@ def _trusted_expectations(service: Service, run: Run, plan: PlannedJob) -> str |
         raise UnreadableInput(f"{plan.conform.expectations}: {error}") from error
     if raw is None:
         return None
-    return saved_text.decode(raw, errors="replace")
+    return decode(raw, errors="replace")
 
 
 def _describing_variables(attempt: Attempt) -> dict[str, str]:

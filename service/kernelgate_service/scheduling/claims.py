@@ -58,11 +58,16 @@ def claim_next(service: Service, token: Token, claim: Claim) -> int | None:
 def _first_in_line(session: Session, worker: Worker, slot: str) -> Attempt | None:
     device = workers.device_key(worker.name, slot)
 
+    own = {workers.device_key(worker.name, card["id"]) for card in worker.devices}
+    # One that requires another card of this machine may need this one as well.
+    beside = Attempt.demands.is_not(None) & Attempt.require_device.in_(own)
+    for_it = or_(Attempt.require_device.is_(None), Attempt.require_device == device)
+
     def first(*conditions: ColumnElement[bool]) -> Attempt | None:
         in_line = (
             select(Attempt)
             .where(Attempt.state == State.QUEUED, Attempt.pool.in_(worker.pools), *conditions)
-            .where(or_(Attempt.require_device.is_(None), Attempt.require_device == device))
+            .where(for_it | beside if len(own) > 1 else for_it)
             .order_by(Attempt.priority.desc(), Attempt.turn, Attempt.id)
         )
         attempt = session.scalar(in_line.limit(1))
@@ -75,7 +80,6 @@ def _first_in_line(session: Session, worker: Worker, slot: str) -> Attempt | Non
         return attempt
     # Another host where the pool has one, else another card, else this one after all.
     usable = workers.usable_devices(session)
-    own = {workers.device_key(worker.name, card["id"]) for card in worker.devices}
     only_host = Attempt.pool.in_([pool for pool in worker.pools if usable[pool] <= own])
     only_card = Attempt.pool.in_([pool for pool in worker.pools if usable[pool] <= {device}])
     elsewhere = or_(Attempt.avoid_device.is_(None), Attempt.avoid_device.not_in(own))

@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.fleet.tables import Worker
 from kernelgate_service.fleet.workers import device_key
+from kernelgate_service.pipelines.blocks import RANGE_SIGNS
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_workers.protocol.messages import ANY_POOL
@@ -20,13 +21,10 @@ Demands = Mapping[str, Any]  # See `PlannedJob.demands`.
 
 
 def value_matches(value: str, wanted: str) -> bool:
-    if not wanted.startswith(("<", ">", "=", "!", "~")):
+    if not wanted.startswith(RANGE_SIGNS):
         return fnmatchcase(value.casefold(), wanted.casefold())
     number = re.search(r"\d+(\.\d+)*", value)
-    try:
-        return number is not None and SpecifierSet(wanted).contains(number[0])
-    except InvalidSpecifier:
-        return False
+    return number is not None and SpecifierSet(wanted).contains(number[0])
 
 
 def labels_of(worker: Worker, model: str) -> dict[str, str]:
@@ -72,8 +70,13 @@ def first_suitable(
     for attempt in session.scalars(in_line).all():
         if attempt.demands is None:
             return attempt
-        if slot in fitting_slots(attempt.demands, attempt.pool, worker, healthy=True):
+        if slot not in fitting_slots(attempt.demands, attempt.pool, worker, healthy=True):
+            continue
+        if attempt.require_device in (None, device_key(worker.name, slot)):
             return attempt if _slots_for(session, attempt, worker, slot) else None
+        required = str(attempt.require_device).removeprefix(device_key(worker.name, ""))
+        if not _slots_for(session, attempt, worker, required, without=slot):
+            return None
     return None
 
 
@@ -89,7 +92,9 @@ def take_cards(session: Session, attempt: Attempt, worker_id: int, slot: str) ->
     return bool(slots)
 
 
-def _slots_for(session: Session, attempt: Attempt, worker: Worker, slot: str) -> list[str]:
+def _slots_for(
+    session: Session, attempt: Attempt, worker: Worker, slot: str, without: str = ""
+) -> list[str]:
     """`slot` and as many idle ones as the attempt needs, or nothing."""
     assert attempt.demands
     needed = _slots_needed(attempt.demands, slot)
@@ -106,7 +111,7 @@ def _slots_for(session: Session, attempt: Attempt, worker: Worker, slot: str) ->
     idle = [
         other
         for other in fitting_slots(attempt.demands, attempt.pool, worker, healthy=True)
-        if other != slot and device_key(worker.name, other) not in busy
+        if other not in (slot, without) and device_key(worker.name, other) not in busy
     ]
     return [slot, *idle[: needed - 1]] if len(idle) >= needed - 1 else []
 

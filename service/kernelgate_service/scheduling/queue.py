@@ -36,8 +36,9 @@ def watch_unserved(service: Service) -> None:
         able = able_devices(demands, pool, workers) if demands else usable[pool]
         served = bool(able)
         card_is_gone = served and device is not None and device not in able
-        # The pool has other machines, so claims would wait for one, but none of them will do.
-        cornered = served and avoided and able != usable[pool] and _one_host({avoided, *able})
+        # Claims would wait for another machine, or for enough other cards, in vain.
+        fussy = demands and (able != usable[pool] or demands["cards"] > 1)
+        cornered = served and avoided and fussy and _one_host({avoided, *able})
         unchanged = served == (since is None) and (served or now - since < patience)
         if unchanged and not (card_is_gone or cornered):
             continue

@@ -35,7 +35,10 @@ def files():
 @pytest.fixture
 def settings(settings, github):
     github.teams = {"paddlepaddle/ci": {"cindy"}, "paddlepaddle/precision": {"pat"}}
-    return settings | {"local": {"pools": ["cpu", "xpu", "xpu-build", "metax", "mps"]}}
+    plugins = github.create_repository("PaddlePaddle/PaddleCustomDevice", {"README.md": ""})
+    listed = [*settings["repositories"], {"name": plugins.name, "clone_url": plugins.clone_url}]
+    pools = ["cpu", "xpu", "xpu-build", "metax"]
+    return settings | {"local": {"pools": pools}, "repositories": listed}
 
 
 def running(gate, pull):
@@ -118,7 +121,7 @@ def test_the_template_is_checked_again_on_edit_without_running_anything_again(ga
 
 
 def test_a_push_or_a_request_for_changes_voids_the_approval_of_a_guarded_path(gate):
-    pull = gate.open({"ci/kernelgate/xpu-expectations.yml": "expectations:\n"}, body=BODY)
+    pull = gate.open({"ci/kernelgate/xpu3-expectations.yml": "expectations:\n"}, body=BODY)
     for act, approved in [
         (lambda: pull.review("cindy"), True),
         (lambda: pull.review("cindy", "commented"), True),
@@ -143,7 +146,7 @@ def test_approval_is_needed_for_what_the_diff_adds_and_for_its_size(gate):
 
 
 def test_paths_and_markers_choose_the_jobs(gate):
-    usual = {"style", "wheel", "xpu-build", "xpu-unit", "xpu-ops"}
+    usual = {"style", "wheel", "xpu-build", "xpu-unit", "xpu-cards", "xpu-ops"}
     pull = gate.open(title="Fix test=document_fix", body=BODY)
     assert running(gate, pull) == usual  # It changes code, so the marker does not count.
     pull.push({"doc/a.rst": "x", "b.rst": "x"}, force=True)
@@ -151,4 +154,4 @@ def test_paths_and_markers_choose_the_jobs(gate):
     pull.edit(title="Fix")
     assert running(gate, pull) == usual
     pull.push({"README.md": "x"}, message="Again\n\nTEST=allcases")
-    assert running(gate, pull) == usual | {"api-benchmark", "metax-ops", "mps-ops"}
+    assert running(gate, pull) == usual | {"api-benchmark", "metax-ops"}

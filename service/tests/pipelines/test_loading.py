@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from pathlib import Path
 
 import jsonschema
@@ -182,6 +183,36 @@ def test_a_vendors_file_keeps_to_its_own_pools_environment_and_jobs():
     assert "unknown key 'conventions'" in complaint(main, vendor="conventions: {welcome: {}}")
 
 
+@pytest.mark.parametrize(
+    ("top", "job", "problem"),
+    [
+        ("", "inputs: wheel", "line 3: 'wheel' is not an input; there are no inputs"),
+        ("inputs: {a: {repository: a}}", "", "'a' is not allowed: write owner/name"),
+        ("inputs: {a: {repo: a/b}}", "", "did you mean 'repository'?"),
+        ("inputs: {a: {package: numpy==2, index: x}}", "", "the rest under 'version'"),
+        ("inputs: {a: {package: a, index: x, version: new}}", "", "'new' is not a version"),
+        ("inputs: {a: {package: a, index: x, ref: main}}", "", "'ref' goes with 'repository'"),
+        ("inputs: {a: {repository: a/b, path: .}}", "", "must name one folder"),
+        ("inputs: {a-b: {repository: a/b}, A_B: {repository: a/b}}", "", "is already an input"),
+        (
+            "inputs: {a: {repository: a/b, path: x}, b: {repository: a/b, path: x/y/}}",
+            "inputs: [a, b]",
+            "the inputs 'a' and 'b' would both be at x",
+        ),
+        ("parameters: {A: {choices: [x], default: y}}", "", "'y' is not one of 'choices'"),
+        ("", "ctest: {}", "it has both 'run' and 'ctest'"),
+        ("", "trees: ../build", "must be a path inside the checkout"),
+        ("", "labels: {driver: '>=five'}", "'>=five' is not a version"),
+        ("", "publish: {files: a, to: b}, events: pull_request", "never runs for a pull request"),
+        ("", "publish: {files: a, to: b}, junit: out.xml", "a job that publishes has no tests"),
+    ],
+)
+def test_mistakes_in_inputs_hardware_and_publishing(top, job, problem):
+    text = f"{top}\njobs:\n  build: {{pool: cpu, run: make, {job}}}\n"
+    with pytest.raises(PipelineError, match=re.escape(problem)):
+        read_pipeline({".kernelgate.yml": text.encode()}.get)
+
+
 def test_everything_that_a_job_can_do_can_be_written():
     assert PlannedJob.model_fields.keys() - JobBlock.model_fields == {
         "name",
@@ -197,8 +228,9 @@ def test_the_published_schema_is_current_and_agrees_with_the_loader():
     published = json.loads((ROOT / "docs/pipeline.schema.json").read_text())
     assert published == schema, "run: kernelgate lint --schema pipeline > docs/pipeline.schema.json"
     validator, yaml = jsonschema.Draft202012Validator(schema), YAML(typ="safe")
-    for path in (".kernelgate.yml", "ci/kernelgate/xpu.yml", "ci/kernelgate/metax.yml"):
-        validator.validate(yaml.load(ROOT / "examples/paddle" / path))
+    for path in ROOT.glob("examples/**/*.yml"):
+        if "expectations" not in path.name:
+            validator.validate(yaml.load(path))
     validator.validate(yaml.load(CLEAN))
     assert not validator.is_valid(yaml.load(CLEAN.replace("needs", "neds")))
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from kernelgate_workers import disk
 from kernelgate_workers.config import JobSettings, Store
@@ -118,6 +119,7 @@ class _Bucket:
         self._name, self._store = name, store
         self._overwrite = bool(job.publish and job.publish.overwrite)
         self._run = int(job.env.get("KERNELGATE_RUN_ID") or 0)
+        self._job = quote(f"{job.repository} {job.job}")
         self._client = boto3.Session().client(
             "s3",
             endpoint_url=store.endpoint_url,
@@ -144,19 +146,23 @@ class _Bucket:
             return None, "is already there"
         run = about.get("kernelgate-run", "")
         # A job that builds and then publishes makes other bytes on each attempt.
-        if run == str(self._run) and not self._overwrite:
-            return None, "is already there, from an earlier attempt of this run"
-        if not self._overwrite:
+        if run == str(self._run) and about.get("kernelgate-job") == self._job:
+            return None, "is already there, from an earlier attempt of this job"
+        if not self._overwrite or run == str(self._run):
             raise JobFailure(
                 f"The store {self._name} has another {file.key}. Give the file a new version or "
                 "prefix, or set overwrite."
             )
-        if run.isdecimal() and int(run) >= self._run:
+        if run.isdecimal() and int(run) > self._run:
             return None, f"is left as run {run} published it"
         return {"IfMatch": found["ETag"]}, "replaced"
 
     def put(self, file: _File, condition: dict[str, str]) -> None:
-        about = {"sha256": file.sha256, "kernelgate-run": str(self._run)}
+        about = {
+            "sha256": file.sha256,
+            "kernelgate-run": str(self._run),
+            "kernelgate-job": self._job,
+        }
         try:
             with file.path.open("rb") as body:
                 self._client.put_object(**self._place(file), Body=body, Metadata=about, **condition)

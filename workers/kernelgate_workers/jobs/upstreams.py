@@ -1,5 +1,6 @@
 """Checking out other repositories' commits inside a job's workspace."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -24,3 +25,7 @@ def place_upstreams(own: Checkout, folder: JobFolder, say: Callable[[str], None]
             mirrors=mirrors / "upstreams" / git.folder_name(upstream.repository),
             route=f"upstreams/{upstream.name}",
         ).into(target)
+        if upstream.private:  # A wrapper mounts the job's folder at another path.
+            alternates = target / ".git/objects/info/alternates"
+            objects = alternates.read_text().strip()
+            alternates.write_text(f"{os.path.relpath(objects, alternates.parents[1])}\n")

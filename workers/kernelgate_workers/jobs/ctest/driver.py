@@ -24,7 +24,7 @@ _KEPT_OUTPUT = 1000000
 _NO_TESTS_RAN = "5"  # As pytest exits, and unittest since Python 3.12.
 _TESTFILE = """\
 function(add_test name)
-  _add_test("${{name}}" {python} -I -S {launcher} "${{name}}")
+  _add_test("${{name}}" {python} -I -S {launcher} "${{name}}" ${{ARGN}})
 endfunction()
 subdirs({build})
 """

@@ -7,13 +7,13 @@ import sys
 from pathlib import Path
 
 
-def main(name: str) -> None:
+def main(name: str, *as_written: str) -> None:
     here = Path(__file__).parent
     order = json.loads((here / "orders.json").read_text("utf-8"))[name]
     commands = order.pop("commands")
     command = commands.get(str(Path.cwd())) or next(iter(commands.values()))
-    if not command:
-        sys.exit(f"kernelgate: the program of the test {name} was not found; was it built?")
+    # CTest lists no command whose program is missing, and a fixture may have made it since.
+    command = command or as_written
 
     def led_by_ours(path: str) -> str:
         return os.pathsep.join(filter(None, [str(here / "site"), path]))
@@ -32,4 +32,4 @@ def main(name: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
