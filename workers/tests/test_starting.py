@@ -32,7 +32,7 @@ def test_an_address_must_be_one(url):
     [
         ("wraper = []", "unknown key wraper; did you mean wrapper?"),
         ("[pools.xpu]\nenvv = {}", "unknown key pools.xpu.envv; did you mean env?"),
-        ("wrapper = ['{foldr}']", "wrapper.0: {foldr} is not one of folder,"),
+        ("wrapper = ['{foldr}']", "wrapper[0]: {foldr} is not one of folder,"),
         ("secrets.KEY = {}", "secrets.KEY: give either file or env"),
         ("devices.cpu_slots = 0", "devices.cpu_slots: Input should be greater"),
         ("min_free_mb =", "worker.toml: Invalid value"),

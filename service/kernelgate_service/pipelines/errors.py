@@ -35,7 +35,9 @@ class MissingPipeline(PipelineError):
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
     spelt = {name.casefold(): name for name in known}
-    matches = difflib.get_close_matches(word[:200].casefold(), spelt, n=1)
+    word = word[:200].casefold()
+    begun = [name for name in spelt if len(word) > 3 and name.startswith(word)]
+    matches = begun if len(begun) == 1 else difflib.get_close_matches(word, spelt, n=1)
     return spelt[matches[0]] if matches else None
 
 

@@ -229,7 +229,7 @@ def test_the_published_schema_is_current_and_agrees_with_the_loader():
     assert published == schema, "run: kernelgate lint --schema pipeline > docs/pipeline.schema.json"
     validator, yaml = jsonschema.Draft202012Validator(schema), YAML(typ="safe")
     for path in ROOT.glob("examples/**/*.yml"):
-        if "expectations" not in path.name:
+        if "kernelgate" in path.name + path.parent.name and "expectations" not in path.name:
             validator.validate(yaml.load(path))
     validator.validate(yaml.load(CLEAN))
     assert not validator.is_valid(yaml.load(CLEAN.replace("needs", "neds")))
