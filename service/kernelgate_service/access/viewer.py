@@ -6,13 +6,10 @@ from fastapi import Depends, HTTPException, Request
 from sqlalchemy import select
 
 from kernelgate_service.access import credentials
-from kernelgate_service.access.credentials import ADMIN_TOKEN_FILE, admin_token
 from kernelgate_service.access.grants import Grants, grants_of
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.context import Service, ServiceDep
 from kernelgate_service.repositories.tables import Repository
-
-__all__ = ["ADMIN_TOKEN_FILE", "COOKIE", "Administrator", "Viewer", "admin_token", "identify"]
 
 COOKIE = "kernelgate_session"
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}

@@ -76,13 +76,21 @@ def standing(runs: Iterable[RunSummary]) -> list[JobState]:
 def branches_of(session: Session, repository: str, limit: int = 100) -> list[str]:
     """The default branch, then the most recently run."""
     default = session.scalar(select(Repository.default_branch).filter_by(name=repository))
-    query = (
-        select(Run.branch)
-        .where(Run.repository == repository, Run.event.in_(BRANCH_EVENTS))
-        .group_by(Run.branch)
-        .order_by((Run.branch == (default or "")).desc(), func.max(Run.id).desc())
+    # Steps through the index from one name to the next, so it reads no branch's history.
+    lowest = select(func.min(Run.branch)).where(Run.repository == repository)
+    names = select(lowest.scalar_subquery().label("name")).cte(recursive=True)
+    following = lowest.where(Run.branch > names.c.name).scalar_subquery()
+    names = names.union_all(select(following).where(names.c.name.is_not(None)))
+    newest = select(func.max(Run.id)).where(
+        Run.repository == repository, Run.branch == names.c.name
     )
-    return list(session.scalars(query.limit(limit)))
+    by_event = (newest.where(Run.event == event).scalar_subquery() for event in BRANCH_EVENTS)
+    latest = {
+        name: max(filter(None, run_ids))
+        for name, *run_ids in session.execute(select(names.c.name, *by_event))
+        if any(run_ids)
+    }
+    return sorted(latest, key=lambda name: (name != default, -latest[name]))[:limit]
 
 
 def branch_runs(

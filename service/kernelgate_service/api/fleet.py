@@ -1,8 +1,7 @@
 """Pools with their queues and waiting times, and workers with their cards."""
 
-import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel
@@ -12,6 +11,7 @@ from sqlalchemy.orm import Session
 from kernelgate_service import clock
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.api.paging import Page, sliced
+from kernelgate_service.api.pool_use import recent_use
 from kernelgate_service.fleet.pools import known_pools
 from kernelgate_service.fleet.tables import Worker
 from kernelgate_service.fleet.workers import device_key, usable_devices
@@ -20,7 +20,6 @@ from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.scheduling.waits import Waits
 from kernelgate_service.settings import Settings
 
-_RECENT = timedelta(hours=24)
 _ATTEMPTS_CONSIDERED = 1000
 _FORGOTTEN_AFTER = timedelta(days=7)
 
@@ -103,8 +102,9 @@ def get_fleet(
 ) -> FleetView:
     pools = [q for q in queues(session, settings, viewer) if not pool or q.pool == pool]
     items, following = sliced(workers(session, viewer, [q.pool for q in pools]), cursor, limit)
+    waits = Waits(session)
     return FleetView(
-        pools=[_with_use(session, queue) for queue in pools],
+        pools=[_with_use(session, queue, waits) for queue in pools],
         workers=Page(items=items, next=following),
     )
 
@@ -171,30 +171,10 @@ def _pools_with(
     return {pool for pool in pools if viewer.can_manage(pool) or has_job(pool)}
 
 
-def _with_use(session: Session, queue: Queue) -> PoolView:
-    now = clock.now()
-    since = now - _RECENT
-    in_pool = select(Attempt.queued_at, Attempt.started_at, Attempt.finished_at).filter_by(
-        pool=queue.pool
-    )
-    # Two ranges of one index. With OR, SQLite reads the pool's whole history.
-    recent = in_pool.where(Attempt.finished_at > since).union_all(
-        in_pool.filter_by(finished_at=None)
-    )
+def _with_use(session: Session, queue: Queue, waits: Waits) -> PoolView:
     has_a_free_card = queue.queued + queue.running < queue.cards
-    times = [(queued, start, end) for queued, start, end in session.execute(recent) if start]
-    waits = sorted((start - queued).total_seconds() for queued, start, _ in times)
-    busy = sum(((end or now) - max(start, since)).total_seconds() for _, start, end in times)
     return PoolView(
         **dict(queue),
-        expected_wait_seconds=0 if has_a_free_card else Waits(session).estimate(queue.pool).seconds,
-        finished=sum(end is not None for _, _, end in times),
-        busy_seconds=busy,
-        use=min(1, busy / queue.cards / _RECENT.total_seconds()) if queue.cards else None,
-        median_wait_seconds=_quantile(waits, 0.5),
-        p95_wait_seconds=_quantile(waits, 0.95),
+        **vars(recent_use(session, queue.pool, queue.cards)),
+        expected_wait_seconds=0 if has_a_free_card else waits.estimate(queue.pool).seconds,
     )
-
-
-def _quantile(ordered: Sequence[float], share: float) -> float | None:
-    return ordered[math.ceil(share * len(ordered)) - 1] if ordered else None

@@ -19,6 +19,7 @@ from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.settings import Settings
 
 _RUNS = 30
+_RUNS_SEARCHED = 500
 _COMPLETE = (State.PASSED, State.FAILED, State.ERRORED)
 
 
@@ -106,15 +107,13 @@ def targets(session: Session, settings: Settings, viewer: Rights, source: Source
 def _recent_runs(session: Session, repository: str, branch: str | None) -> Iterator[int]:
     """Pushes and nightly runs apart, or many pushes would crowd out a job that runs nightly."""
     has_results = select(Job.id).join(JobResults).where(JobResults.backend.is_not(None))
-    runs = (
-        select(Run.id)
-        .where(Run.repository == repository, Run.state.in_(_COMPLETE))
-        .where(has_results.where(Job.run_id == Run.id).exists())
-        .order_by(Run.id.desc())
-        .limit(_RUNS)
-    )
     if branch := branch or next(iter(branches_of(session, repository, 1)), None):
-        for event in BRANCH_EVENTS:
-            yield from session.scalars(runs.where(Run.branch == branch, Run.event == event))
+        sources = [(Run.branch == branch, Run.event == event) for event in BRANCH_EVENTS]
     else:  # Nothing was ever pushed: all that it has came from `kernelgate submit`.
-        yield from session.scalars(runs.where(Run.event == Event.MANUAL))
+        sources = [(Run.pr_number.is_(None), Run.event == Event.MANUAL)]
+    for source in sources:
+        newest = select(Run.id, Run.state).where(Run.repository == repository, *source)
+        runs = newest.order_by(Run.id.desc()).limit(_RUNS_SEARCHED).subquery()
+        judged = has_results.where(Job.run_id == runs.c.id).exists()
+        query = select(runs.c.id).where(runs.c.state.in_(_COMPLETE), judged)
+        yield from session.scalars(query.order_by(runs.c.id.desc()).limit(_RUNS))

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from sqlalchemy import select
 
 from kernelgate_cli.commands.quarantine import command
-from kernelgate_service.access.viewer import admin_token
+from kernelgate_service.access.credentials import admin_token
 from kernelgate_service.flaky import quarantine
 from kernelgate_service.github.tables import OutboxEntry
 from service.tests import support
