@@ -43,7 +43,7 @@ conventions:
     MPS: {title: "[MPS]", paths: [paddle/phi/kernels/mps/, paddle/phi/backends/mps/]}
   templates:
     - sections:
-        Description:
+        Description: {also: Describe}
         Precision change: {also: 是否引起精度变化, values: ["yes", "no", 是, 否]}
   approvals:
     Known failures: {paths: ci/expectations.yml}
