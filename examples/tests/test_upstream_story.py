@@ -11,7 +11,6 @@ import sys
 import zipfile
 from pathlib import Path
 
-import boto3
 import httpx
 import pytest
 
@@ -81,8 +80,6 @@ class Story:
 @pytest.fixture
 def s3():
     with servers.S3() as server:
-        keys = {"aws_access_key_id": server.access_key, "aws_secret_access_key": server.secret_key}
-        server.client = boto3.client("s3", endpoint_url=server.url, **keys)
         server.client.create_bucket(Bucket="wheels")
         yield server
 

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from functools import cached_property
 from pathlib import Path
 
 import httpx
@@ -124,6 +125,13 @@ class S3(_Server):
     @property
     def url(self):
         return f"http://127.0.0.1:{self.port}"
+
+    @cached_property
+    def client(self):
+        import boto3
+
+        keys = {"aws_access_key_id": self.access_key, "aws_secret_access_key": self.secret_key}
+        return boto3.client("s3", endpoint_url=self.url, **keys)
 
     def start(self):
         ports = {"s3": self.port, **{part: free_port() for part in ("master", "volume", "filer")}}

@@ -1,6 +1,5 @@
 """Secrets by event and branch, and publishing to a real S3 server."""
 
-import boto3
 import pytest
 
 from kernelgate_service.runs import lifecycle
@@ -37,8 +36,6 @@ def s3():
     if not servers.find_program("weed"):
         pytest.skip("SeaweedFS is not installed")
     with servers.S3() as server:
-        keys = {"aws_access_key_id": server.access_key, "aws_secret_access_key": server.secret_key}
-        server.client = boto3.client("s3", endpoint_url=server.url, **keys)
         server.client.create_bucket(Bucket="first")
         server.client.put_bucket_versioning(
             Bucket="first", VersioningConfiguration={"Status": "Enabled"}

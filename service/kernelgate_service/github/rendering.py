@@ -1,5 +1,7 @@
 """What a run looks like on GitHub: a check for each job, the summary check, the comment."""
 
+import re
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -174,8 +176,9 @@ class Report:
         if evidence.log_tail:
             parts.append(f"The end of the log:\n{markup.block(evidence.log_tail)}")
         reproducible = any(failure.reproduce for failure in evidence.failures)
-        if job.state == State.FAILED and job.plan.run and not (job.private or reproducible):
-            script = "\n".join(filter(None, (job.plan.setup, job.plan.run)))
+        command = job.state == State.FAILED and _command(job, evidence.failures)
+        if command and not (job.private or reproducible):
+            script = "\n".join(filter(None, (job.plan.setup, command)))
             parts.append(f"To reproduce it, run in a checkout:\n{markup.block(script, 2000)}")
         return parts
 
@@ -192,6 +195,16 @@ class Report:
         if failure.reproduce:
             lines += ["To reproduce it:", markup.block(failure.reproduce, 1500)]
         return "\n".join(lines)
+
+
+def _command(job: Job, failures: Sequence[CaseDetail]) -> str | None:
+    if job.plan.ctest is None:
+        return job.plan.run
+    words = ["ctest", "--test-dir", job.plan.ctest.dir, "--output-on-failure"]
+    words += ["-C", job.plan.ctest.config] if job.plan.ctest.config else []
+    if tests := dict.fromkeys(re.escape(each.name.partition("::")[0]) for each in failures):
+        words += ["-R", f"^({'|'.join(tests)})$"]
+    return shlex.join(words)
 
 
 def _inputs(jobs: Sequence[Job]) -> list[str]:

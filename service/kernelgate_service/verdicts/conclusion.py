@@ -98,7 +98,7 @@ def conclude(dossier: Dossier, weighed: Weighed, settings: VerdictSettings) -> N
         State.FAILED if blocked or still_failing else State.PASSED,
         verdict=verdict,
         excused=still_failing and not blocked,
-        detail=" ".join(said) or _tally(dossier),
+        detail=" ".join(said) or (last.message if job.plan.publish else _tally(dossier)),
         cause=Cause.TIMED_OUT if last.outcome == "timed_out" else None,
     )
 

@@ -7,7 +7,6 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.access.rights import Rights
-from kernelgate_service.repositories.tables import Repository
 from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Job, Run
@@ -19,9 +18,9 @@ _MOST_FILES = 10_000
 @dataclass(frozen=True)
 class Shelf:
     repository: str
-    job: str | None = None
-    branch: str | None = None  # Left out, the default branch and tags.
-    tags_only: bool = False
+    job: str | None
+    branch: str | None
+    tags: bool
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,14 @@ def wheels_on(session: Session, viewer: Rights, shelf: Shelf) -> dict[str, Wheel
     Of several with one name a tag's is taken, since a release must not change; else the newest.
     """
     tagged = Run.event == Event.TAG
-    known = session.get(Repository, shelf.repository)
-    branch = shelf.branch or (known and known.default_branch)
-    on_branch = Run.event.in_(BRANCH_EVENTS) & (Run.branch == branch)
+    on_branch = Run.event.in_(BRANCH_EVENTS) & (Run.branch == shelf.branch)
     query = (
         select(StoredFile.id, StoredFile.path, StoredFile.sha256)
         .select_from(Run)
         .join(Run.jobs)
         .join(StoredFile, StoredFile.attempt_id == Job.output_attempt_id)
         .where(Run.repository == shelf.repository, Run.state == State.PASSED)
-        .where(tagged if shelf.tags_only else on_branch if shelf.branch else tagged | on_branch)
+        .where(tagged | on_branch if shelf.tags else on_branch)
         .where(Job.state == State.PASSED, viewer.visible_details)
         .where(StoredFile.kind == "artifact", StoredFile.link.is_(None))
         .where(StoredFile.path.endswith(".whl"))

@@ -4,6 +4,7 @@ import base64
 import html
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -14,6 +15,8 @@ from kernelgate_service.access.rights import Rights
 from kernelgate_service.access.viewer import identify
 from kernelgate_service.api import artifacts
 from kernelgate_service.context import Service, ServiceDep
+from kernelgate_service.github import sources
+from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.storage.tables import StoredFile
 from kernelgate_service.wheels.listing import Shelf, wheels_on
 
@@ -38,7 +41,11 @@ def index(service: ServiceDep, request: Request, owner: str, name: str, address:
         raise HTTPException(404, "There is no such index. Its address ends in /simple/.")
     if not (asked["slash"] or asked["file"]):  # The links are relative.
         return RedirectResponse(f"{quote(address.rpartition('/')[2])}/", 301)
-    shelf = Shelf(repository, asked["job"], asked["branch"], bool(asked["tags"]))
+    branch = asked["branch"]
+    if not (branch or asked["tags"]):
+        with suppress(GitError):
+            branch = sources.default_branch(service, repository)
+    shelf = Shelf(repository, asked["job"], branch, tags=not asked["branch"])
     with service.database.read() as session:
         wheels = wheels_on(session, viewer, shelf)
         if asked["file"] in wheels:

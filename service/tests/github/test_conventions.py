@@ -1,5 +1,6 @@
 """Paddle's conventions, as shipped under examples/."""
 
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from kernelgate_service.github import template
 from kernelgate_service.pipelines.loading import read_pipeline
 from service.tests.github.story import as_app, check, summary
+from service.tests.support import ScriptedWorker
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "paddle"
 FILES = {str(path.relative_to(EXAMPLE)): path.read_bytes() for path in EXAMPLE.rglob("*.yml")}
@@ -155,3 +157,28 @@ def test_paths_and_markers_choose_the_jobs(gate):
     assert running(gate, pull) == usual
     pull.push({"README.md": "x"}, message="Again\n\nTEST=allcases")
     assert running(gate, pull) == usual | {"api-benchmark", "metax-ops"}
+
+
+@pytest.mark.parametrize("configured", [{"allow": {"skip-ci": ["@PaddlePaddle/ci"]}}])
+def test_paddles_keywords_for_re_running_and_its_team_for_skipping(gate, github):
+    gate.worker = ScriptedWorker(
+        gate.service, gate.client, ("cpu", "xpu", "xpu-build"), "xpu", "01"
+    )
+    offer = {"images": {"*": ["registry.example.org/paddle-xpu:2026.01"]}}
+    gate.worker.present = partial(gate.worker.present, offer=offer)
+    pull = gate.open(body=BODY.replace("\n否", "\n是"))
+    pull.review("newcomer")
+    gate.work()
+    for keyword, again in (("xpu build", {"xpu-build"}), ("xpu test", {"xpu-unit", "xpu-cards"})):
+        assert gate.say(pull, "maria", f"/re-run {keyword}") == "+1"
+        assert {name.split(" (")[0] for name in gate.work()} == again
+
+    github.teams["paddlepaddle/precision"].add("newcomer")
+    assert check(pull, "approval").pending
+    gate.say(pull, "maria", "/re-run approval")
+    assert check(pull, "approval").state == "success"
+
+    pull.label("wei", "skip-ci: xpu")
+    assert "xpu-build" in running(gate, pull)
+    gate.say(pull, "cindy", "/skip-ci xpu")
+    assert running(gate, pull) == {"style", "wheel"}

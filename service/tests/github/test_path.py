@@ -12,6 +12,7 @@ from service.tests.github.story import (
     summary,
     summary_comment,
 )
+from service.tests.verdicts.world import junit
 
 
 @either_way
@@ -81,3 +82,17 @@ def test_a_failed_build_shows_its_log_and_command_and_blocks_what_needs_it(gate)
     gate.say(pull, "maria", "/re-run all-failed")
     assert gate.work() == ["build", "unit"]
     assert summary(pull) == "success"
+
+
+@as_app
+@pytest.mark.parametrize("files", [{".kernelgate.yml": "jobs: {unit: {pool: cpu, ctest: {}}}"}])
+def test_a_ctest_jobs_check_has_the_command_for_its_failed_tests(gate):
+    commit = gate.repository.push("wei", {"kernel.c": "two"})
+    gate.settle()
+    for _round in range(2):
+        claimed = gate.worker.claim()
+        claimed.upload("junit", "report.xml", junit({"add_op::TestAdd.test_half": "2 != 1"}))
+        claimed.finish("failed")
+    gate.settle()
+    text = gate.repository.checks(commit)["kernelgate / unit"].text
+    assert "ctest --test-dir build --output-on-failure -R '^(add_op)$'" in text

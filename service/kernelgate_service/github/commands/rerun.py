@@ -21,8 +21,15 @@ def rerun(call: Call) -> None:
         failed = [job for job in run.jobs if rules.went_wrong(job)]
         if not rerun_failed(call.session, run, failed, call.user):
             raise Declined("No job has failed. `/re-run all` runs everything on a fresh merge.")
+    elif any(asked == name_key(each["name"]) for each in run.conditions) and not _is_job(call):
+        # They are checked after every command. Someone may have joined a team since GitHub said no.
+        call.pull.standings = {key: True for key, yes in call.pull.standings.items() if yes}
     else:
         _rerun_named(call, asked)
+
+
+def _is_job(call: Call) -> bool:
+    return any(name_key(job.name) == name_key(call.argument) for job in call.run.jobs)
 
 
 def _rerun_named(call: Call, asked: str) -> None:
