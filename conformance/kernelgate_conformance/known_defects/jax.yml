@@ -65,6 +65,15 @@ expectations:
     failure: [value, special]
     reason: >-
       A broadcast divisor becomes a reciprocal, which is flushed: 3.4e38 / 3.4e38 is 0.
+  - op: divide
+    kind: forward
+    dtype: float16
+    failure: value
+    sometimes: true
+    max_ulps: 6
+    reason: >-
+      The reciprocal of a broadcast divisor is rounded to float16, where it can be subnormal: 6368 /
+      52192 is 3 ulps off.
   - op: floor_divide
     kind: forward
     dtype: [float16, bfloat16, float32, float64]
@@ -160,7 +169,7 @@ expectations:
   - op: remainder
     kind: forward
     dtype: [bfloat16, float32, float64]
-    classes: {values: [subnormal, edges]}
+    classes: {values: [subnormal, edges, wide]}
     failure: value
     sometimes: true
     reason: >-

@@ -112,6 +112,14 @@ expectations:
     failure: zero-sign
     reason: >-
       sin(-0.0) is 0.0.
+  - op: [cos, sin]
+    kind: forward
+    dtype: float32
+    classes: {values: wide}
+    failure: value
+    sometimes: true
+    reason: >-
+      Large arguments are reduced inexactly: sin(5406759.5) is 25 ulps off.
 
   # Sorting, shapes, indexing, creation, spectral, optimizer and random ops
   - op: arange
@@ -250,3 +258,12 @@ expectations:
     failure: value
     reason: >-
       The scale is rounded to float32, so float64 results keep about seven digits.
+  - op: solve
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: ill-conditioned}
+    failure: property
+    sometimes: true
+    reason: >-
+      Multiplies by the inverses of the LU factors, which is not backward stable: an ill-conditioned
+      system leaves 19 times the residual of LAPACK's solver.

@@ -50,14 +50,6 @@ expectations:
     reason: >-
       Multiplying by a number also adds a bias of 0, which loses a negative zero: negative(0.0) is
       0.0.
-  - op: divide
-    kind: forward
-    dtype: [complex64, complex128]
-    classes: {values: ties}
-    failure: special
-    sometimes: true
-    reason: >-
-      A subnormal divisor gives NaN: 0 / (1.4e-45+0j) in complex64.
   - op: [equal, not_equal]
     kind: forward
     dtype: [bfloat16, float32, float64, complex64, complex128]

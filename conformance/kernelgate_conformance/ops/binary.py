@@ -26,7 +26,10 @@ def _divisible(d: Draw, x: Array, y: Array) -> tuple[Array, Array]:
 
 
 def _divide(x: Any, y: Any) -> Near:
-    return Near(x / y, 8 if x.dtype.kind == "c" else 2.5)
+    if x.dtype.kind != "c":
+        return Near(x / y, 2.5)
+    # Smith's algorithm, as NumPy has it too, multiplies both parts by one reciprocal.
+    return Near(x / y, 8, peak=1 / np.abs(y))
 
 
 def _remainder(x: Any, y: Any) -> Near:
