@@ -70,7 +70,7 @@ class Child:
 
     def write(self, parts: Sequence[bytes | memoryview], timeout: float) -> None:
         """Gives up on a child that has gone or stopped reading: the next receive() says which."""
-        rest = list(map(memoryview, parts))
+        rest = [memoryview(part) for part in parts]
         with contextlib.suppress(BrokenPipeError):
             while rest and select.select([], [self._input], [], timeout)[1]:
                 with contextlib.suppress(BlockingIOError):

@@ -122,7 +122,9 @@ def to_json(found: ReportChanges | TimingChanges) -> dict[str, Any]:
 def compare_reports(base: Report, head: Report) -> ReportChanges:
     if base.seed != head.seed:
         raise SuiteError(f"the seeds differ ({base.seed} and {head.seed}), so no case is in both")
-    found = ReportChanges(remarks=_remarks(base, head, "backend", "profile", "depth", "shard"))
+    found = ReportChanges(
+        remarks=_remarks(base, head, "backend", "variant", "profile", "depth", "shard")
+    )
     found.remarks += [
         f"The {which} report is incomplete."
         for which, report in (("first", base), ("second", head))
@@ -192,7 +194,7 @@ def _remarks(base: Report | Timings, head: Report | Timings, *names: str) -> lis
         {**{x: getattr(each, x) for x in names}, **each.versions} for each in (base, head)
     )
     return [
-        f"{name}: {before.get(name)} to {after.get(name)}"
+        f"{name}: {before.get(name) or 'none'} to {after.get(name) or 'none'}"
         for name in {**before, **after}
         if before.get(name) != after.get(name)
     ]

@@ -69,7 +69,7 @@ def coverage_of(report: Report) -> Coverage:
     counts: dict[tuple[str, str, str], Counter[str]] = {}
     for case in report.cases:
         counts.setdefault((case.op, case.kind, case.dtype), Counter())[case.status] += 1
-    variant = next((case.variant for case in report.cases if case.variant), "default")
+    variant = report.variant or "default"
     cells = [Cell(*key, state_of(each), dict(each)) for key, each in counts.items()]
     return Coverage(
         report.backend, variant, report.depth, report.complete, report.fallback_detection, cells

@@ -115,6 +115,10 @@ class Report:
         return {status: found[status] for status in STATUSES if found[status]}
 
     @property
+    def variant(self) -> str | None:
+        return next((case.variant for case in self.cases if case.variant), None)
+
+    @property
     def unexpected(self) -> list[CaseResult]:
         return [case for case in self.cases if case.status in UNEXPECTED]
 

@@ -1,7 +1,8 @@
 """Runs the suite on a backend, and reads its kernel registry, for `kernelgate coverage`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,7 @@ def from_runs(variants: Sequence[str], **options: Any) -> list[Coverage]:
 
 
 def from_reports(paths: Sequence[Path], backend: str | None, python: str | None) -> list[Coverage]:
-    columns = []
-    for path in paths:
-        report = read_results(path)
-        if not isinstance(report, Report):
-            raise SuiteError(f"{path} holds timings, not a report of `kernelgate conform`")
-        columns.append(coverage_of(report))
+    columns = [coverage_of(report) for report in _whole_runs(map(_read_report, paths))]
     if backend:
         matching = [column for column in columns if column.backend == backend]
         if not matching:
@@ -39,6 +35,35 @@ def from_reports(paths: Sequence[Path], backend: str | None, python: str | None)
         with Session(find_backend(backend, python)) as session:
             matching[-1].registry = _registry(session)
     return columns
+
+
+def _read_report(path: Path) -> Report:
+    report = read_results(path)
+    if not isinstance(report, Report):
+        raise SuiteError(f"{path} holds timings, not a report of `kernelgate conform`")
+    return report
+
+
+def _whole_runs(reports: Iterable[Report]) -> list[Report]:
+    """Joins the shards of each run. One that lacks a shard is incomplete."""
+    runs: dict[object, list[Report]] = {}
+    for number, report in enumerate(reports):
+        settings = (report.backend, report.variant, report.seed, report.depth, _shard_count(report))
+        key = (*settings, *report.versions.items()) if report.shard else number
+        runs.setdefault(key, []).append(report)
+    return [
+        replace(
+            parts[0],
+            cases=[case for part in parts for case in part.cases],
+            complete=all(part.complete for part in parts)
+            and str(len({part.shard for part in parts})) == _shard_count(parts[0]),
+        )
+        for parts in runs.values()
+    ]
+
+
+def _shard_count(report: Report) -> str:
+    return (report.shard or "1/1").partition("/")[2]
 
 
 def _survey(options: Options) -> Coverage:

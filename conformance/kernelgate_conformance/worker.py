@@ -9,7 +9,6 @@ from kernelgate_conformance.cache import Cache
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Declaration
 from kernelgate_conformance.examiner import Examiner
-from kernelgate_conformance.examiner import relaxations_for as relaxations_for
 from kernelgate_conformance.expectations.apply import excuse, reason_to_skip
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.judge import Failure, Outcome

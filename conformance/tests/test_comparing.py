@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from kernelgate_cli.main import main
 from kernelgate_conformance.comparing import compare_reports
+from kernelgate_conformance.output.terminal import summary
 from kernelgate_conformance.report import CaseResult, Report
 from kernelgate_conformance.timings import Timing, Timings, TimingsError, changes
 
@@ -109,6 +110,28 @@ def test_coverage_reads_reports(conform):
     assert "1 conformant, 1 failing, 0 fallback" in kernelgate("coverage bad.json").output
     assert kernelgate("coverage").exit_code == 2
     assert "none of the reports" in kernelgate("coverage bad.json --backend toy:cpu").output
+
+
+def test_coverage_joins_the_shards_of_a_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for index, dtype in ((1, "int8"), (2, "int16")):
+        case = CaseResult(dtype, "add", dtype, "forward", "passed")
+        Report("toy:card", [case], shard=f"{index}/2").write(Path(f"{index}.json"))
+    both = kernelgate("coverage 1.json 2.json").output
+    assert "2 conformant, 0 failing, 0 fallback, 0 missing (standard depth)" in both
+    assert "incomplete" in kernelgate("coverage 1.json").output
+
+
+def test_the_summary_counts_fallbacks_and_fusions_and_names_the_variant():
+    def case(op, status, **notes):
+        return CaseResult("id", op, "float32", "forward", status, variant="kp-on", notes=notes)
+
+    cases = [case("add", "passed"), case("add", "fallback"), case("sin", "passed")]
+    cases += [case("mlp", "passed", fused="yes: 3 ops became 1"), case("mlp", "passed", fused="no")]
+    fallen, fused, totals = summary(Report("toy:card", cases), 1).splitlines()
+    assert fallen == "Cases that fell back to the CPU: add 1/2"
+    assert fused == "Cases in which a fusion fired: mlp 1/2"
+    assert totals.startswith("toy:card kp-on: 4 passed, 1 fallback")
 
 
 def test_bench_times_what_runs_and_names_what_does_not(conform):

@@ -35,7 +35,8 @@ class Cause:
         words = [",".join(dict.fromkeys(case.dtype for case in self.cases))]
         for axis in rows[0]:
             labels = list(dict.fromkeys(row.get(axis, "") for row in rows))
-            if "" not in labels and len(labels) <= min(3, max(1, len(rows) // 3)):
+            telling = "" not in labels and {*labels} != {"true", "false"}
+            if telling and len(labels) <= min(3, max(1, len(rows) // 3)):
                 words.append(f"{axis}={'|'.join(labels)}")
         return " ".join(words)
 

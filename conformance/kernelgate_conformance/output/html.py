@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.output.causes import Cause, causes
+from kernelgate_conformance.output.remarks import remarks, subject
 from kernelgate_conformance.report import UNEXPECTED, Report
 
 _CASES_SHOWN = 20
@@ -73,19 +74,23 @@ def _matrix(report: Report) -> str:
 
 
 def write_html(report: Report, path: Path) -> None:
-    title = escape(f"Conformance of {report.backend}")
+    title = escape(f"Conformance of {subject(report)}")
     counts = ", ".join(f"{count} {status}" for status, count in report.counts.items())
     settings = {"seed": report.seed, "depth": report.depth, "profile": report.profile}
+    settings |= {"shard": report.shard} if report.shard else {}
     facts = ", ".join(f"{name} {value}" for name, value in (settings | report.versions).items())
+    paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (facts, *remarks(report)))
     unexpected = "".join(_cause(each, True) for each in causes(report.cases))
     known = "".join(_cause(each, False) for each in causes(report.cases, ["xfailed"]))
     path.write_text(
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
         f"<h1>{title}</h1><p><b>{counts}</b>{'' if report.complete else ' (incomplete)'}</p>"
-        f"<p>{escape(facts)}</p><h2>Unexpected results</h2>{unexpected or '<p>None.</p>'}"
+        f"{paragraphs}<h2>Unexpected results</h2>{unexpected or '<p>None.</p>'}"
         f"<h2>Known failures</h2>{known or '<p>None.</p>'}<h2>By op and dtype</h2>"
-        f"<p>A number is the worst error, in ulps, of cases that all passed.</p>{_matrix(report)}"
+        "<p>A number is the worst error, in ulps, of cases that all passed. It can be huge where"
+        " terms cancel to nearly zero, since the bound there follows the size of the terms.</p>"
+        f"{_matrix(report)}"
         "</html>\n",
         encoding="utf-8",
     )

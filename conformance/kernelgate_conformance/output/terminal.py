@@ -3,11 +3,11 @@
 import os
 import textwrap
 import time
-from collections import Counter
 from collections.abc import Sequence
 from typing import TextIO
 
 from kernelgate_conformance.output.causes import causes
+from kernelgate_conformance.output.remarks import remarks, subject
 from kernelgate_conformance.report import UNEXPECTED, Report
 from kernelgate_conformance.results import Result
 
@@ -42,12 +42,10 @@ def summary(report: Report, seconds: float) -> str:
     for cause in causes(report.cases):
         lines += [cause.title, textwrap.indent(cause.smallest, "    ")]
         lines += [f"    {cause.example.repro}", ""] if cause.example.repro else [""]
-    fallen = Counter(case.op for case in report.cases if case.status == "fallback")
-    if fallen:
-        lines.append(textwrap.fill(f"Fell back to the CPU: {', '.join(fallen)}", 100))
+    lines += [textwrap.fill(remark, 100) for remark in remarks(report)]
     counts = ", ".join(f"{count} {status}" for status, count in report.counts.items())
     lines.append(
-        f"{report.backend}: {counts or 'no cases'} in {seconds:.1f} s"
+        f"{subject(report)}: {counts or 'no cases'} in {seconds:.1f} s"
         f" (seed {report.seed}, {report.depth} depth, {report.profile} profile)"
     )
     return "\n".join(lines)
