@@ -4,20 +4,24 @@ import json
 import re
 import shlex
 import tomllib
+from typing import get_args
 
 import click
 import pytest
+from pydantic import BaseModel
 from ruamel.yaml import YAML
 
 from cli.tests import pages, reference
 from cli.tests.pages import PAGES, ROOT
 from kernelgate_cli.main import main
 from kernelgate_conformance.expectations.read import read_entries
+from kernelgate_service.app import create_app
 from kernelgate_service.github.commands import all_commands
 from kernelgate_service.pipelines.conventions import Conventions
 from kernelgate_service.pipelines.loading import read_pipeline
+from kernelgate_service.pipelines.schemas import json_schema
 from kernelgate_service.settings import Settings, load_settings
-from kernelgate_workers.config import load_config
+from kernelgate_workers.config import Config, load_config
 
 BLOCKS = [block for page in PAGES for block in pages.blocks(page)]
 EVERY_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -126,9 +130,45 @@ def test_configurations_load(block, tmp_path):
         assert load_config(tmp_path / "kernelgate.toml").model_fields_set == keys
 
 
+def keys_of(annotation):
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield name
+            yield from keys_of(field.annotation)
+    for inner in get_args(annotation):
+        yield from keys_of(inner)
+
+
+def test_every_key_of_every_file_is_described():
+    pipeline = json_schema("pipeline")
+    keys = {
+        key
+        for part in [pipeline, *pipeline["$defs"].values()]
+        for key in part.get("properties", ())
+    }
+    keys |= {*keys_of(Settings), *keys_of(Config)}
+    code = [token.content for page in PAGES for token in inline(page, "code_inline")]
+    code += [block.text for block in BLOCKS if block.language in ("toml", "yaml")]
+    assert keys - set(re.findall(r"\w+", " ".join(code))) == set()
+
+
 def test_every_bot_command_is_described():
     text = (ROOT / "docs/commands.md").read_text()
     assert [command.name for command in all_commands() if f"`/{command.name}" not in text] == []
+
+
+def test_every_route_of_the_api_is_described():
+    text = (ROOT / "docs/api.md").read_text()
+    missing = [
+        f"{method} {path}"
+        for path, methods in create_app(None).openapi()["paths"].items()
+        for method in map(str.upper, methods)
+        if path.startswith("/api/v1/")
+        and not re.search(
+            f"`{method} ".removesuffix("GET ") + re.sub(r"\{\w+\}", "[A-Z]+", path[7:]) + "`", text
+        )
+    ]
+    assert missing == []
 
 
 def test_the_command_reference_is_current():

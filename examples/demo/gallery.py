@@ -11,7 +11,7 @@ RED_PULL_REQUEST = "Use fmod for remainder"
 _FRAMEWORKS = ("paddle", "torch", "jax", "mlx")
 _PLUGIN_OPS = "abs, add, multiply, remainder, subtract"
 _FIRST_OPS = [*_PLUGIN_OPS.split(", "), "exp", "sin"]
-_MORE_OPS = ["erf", "floor_divide", "fmax", "gelu", "log_sigmoid", "logsumexp", "pow", "tanh"]
+_MORE_OPS = ["erf", "expm1", "floor_divide", "fmax", "log1p", "logsumexp", "pow", "tanh"]
 _MOST_SMALL_CHANGES = 12
 _EXPECTATIONS = """\
 expectations:
