@@ -159,7 +159,10 @@ def _elementwise(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Co
 def outputs(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Context) -> list[Near]:
     """The op's outputs for Traced inputs. Those that depend on none of them are plain."""
     if op.name in _RESTATED:
-        return [Near(_RESTATED[op.name](*args, **attrs))]
+        output = _RESTATED[op.name](*args, **attrs)
+        # cumprod's backward pass reads its outputs, and 0 * inf spoils the whole line.
+        overflows = size(plain(output)) > case.dtype.max if op.name == "cumprod" else None
+        return [Near(output, free=overflows)]
     if op.name in slopes.SLOPES:
         return [Near(_elementwise(op, args, attrs, case))]
     arithmetic_of(list(args)).table_error = _table_error(op, args[0], attrs, case)

@@ -62,7 +62,8 @@ expectations:
     failure: special
     sometimes: true
     reason: >-
-      A long float16 product gives NaN where the gradient underflows to 0.
+      A long float16 line gets gradients of NaN, though all its running products are finite. The
+      forward op multiplies in 16 bits.
   - op: logcumsumexp
     kind: gradient
     classes: {values: masked}
