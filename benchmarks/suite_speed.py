@@ -24,9 +24,11 @@ def _whole_run(backend: str, folder: Path, *options: str) -> Cost:
     return cost
 
 
-def one_op(folder: Path) -> None:
+def one_op(_folder: Path) -> None:
     add = (*CONFORM, "--backend", "torch:cpu", "--ops", "add", "--no-cache")
-    rounds = [(measure("-c", "import torch").wall, measure(*add).wall) for _ in range(_REPEATS)]
+    # Leaving at once keeps the interpreter's slow exit out of the framework's time.
+    importing = ("-c", "import os, torch; os._exit(0)")
+    rounds = [(measure(*importing).wall, measure(*add).wall) for _ in range(_REPEATS)]
     bare, ours = map(statistics.median, zip(*rounds, strict=True))
     click.echo(
         f"--ops add: {ours:.1f} s, import torch {bare:.1f} s: {ours - bare:.1f} s more"

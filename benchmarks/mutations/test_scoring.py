@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 
 pytest.importorskip("torch")
 
-from benchmarks.mutations import by_suite
+import torch
+
+from benchmarks.mutations import by_opinfo, by_suite
 from benchmarks.mutations.every import MUTANTS
 from benchmarks.mutations.mutant import Mutant
 
@@ -27,3 +31,22 @@ def test_an_error_in_a_mutant_is_no_catch(executor):
     broken = Mutant("signbit", "raises", lambda true, x: 1 / 0)
     assert by_suite.reported(executor, [broken]) == {}
     assert broken.slips
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+def test_opinfo_is_credited_beyond_its_tolerance_and_by_the_inputs_that_showed_it(monkeypatch):
+    def inputs(_function, _gradient):
+        for tier, x in (
+            ("sample", torch.ones(3).to(torch.complex32)),
+            ("sample", torch.tensor([torch.nan, 1.0])),
+            ("all", torch.ones(5)),
+        ):
+            yield tier, SimpleNamespace(input=x, args=(), kwargs={})
+
+    monkeypatch.setattr(by_opinfo, "_inputs", inputs)
+    mutants = [
+        Mutant("clone", "an ulp off", lambda true, x: x * (1 + 1e-7)),
+        Mutant("clone", "drops NaN", lambda true, x: x.nan_to_num()),
+        Mutant("clone", "wrong when long", lambda true, x: x * 2 if len(x) > 4 else None),
+    ]
+    assert by_opinfo.reported(mutants) == {mutants[1]: "sample", mutants[2]: "all"}

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.bounds import Comparison
+from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Tensor, leaves
 from kernelgate_conformance.inputs.draw import Call
 
@@ -49,6 +50,26 @@ def element_text(op: str, call: Call, shape: tuple[int, ...], index: tuple[int, 
 
     named = {**call.inputs, **call.attrs}
     return f"{op}({', '.join(f'{name}={element(value)}' for name, value in named.items())})"
+
+
+def case_text(case: Case, call: Call) -> str:
+    text, values = call_text(case.op.name, call), case.classes.get("values")
+    text += f" on {values} values" if values else ""
+    return text if case.kind.name == "forward" else f"{case.kind.name} of {text}"
+
+
+def mismatch(case: Case, call: Call, got: Tensor, found: Comparison, index: tuple[int, ...]) -> str:
+    if case.op.elementwise and call.mode is None:
+        text = f"{element_text(case.op.name, call, got.data.shape, index)} in {case.dtype}"
+    else:
+        text = case_text(case, call)
+    given, wanted = (number(each[index], got.dtype) for each in (got.data, found.exact))
+    return f"{text}: got {given}, wanted {wanted}"
+
+
+def excess(found: Comparison, index: tuple[int, ...]) -> str:
+    allowed = float(np.broadcast_to(found.allowed, found.ok.shape)[index])
+    return f"{float(found.error[index]):.3g} ulps off, {allowed:.3g} allowed"
 
 
 def samples(call: Call, comparison: Comparison) -> list[list[float]]:

@@ -250,36 +250,18 @@ class Trial:
                 flat = int(np.argmax(np.where(mask, found.error, -1)))
                 index = tuple(map(int, np.unravel_index(flat, mask.shape)))
                 error = float(min(found.error[index], MAX_ULPS))
-                reason = self._value_reason(got, found, index, int(mask.sum()), kind == "value")
+                reason = describe.mismatch(self.case, self.call, got, found, index)
+                if kind == "value" and DTYPES[got.dtype].is_inexact:
+                    reason += f" ({describe.excess(found, index)})"
+                reason += f"; {mask.sum()} of {got.data.size} wrong, this at {[*index]}"
                 if len(outputs) > 1:
                     reason += f" of output {number}"
                 points = describe.samples(self.call, found)
                 failures.append(Failure(kind, reason, error, points, (number, index)))
         return failures
 
-    def _value_reason(
-        self, got: Tensor, found: Comparison, index: tuple[int, ...], count: int, sized: bool
-    ) -> str:
-        op, shape = self.case.op, got.data.shape
-        if op.elementwise and self.call.mode is None:
-            call = f"{describe.element_text(op.name, self.call, shape, index)} in {self.case.dtype}"
-        else:
-            call = self._call_text()
-        values = (describe.number(each[index], got.dtype) for each in (got.data, found.exact))
-        text = "{}: got {}, wanted {}".format(call, *values)
-        if sized and DTYPES[got.dtype].is_inexact:
-            allowed = float(np.broadcast_to(found.allowed, shape)[index])
-            text += f" ({float(found.error[index]):.3g} ulps off, {allowed:.3g} allowed)"
-        return f"{text}; {count} of {got.data.size} wrong, this at {[*index]}"
-
-    def _call_text(self) -> str:
-        text = describe.call_text(self.case.op.name, self.call)
-        values = self.case.classes.get("values")
-        text += f" on {values} values" if values else ""
-        return text if self.case.kind.name == "forward" else f"{self.case.kind.name} of {text}"
-
     def _failure(self, kind: str, problem: str) -> Failure:
-        return Failure(kind, f"{self._call_text()}: {problem}")
+        return Failure(kind, f"{describe.case_text(self.case, self.call)}: {problem}")
 
 
 def _count(tally: Outcome | None, comparison: Comparison) -> None:
