@@ -73,6 +73,12 @@ def test_a_tree_keeps_its_links_modes_and_path_between_pools(bench, worker, test
     assert worker.run("true", trees=["build"]).message.startswith("The tree build is not a folder")
 
 
+def test_a_tree_is_kept_after_failed_tests_which_may_be_excused(worker):
+    assert worker.run("mkdir build; false", trees=["build"]).files == {}
+    tested = worker.run("mkdir build; false", trees=["build"], junit=["out.xml"])
+    assert [path.endswith(".tar.gz") for path in tested.files] == [True]
+
+
 @needs_bubblewrap
 def test_a_job_gets_the_image_that_it_names_or_the_pools_first(bench, tester):
     for image, version in ((None, "old"), ("new", "new")):

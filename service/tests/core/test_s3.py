@@ -1,6 +1,5 @@
 import os
 
-import boto3
 import pytest
 
 from kernelgate_service.operations.pruning import prune
@@ -13,9 +12,7 @@ def store():
     if not servers.find_program("weed"):
         pytest.skip("SeaweedFS is not installed")
     with servers.S3() as store:
-        keys = {"aws_access_key_id": store.access_key, "aws_secret_access_key": store.secret_key}
-        client = boto3.client("s3", endpoint_url=store.url, region_name="us-east-1", **keys)
-        client.create_bucket(Bucket="builds")
+        store.client.create_bucket(Bucket="builds")
         yield store
 
 

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 from kernelgate_workers import disk, processes
 from kernelgate_workers.client import Refused, ShutOut
@@ -75,6 +76,7 @@ class _Execution:
         self._secrets: dict[str, str] = {}
         self._caches: list[Planned] = []
         self._image = job.image or next(iter(self._settings.images), "")
+        self._trees: Path | None = None  # Their archive, once it is whole.
         self._trees_made_at: set[str] = set()
         self._started = False
         self._disk_was_low = False
@@ -116,14 +118,24 @@ class _Execution:
         stores = publishing.permitted_stores(job, self._settings)
         self._prepare()
         finish = self._run_command()
-        if finish.outcome == "passed" and job.trees:
-            archive = self._parcel.folder / _TREES
-            trees.pack(job, folder.workspace, self._seen_at(), archive, self._watch)
+        if job.trees:
+            self._pack_trees(passed=finish.outcome == "passed")
         if finish.outcome == "passed" and job.publish:
             finish.message = publishing.publish(
                 job, stores, folder.workspace, self._log.say, self._lease.check
             )[:MAX_MESSAGE]
         return finish
+
+    def _pack_trees(self, passed: bool) -> None:
+        """Failed tests may yet be excused, and the jobs that need this one then run."""
+        job, archive = self._job, self._parcel.folder / _TREES
+        try:
+            if passed or job.reports or job.ctest or job.conform:
+                trees.pack(job, self._folder.workspace, self._seen_at(), archive, self._watch)
+                self._trees = archive
+        except JobFailure:
+            if passed:
+                raise
 
     def _probe(self, when: str, watch: Watch = lambda: None) -> str:
         for health in self._healths:
@@ -251,8 +263,8 @@ class _Execution:
         for pattern in job.artifacts:
             if not outputs.gather("artifact", workspace, pattern):
                 self._log.say(f"no artifact was found at {pattern}")
-        if job.trees and finish.outcome == "passed":
-            outputs.add_file("artifact", trees.archive_name(job), self._parcel.folder / _TREES)
+        if self._trees:
+            outputs.add_file("artifact", trees.archive_name(job), self._trees)
         if outputs.shortfall:
             finish = outbox.incomplete(finish, outputs.shortfall)
         finish.missing_reports = [pattern[:MAX_MESSAGE] for pattern in missing[:100]]
