@@ -18,7 +18,7 @@ expectations:
   - op: erf
     kind: forward
     dtype: [float16, bfloat16]
-    classes: {values: [near-zero, subnormal, wide, edges, every]}
+    classes: {values: [near-zero, subnormal, wide, edges, ordinary, every]}
     failure: value
     max_ulps: 300
     reason: >-
@@ -45,6 +45,14 @@ expectations:
     failure: special
     reason: >-
       Gives NaN at infinity, and inf from where exp overflows although the result is finite.
+  - op: lgamma
+    kind: forward
+    dtype: [bfloat16, float32, float64]
+    classes: {values: [huge, wide]}
+    failure: special
+    sometimes: true
+    reason: >-
+      Overflows a little early: lgamma(4.04e36) is inf, not 3.37e38.
   - op: log_softmax
     kind: forward
     dtype: [float16, bfloat16]
