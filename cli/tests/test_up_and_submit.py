@@ -11,8 +11,9 @@ from service.tests.servers import wait_for
 
 KERNELGATE = [sys.executable, "-m", "kernelgate_cli"]
 PIPELINE = """
+parameters: {HOW: {default: well}}
 jobs:
-  build: {pool: cpu, run: "echo compiled > out.bin", artifacts: [out.bin]}
+  build: {pool: cpu, run: "echo compiled $HOW > out.bin", artifacts: [out.bin]}
   test: {pool: cpu, needs: [build], run: "cat out.bin; printf 'no newline'; exit $(cat code)"}
 """
 
@@ -46,10 +47,10 @@ def test_submit_follows_the_logs_and_exits_with_the_result(running, repo):
     repo.commit({"code": "3"})
 
     failed = submit(repo.path, "--home", home)
-    passed = submit(repo.path, "--home", home, "--ref", "HEAD~1")
+    passed = submit(repo.path, "--home", home, "--ref", "HEAD~1", "-p", "HOW=as $(asked)")
 
     assert (failed.returncode, passed.returncode) == (1, 0), failed.stdout + failed.stderr
-    assert "test  | compiled\n" in passed.stdout
+    assert "test  | compiled as $(asked)\n" in passed.stdout
     assert "no newline" in passed.stdout
     assert "test  > failed" in failed.stdout
     runs = httpx.get(f"{url}/api/v1/runs", params={"repository": "local/my-plugin"}).json()

@@ -9,8 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kernelgate_service.access.credentials import admin_token
 from kernelgate_service.flaky.tables import Flake
 from kernelgate_service.github.dependencies import named_in
+from service.tests import support
 from service.tests.github.story import NAME, as_app, check, summary, summary_comment
 from service.tests.github.two_repositories import (
     BUILD,
@@ -338,6 +340,15 @@ def test_depends_on_as_people_type_it(body, named):
 )
 def test_no_line_in_a_comment_or_a_fence_counts(text):
     assert named_in(f"<!--\n{text}\n-->\n~~~\n{text}\n~~~", NAME) == []
+
+
+def test_an_administrator_may_choose_another_commit_by_hand(gate):
+    older, _ = gate.upstream("fine", "newer")
+    headers = {"Authorization": f"Bearer {admin_token(gate.service)}"}
+    asked = {"repository": NAME, "inputs": {"framework": older}}
+    gate.client.post("/api/v1/runs", json=asked, headers=headers).raise_for_status()
+    support.do_chores(gate.service, "inputs")
+    assert gate.worker.claim().assignment.upstreams[0].commit == older
 
 
 def test_a_worker_gets_only_its_own_jobs_upstream(gate):
