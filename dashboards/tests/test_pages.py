@@ -237,7 +237,9 @@ def test_artifacts_are_attachments_and_the_latest_is_from_a_green_run(world):
     answer = world.person().get("/api/v1/latest/dist/*.whl", params=asked)
     assert answer.content == MARKUP.encode()
     assert answer.headers["content-type"] == "application/octet-stream"
-    assert answer.headers["content-disposition"].startswith('attachment; filename="plugin-1.0.whl"')
+    assert answer.headers["content-disposition"].startswith(
+        'attachment; filename="plugin-1.0-py3-none-any.whl"'
+    )
     assert answer.headers["x-kernelgate-attempt"] == str(world.job("green", "build").attempts[0].id)
     assert world.person().get("/api/v1/latest/dist/x", params=asked).status_code == 404
     never_green = asked | {"branch": "develop"}

@@ -51,6 +51,7 @@ def _aims(world):
                 "vendor": vendor,
                 "op": word,
                 "path": "dist/*.whl",
+                "address": "branch/main/simple/",
                 "name": test,
                 "q": word,
                 "worker_id": world.workers[pool].token_id,

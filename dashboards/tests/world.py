@@ -156,7 +156,9 @@ class World:
         asked = claimed.assignment
         word = {"npu": HUSH, "lab": VAULT}.get(asked.pool, "")
         claimed.log(f"{LOG}done {word}\n".encode())
-        claimed.upload("artifact", f"dist/plugin{word}-1.0.whl", f"{MARKUP}{word}".encode())
+        claimed.upload(
+            "artifact", f"dist/plugin{word}-1.0-py3-none-any.whl", f"{MARKUP}{word}".encode()
+        )
         self._tries[asked.commit, asked.job] += 1
         failed = False
         if asked.conform:
