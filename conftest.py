@@ -5,6 +5,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+os.environ["KERNELGATE_CACHE"] = "off"  # Or the tests would fill the user's own cache.
+
 settings.register_profile(
     "seeded",
     derandomize=True,
