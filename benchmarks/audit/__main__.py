@@ -66,7 +66,10 @@ def audit(framework: str, reports: list[Report], ops: list[str]) -> Counter[str]
                 continue
             seen.add(worst.id)
             if worst.failure in _OF_AN_ELEMENT:
-                verdicts = list(recomputed(worst.id, session))
+                try:
+                    verdicts = list(recomputed(worst.id, session))
+                except Exception as error:  # one definition's gap should not cost the whole run
+                    verdicts = [Verdict("could not be recomputed", repr(error))]
             else:
                 witnessed = any(case.id in passing for case in group)
                 verdicts = [Verdict(_WITNESSED if witnessed else _ALONE, worst.failure or "")]

@@ -88,7 +88,18 @@ def _avg_pool(
 
 
 def _max_pool(x: Any, indices: bool, declared: Mapping[str, Any], **window: Any) -> Any:
-    return _pooled(x, *_windows(x, declared, **window), lambda v, *_: largest(-mp.inf, *v))
+    def place(pixels: list[Any], rows: range, columns: range) -> int:
+        """Of the first NaN, or else of the first of the largest."""
+        height, width = x.shape[2:]
+        inside = [
+            i * width + j for i in rows for j in columns if 0 <= i < height and 0 <= j < width
+        ]
+        best = largest(-mp.inf, *pixels)
+        return next((at for at, v in zip(inside, pixels, strict=True) if v == best or v != v), -1)
+
+    windows = list(_windows(x, declared, **window))
+    found = _pooled(x, *windows, lambda pixels, *_: largest(-mp.inf, *pixels))
+    return [found, _pooled(x, *windows, place)] if indices else found
 
 
 def _adaptive_avg_pool(x: Any, size: Ints) -> Any:

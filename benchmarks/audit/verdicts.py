@@ -64,7 +64,7 @@ def examine(trial: Trial, response: Response, failure: Failure) -> Verdict:
                 low = high = _wrapped(recompute.value(*question), dtype)
             allowed = allowance(near, dtype, trial.relaxations)[0] if dtype.is_inexact else 0
             allowed = recompute.number(np.broadcast_to(allowed, tensor.data.shape)[index])
-            allowed = allowed if mp.isfinite(allowed) else 0
+            allowed = mp.mpf(allowed if mp.isfinite(allowed) else 0)
             kernel_right = _within(recompute.number(got), low, high, allowed, dtype)
             reference_right = _within(recompute.number(wanted), low, high, allowed / 16, dtype)
         ends = " to ".join(dict.fromkeys(mp.nstr(mp.mpmathify(x), 20) for x in (low, high)))
