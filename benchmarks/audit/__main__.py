@@ -59,7 +59,7 @@ def audit(framework: str, reports: list[Report], ops: list[str]) -> Counter[str]
     passing = {case.id for report in others for case in report.cases if case.status == "passed"}
     tally: Counter[str] = Counter()
     seen: set[str] = set()
-    with Session(find_backend(f"{framework}:cpu"), timeout=300) as session:
+    with Session(find_backend(f"{framework}:cpu"), timeout=20) as session:
         for group in sorted(groups(framework, reports), key=lambda cases: cases[0].op):
             worst = max(group, key=lambda case: case.error_ulps or 0)
             if worst.id in seen or (ops and worst.op not in ops):

@@ -71,13 +71,28 @@ expectations:
     max_ulps: 200
     reason: >-
       Inherits the fast exp, some 50 ulps off for large negative inputs.
-  - op: [log_softmax, logsumexp]
+  - op: logsumexp
     kind: forward
     dtype: [float16, bfloat16, float32, float64]
     classes: {shape: [empty-other, empty-axis]}
     failure: raised
     reason: >-
       Refuses any empty tensor.
+  - op: log_softmax
+    kind: forward
+    classes: {shape: one}
+    skip: true
+    reason: >-
+      Under mx.compile, as shipped, an axis of length 1 crashes or hangs the process: log_softmax of
+      a [5, 1, 3] array along axis 1.
+  - op: log_softmax
+    kind: forward
+    classes: {shape: [empty-other, empty-axis]}
+    failure: [raised, shape]
+    sometimes: true
+    reason: >-
+      An empty tensor raises, unless a call of the same rank was compiled before. Then shape [3, 0]
+      gives three NaNs.
   - op: [log_softmax, softmax]
     kind: forward
     dtype: [float16, bfloat16]
