@@ -131,6 +131,7 @@ def staged(folder: Path, port: int = 0) -> Iterator[Stage]:
                 yield stage
             finally:
                 service.terminate()
+                service.wait()  # After Ctrl-C, Popen would not, and the home is about to go.
 
 
 def _configuration(github: GitHub) -> str:
