@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from mpmath import mp
 
-from benchmarks.audit.elements import divide, largest, least, sigmoid
+from benchmarks.audit.elements import ELEMENTWISE, divide, largest, least, sigmoid
 
 Line = list[Any]
 
@@ -136,9 +136,11 @@ def _on_axis(x: Any, indices: Any, axis: int) -> Any:
     return tuple(index)
 
 
-def _arange(start: Any, end: Any, step: Any, dtype: str) -> Any:
+def _arange(start: Any, end: Any, step: Any, dtype: str, declared: Mapping[str, Any]) -> Any:
     start, end, step = (np.asarray(x).item() for x in (start, end, step))
     count = int(mp.ceil(mp.mpf(end - start) / step))
+    if declared.get("step_from_second_value"):
+        step = ELEMENTWISE["cast"](start + step, dtype) - start
     return np.array([start + i * step for i in range(count)], object)
 
 

@@ -65,7 +65,9 @@ def examine(trial: Trial, response: Response, failure: Failure) -> Verdict:
             allowed = allowance(near, dtype, trial.relaxations)[0] if dtype.is_inexact else 0
             allowed = recompute.number(np.broadcast_to(allowed, tensor.data.shape)[index])
             allowed = mp.mpf(allowed if mp.isfinite(allowed) else 0)
-            kernel_right = _within(recompute.number(got), low, high, allowed, dtype)
+            # At a kink the bound reaches from the middle to both sides, as the interval does.
+            beyond = max(allowed - abs(high - low) / 2, 0) if mp.isfinite(high - low) else allowed
+            kernel_right = _within(recompute.number(got), low, high, beyond, dtype)
             reference_right = _within(recompute.number(wanted), low, high, allowed / 16, dtype)
         ends = " to ".join(dict.fromkeys(mp.nstr(mp.mpmathify(x), 20) for x in (low, high)))
     evidence = f"at {[*index]} the kernel has {got}, the reference {wanted}, and mpmath {ends}"
