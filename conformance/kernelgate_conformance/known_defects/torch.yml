@@ -166,14 +166,6 @@ expectations:
     reason: >-
       The channels-last kernel takes the variance as E[x^2] - E[x]^2, so float32 near 4096 gives
       -280 for -0.0002.
-  - op: group_norm
-    kind: forward
-    dtype: [float32, float64]
-    classes: {values: [offset, constant], layout: channels-last}
-    failure: [value, special]
-    sometimes: true
-    reason: >-
-      A view with channels-last strides gets the same unstable kernel.
   - op: instance_norm
     kind: forward
     dtype: [float16, bfloat16]
