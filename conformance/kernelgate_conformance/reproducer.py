@@ -124,7 +124,11 @@ def _wanted(trial: Trial, want: Near | Shaped, number: int) -> dict[str, Any]:
     if want.also:
         found["also"] = [other.astype(double) for other in found["also"]]
     found["allowed"] = np.asarray(allowed + ulp / 2 if dtype.is_complex else allowed, float)
-    found |= {"largest": dtype.max, "signed_zero": bounds.checks_zero_sign(want, trial.relaxations)}
+    found |= {
+        "largest": dtype.max,
+        "gap": float(dtype.ulp(dtype.max)),
+        "signed_zero": bounds.checks_zero_sign(want, trial.relaxations),
+    }
     residual = np.asarray(exact - found["exact"]).astype(double)
     if np.any(residual := np.where(np.isfinite(residual), residual, 0)):
         found["residual"] = residual

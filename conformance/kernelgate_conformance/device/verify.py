@@ -22,7 +22,9 @@ def acceptable(got: Any, exact: Any, want: dict[str, Any]) -> Any:
     ok = (got == exact) | (np.isnan(got) & np.isnan(exact))
     ok = ok | (np.isfinite(distance) & (distance <= allowed))
     if got.dtype.kind == "f":
-        ok = ok | (np.isinf(got) & (np.sign(got) * exact + allowed > want["largest"]))
+        ok = ok | (
+            np.isinf(got) & (np.sign(got) * exact - want["largest"] + allowed >= want["gap"])
+        )
         ok = ok | ((got == 0) & (np.abs(exact) - allowed < want.get("flushes_below", -np.inf)))
         ok = ok | ((exact == 0) & (np.abs(got) < want.get("flushes_below", 0)))
         if want.get("signed_zero"):
