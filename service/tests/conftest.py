@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 
 import pytest
 from fastapi.testclient import TestClient
@@ -15,6 +16,24 @@ from service.tests import servers
 from service.tests.support import Clock, Repo
 
 DATABASES = ["sqlite", *["postgres"] * bool(os.environ.get("KERNELGATE_TEST_POSTGRES"))]
+
+
+_LONG_STORIES = ("service/tests/github/", "service/tests/verdicts/")
+
+
+def pytest_collection_modifyitems(items):
+    """Both databases for every story would double CI's time, so each gets one, by its name."""
+    if os.environ.get("KERNELGATE_TEST_POSTGRES") in (None, "", "all"):
+        return
+
+    def is_its_turn(item):
+        database = item.callspec.params.get("database_url") if hasattr(item, "callspec") else None
+        if not (database and item.nodeid.startswith(_LONG_STORIES)):
+            return True
+        lot = zlib.crc32(item.name.replace(database, "", 1).encode()) % 3
+        return database == ("sqlite" if lot else "postgres")
+
+    items[:] = filter(is_its_turn, items)
 
 
 def _with_tables(url):

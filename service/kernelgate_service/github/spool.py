@@ -15,6 +15,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.github import inbox
 
 TOPIC = "github-spool"
+_REST_SECONDS = 0.05
 _BATCH = 100
 _BATCH_BYTES = 16 * 2**20
 
@@ -52,6 +53,13 @@ def drain(service: Service) -> bool:
     for path in taken:
         path.unlink(missing_ok=True)
     return len(taken) < len(waiting)
+
+
+def drain_and_rest(service: Service) -> bool:
+    """The first of a burst goes in at once, and the rest in batches."""
+    if not (more := drain(service)):
+        time.sleep(_REST_SECONDS)
+    return more
 
 
 def _folder(service: Service) -> Path:
