@@ -1,7 +1,6 @@
 """The webhook: verify, store, answer."""
 
 import asyncio
-import hashlib
 import hmac
 import json
 from typing import Any
@@ -27,7 +26,7 @@ async def receive(request: Request, service: ServiceDep) -> dict[str, str]:
     if github is None:
         raise HTTPException(404, "kernelgate.toml has no [github] section.")
     body = await _bounded_body(request)
-    digest = hmac.new(github.webhook_secret.encode(), body, hashlib.sha256).hexdigest()
+    digest = hmac.digest(github.webhook_secret.encode(), body, "sha256").hex()
     given = request.headers.get("x-hub-signature-256", "")
     if not hmac.compare_digest(f"sha256={digest}".encode(), given.encode()):
         raise HTTPException(401, "X-Hub-Signature-256 does not match the webhook secret.")

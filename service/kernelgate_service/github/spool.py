@@ -4,7 +4,7 @@ GitHub never repeats a delivery, so its answer must not wait for a database that
 """
 
 import json
-import secrets
+import random
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -22,7 +22,7 @@ _BATCH_BYTES = 16 * 2**20
 
 def keep(service: Service, guid: str, event: str, body: bytes) -> None:
     """It outlives this process from here on. Raises OSError."""
-    draft = service.shared(_folder) / f"{time.time_ns()}-{secrets.token_hex(4)}.draft"
+    draft = service.shared(_folder) / f"{time.time_ns()}-{random.getrandbits(64):x}.draft"
     head = json.dumps([guid, event, clock.now().isoformat()]).encode()
     try:
         draft.write_bytes(head + b"\n" + body)

@@ -79,7 +79,7 @@ def serving(
                 raise SetupError("the HTTP server did not start")
         # A request gives up the interpreter dozens of times, and by default waits 5 ms each time
         # for a busy chore to hand it back.
-        sys.setswitchinterval(0.0005)
+        sys.setswitchinterval(0.0002)
         gc.freeze()  # Each full collection would walk every imported module, for some 150 ms.
         yield
     finally:
