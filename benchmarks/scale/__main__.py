@@ -47,16 +47,24 @@ def _give_history(url: str, size: int) -> None:
     history.forget_the_rest(url)
 
 
+def _fill(site: Site, jobs: float) -> None:
+    """A run at a time, since a burst of pushes would supersede each other."""
+    count = "SELECT count(*) FROM attempts WHERE state IN ({})"
+    while site.ask(count.format("'running', 'queued'")) < jobs:
+        newest = site.ask("SELECT max(id) FROM runs")
+        site.start_run()
+        begun = f"SELECT max(id) > {newest} FROM runs"
+        servers.wait_for(lambda: site.ask(begun), "a run")  # noqa: B023
+        servers.wait_for(lambda: site.ask(count.format("'queued'")) <= JOBS_A_RUN, "claims", 600)
+
+
 def _measure(url: str, size: int, seconds: float) -> dict[str, float]:
     workers, run_every = size * _WORKERS, 86400 / (size * _RUNS_A_DAY)
     # Job lengths are exponential, so the fleet is in its steady state as soon as it is full.
     with _site(url, workers, _BUSY_SHARE * workers * run_every / JOBS_A_RUN) as site:
         faults, floor = site.github.faults, site.floor
         faults.rate_limit = faults.rate_remaining = _RATE_LIMIT
-        for _ in range(math.ceil(_BUSY_SHARE * workers / JOBS_A_RUN)):
-            site.start_run()
-        busy = f"SELECT count(*) >= {0.8 * workers} FROM attempts WHERE state = 'running'"
-        servers.wait_for(lambda: site.ask(busy), "the fleet to fill", 600)
+        _fill(site, _BUSY_SHARE * workers)
         servers.wait_for(lambda: site.ask(_URGENT_WAIT) == 0, "the outbox", 600)
         # Half of the hour has gone, and half of its requests.
         faults.rate_remaining, site.github.rate_reset = _RATE_LIMIT // 2, site.github.now() + 1800
@@ -64,6 +72,7 @@ def _measure(url: str, size: int, seconds: float) -> dict[str, float]:
         postgres = psutil.Process(site.ask("SELECT pg_backend_pid()")).parent()
         parts = {each.name: each.itself for each in site.processes} | {"PostgreSQL": postgres}
         floor.times.clear()
+        floor.measuring = True
         site.github.requests.clear()
         before, started, waits = {n: cpu_seconds(p) for n, p in parts.items()}, time.monotonic(), []
         while time.monotonic() - started < seconds:
@@ -74,6 +83,7 @@ def _measure(url: str, size: int, seconds: float) -> dict[str, float]:
         figures = {
             "Jobs kept, millions": site.ask("SELECT count(*) FROM runs") * JOBS_A_RUN / 1e6,
             "Database, GB": site.ask("SELECT pg_database_size(current_database())") / 1e9,
+            "Jobs running": site.ask("SELECT count(*) FROM attempts WHERE state = 'running'"),
             "Jobs finished a second": len(times.get("finish", ())) / took,
             "Workers' requests a second": sum(map(len, times.values())) / took,
             **{f"Cores: {n}": (cpu_seconds(p) - before[n]) / took for n, p in parts.items()},
@@ -102,7 +112,7 @@ def _measure(url: str, size: int, seconds: float) -> dict[str, float]:
     help="A PostgreSQL on this machine, as a URL with no database. The histories stay there.",
 )
 def main(sizes: tuple[int, ...], seconds: int, server: str | None) -> None:
-    """Size 1 is 500 runs a day of 40 jobs on 50 workers. Size 10 needs 40 GB of disk."""
+    """Size 1 is 500 runs a day of 40 jobs on 50 workers. Size 10 needs 30 GB of disk."""
     click.echo(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     columns = []
     with servers.Postgres(durable=True, settings=POSTGRES_SETTINGS) as own:
@@ -115,6 +125,7 @@ def main(sizes: tuple[int, ...], seconds: int, server: str | None) -> None:
                     admin.execute(f"CREATE DATABASE size{size}")
             _give_history(f"{server}/size{size}", size)
             columns.append(_measure(f"{server}/size{size}", size, seconds))
+            click.echo(f"size {size} is measured")
     click.echo(f"{'Size':40}{''.join(f'{size:12}' for size in sizes)}{'ratio':>8}")
     for name in columns[-1]:
         row = [column.get(name, math.nan) for column in columns]

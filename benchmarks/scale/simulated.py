@@ -28,6 +28,7 @@ class Floor:
 
     port: int
     mean_job_seconds: float
+    measuring: bool = False  # A job claimed before then stands for one that began earlier.
     stop: threading.Event = field(default_factory=threading.Event)
     times: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     errors: list[str] = field(default_factory=list)
@@ -90,10 +91,10 @@ class SimulatedWorker(threading.Thread):
         self._send("POST", f"{here}/finish", outcome)
 
     def _wait_out(self, job: dict[str, Any], seconds: float) -> bool:
-        """False if it is to stop. The job prints all the time, and is as old as it is long."""
+        """False if it is to stop. The job prints all the time."""
         here, started, sent = f"attempts/{job['attempt_id']}", time.monotonic(), 0
         beat_at = started + job["heartbeat_seconds"]
-        age = self._dice.expovariate(1 / seconds) if seconds and len(self._have) == 1 else 0
+        age = self._dice.expovariate(1 / seconds) if seconds and not self._floor.measuring else 0
         while (left := started + seconds - time.monotonic()) > 0:
             pause = pause_at(age + time.monotonic() - started)
             if self._floor.stop.wait(min(pause, left)):
