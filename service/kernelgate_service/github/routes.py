@@ -15,6 +15,7 @@ from kernelgate_service.github.events import is_wanted
 
 MAX_BODY_BYTES = 25 * 2**20  # GitHub sends nothing larger.
 _MAX_HEADER_LENGTH = 200
+_QUICK_BYTES = 2**17  # Storing this takes less time than handing it to a thread and back.
 
 router = APIRouter()
 
@@ -34,6 +35,8 @@ async def receive(request: Request, service: ServiceDep) -> dict[str, str]:
     guid = request.headers.get("x-github-delivery") or f"{event}:{digest}"
     if not event or max(len(event), len(guid)) > _MAX_HEADER_LENGTH:
         raise HTTPException(400, "X-GitHub-Event or X-GitHub-Delivery is missing or too long.")
+    if len(body) <= _QUICK_BYTES:
+        return {"status": _store(service, guid, event, body)}
     # Not in the routes' own threads, which may all be waiting for the database.
     return {"status": await asyncio.to_thread(_store, service, guid, event, body)}
 

@@ -25,7 +25,8 @@ def keep(service: Service, guid: str, event: str, body: bytes) -> None:
     draft = service.shared(_folder) / f"{time.time_ns()}-{random.getrandbits(64):x}.draft"
     head = json.dumps([guid, event, clock.now().isoformat()]).encode()
     try:
-        draft.write_bytes(head + b"\n" + body)
+        with draft.open("wb", buffering=2**16) as file:  # With a size given, one system call fewer.
+            file.write(head + b"\n" + body)
     except OSError:
         draft.unlink(missing_ok=True)
         raise
