@@ -8,8 +8,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from benchmarks.fault_run.fleet import SMALL_DISK_BYTES, Fleet, Process
+from benchmarks.fault_run.fleet import SMALL_DISK_BYTES, Fleet
 from benchmarks.fault_run.workload import Workload
+from benchmarks.hosting import Process
 from service.tests import servers
 
 wait_for = partial(servers.wait_for, seconds=240)

@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Sequence
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
@@ -17,6 +17,9 @@ from kernelgate_service.fleet.tables import Pool, Token, Worker
 from kernelgate_service.settings import Settings
 
 POOLS_CHANGED = "pools-changed"
+LIVE_TOKEN = select(Token).where(
+    Token.secret_hash == bindparam("secret_hash"), Token.revoked_at.is_(None)
+)
 
 
 def known_pools(session: Session, settings: Settings) -> set[str]:
@@ -68,8 +71,7 @@ def revoke_token(session: Session, token_id: int) -> Token:
 
 
 def find_token(session: Session, secret: str) -> Token | None:
-    live = select(Token).where(Token.secret_hash == digest(secret), Token.revoked_at.is_(None))
-    return session.scalar(live)
+    return session.scalar(LIVE_TOKEN, {"secret_hash": digest(secret)})
 
 
 def digest(secret: str) -> str:

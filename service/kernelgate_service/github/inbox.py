@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import func, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
+from kernelgate_service.database.base import insert_unless_there
 from kernelgate_service.database.signals import announce
 from kernelgate_service.github.tables import Delivery
 
@@ -36,10 +36,8 @@ class Arrival(NamedTuple):
 
 def store(session: Session, arrivals: Sequence[Arrival]) -> None:
     """Passes over a delivery that was stored before."""
-    connection = session.connection()
-    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
     rows = [each._asdict() | {"due_at": each.due_at or each.received_at} for each in arrivals]
-    connection.execute(insert(Delivery).on_conflict_do_nothing(), rows)
+    session.connection().execute(insert_unless_there(session, Delivery), rows)
     announce(session, TOPIC)
 
 

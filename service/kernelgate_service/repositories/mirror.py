@@ -54,7 +54,7 @@ class Mirror:
         self, url: str, refspecs: Sequence[str], config: Mapping[str, str] | None = None
     ) -> None:
         """`config` reaches git through the environment, so it may hold a credential."""
-        env = config_variables({**_NO_UPKEEP, **(config or {})})
+        env = config_variables(config or {})
         with filelock.FileLock(self.path.with_suffix(".lock")):
             if not (self.path / "objects").exists():
                 self.git("init", "--quiet", "--bare", "--template=")
@@ -178,7 +178,7 @@ class Mirror:
     def _environment(self) -> dict[str, str]:
         return {
             **os.environ,
-            **config_variables(_NO_UPKEEP),
+            **config_variables({}),
             "GIT_DIR": str(self.path),
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_HTTP_LOW_SPEED_LIMIT": "1",
@@ -188,6 +188,8 @@ class Mirror:
 
 
 def config_variables(config: Mapping[str, str]) -> dict[str, str]:
+    """`config` as git's environment, with upkeep switched off."""
+    config = {**_NO_UPKEEP, **config}
     variables = {"GIT_CONFIG_COUNT": str(len(config))}
     for index, (key, value) in enumerate(config.items()):
         variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import insert, select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from kernelgate_service.database.base import Base
+from kernelgate_service.database.base import Base, insert_unless_there
 from kernelgate_service.results.cases import Group
 from kernelgate_service.results.tables import Catalog, CatalogPage
 
@@ -36,8 +35,7 @@ def inflate_json(data: bytes) -> Any:
 
 def insert_new(session: Session, table: type[Base], **values: object) -> bool:
     """False if the row was there, even if another transaction has only just added it."""
-    dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
-    statement = dialect.insert(table).values(values).on_conflict_do_nothing()
+    statement = insert_unless_there(session, table).values(values)
     key = next(iter(table.__table__.primary_key))
     return session.execute(statement.returning(key)).first() is not None
 

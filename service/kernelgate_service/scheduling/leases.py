@@ -21,10 +21,8 @@ from kernelgate_workers.protocol.messages import Finish
 _log = logging.getLogger(__name__)
 _FRESH_SHARE = 0.8
 # One query, built once: a large fleet asks it hundreds of times a second.
-_TOKEN_AND_ATTEMPT = (
-    select(Token, Attempt)
-    .outerjoin(Attempt, Attempt.id == bindparam("id"))
-    .where(Token.secret_hash == bindparam("secret_hash"), Token.revoked_at.is_(None))
+_TOKEN_AND_ATTEMPT = pools.LIVE_TOKEN.add_columns(Attempt).outerjoin_from(
+    Token, Attempt, Attempt.id == bindparam("id")
 )
 
 
@@ -33,7 +31,8 @@ def leased(session: Session, authorization: str, attempt_id: int, lease: str) ->
     asked = {"secret_hash": pools.digest(auth.secret_in(authorization)), "id": attempt_id}
     if (found := session.execute(_TOKEN_AND_ATTEMPT, asked).first()) is None:
         raise auth.unknown_token()
-    token, attempt = found
+    token: Token = found[0]
+    attempt: Attempt | None = found[1]
     if attempt is not None and attempt.pool not in token.pools:
         raise HTTPException(403, "This attempt belongs to another pool.")
     if attempt is None or attempt.lease_hash != pools.digest(f"{token.id}:{lease}"):
