@@ -52,12 +52,12 @@ class Pace:
 
 
 def the_suite(ops: list[str], caught: int, folder: Path) -> list[Pace]:
-    conform = (*CONFORM, "--backend", "torch:cpu", "--jobs", "1")
+    conform = (*CONFORM, "--backend", "torch:cpu", "--jobs", "1", "--expectations", "shipped")
     run = (*conform, "--ops", ",".join(ops), "--json", str(folder / "report.json"))
     start = min(measure(*conform, *ALMOST_NOTHING).cpu for _ in range(2))
     costs = {name: measure(*run, KERNELGATE_CACHE=str(folder)) for name in ("cold", "warm")}
     cases = Report.read(folder / "report.json").cases
-    ran = [find_case(case.id) for case in cases if case.status in ("passed", "failed")]
+    ran = [find_case(case.id) for case in cases if case.status in ("passed", "failed", "xfailed")]
     with np.errstate(all="ignore"):
         elements = sum(case.kind.call(case).elements for case in ran)
     return [

@@ -31,7 +31,7 @@ class Backend(adapter.Backend):
     def __init__(self, device: str) -> None:
         super().__init__(device)
         executor.resolve = lambda target: _timed("kernels", tables.resolve(target))
-        self.upload, self.download = _timed("copies", self.upload), _timed("copies", self.download)
+        self.upload, self.peek = _timed("copies", self.upload), _timed("copies", self.peek)
 
     def release(self) -> None:
         """Called between ops, so the last op's time is left out."""

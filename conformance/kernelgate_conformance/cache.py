@@ -13,17 +13,18 @@ import shutil
 import sys
 import tempfile
 import time
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+import xxhash
+
 from kernelgate_conformance.errors import SuiteError
 
 LIMIT = 2 << 30
 _LIBRARIES = ("numpy", "scipy", "mpmath", "ml_dtypes")
-_CHECK_BYTES = 4
+_CHECK_BYTES = 8
 # Nothing else in the folder is ever removed.
 _OURS = re.compile(r"[0-9a-f]{64}\.entry(\.\w+)?")
 
@@ -94,10 +95,10 @@ class Cache:
 
 
 def _checksum(name: str, parts: Sequence[bytes | memoryview]) -> bytes:
-    check = zlib.crc32(name.encode())
+    check = xxhash.xxh3_64(name.encode())
     for part in parts:
-        check = zlib.crc32(part, check)
-    return check.to_bytes(_CHECK_BYTES)
+        check.update(part)
+    return check.digest()
 
 
 def fingerprint(package: Path = Path(__file__).parent) -> str:

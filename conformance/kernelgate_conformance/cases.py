@@ -3,11 +3,11 @@
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from kernelgate_conformance.answers import Answer
-from kernelgate_conformance.device.messages import Request
+from kernelgate_conformance.device.messages import Request, Tensor
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Grid
@@ -77,7 +77,7 @@ class Kind:
             form=form if form in ("inplace", "out") else "plain",
             mode=call.mode,
             options=call.options,
-            before=[(c.args, c.attrs) for c in _near_calls(case)] if form == "after" else [],
+            before=_earlier_calls(case) if form == "after" else [],
             seed=zlib.crc32(case.id.encode()) >> 1 if case.op.random else None,
             mutates=case.op.mutates,
             twice=self.twice,
@@ -88,7 +88,7 @@ class Kind:
     def cases(self, op: Op, seed: int = 0, depth: str = "standard") -> list[Case]:
         found = [
             Case(op, self, dtype, grid, classes, seed)
-            for grid in self.grids(op)
+            for grid in grids_of(self, op)
             if DEPTHS.index(grid.depth) <= DEPTHS.index(depth)
             for dtype, classes in grid.rows(self.dtypes(op))
         ]
@@ -102,15 +102,37 @@ class Kind:
         return sorted({case.id: case for case in found}.values(), key=lambda c: order[c.dtype])
 
 
-def _near_calls(case: Case) -> Iterator[Call]:
-    """The same call with other values, then with each attribute changed in turn."""
-    yield case.grid.build(case.draw(salt="before"))
+@cache
+def grids_of(kind: Kind, op: Op) -> Sequence[Grid]:
+    """The same objects each time, so that a case's grid can be named by its place."""
+    return kind.grids(op)
+
+
+def _near_cases(case: Case) -> Iterator[Case]:
+    yield case
     for axis, levels in case.grid.axes.items():
         if axis not in ("values", "shape", "layout", "call") and len(levels) > 1:
             labels = list(levels)
-            other = case.with_class(axis, labels[labels.index(case.classes[axis]) - 1])
-            if other:
-                yield other.grid.build(other.draw())
+            if other := case.with_class(axis, labels[labels.index(case.classes[axis]) - 1]):
+                yield other
+
+
+def _earlier_calls(case: Case) -> list[tuple[list[Any], dict[str, Any]]]:
+    """The same call with other values, then with each attribute changed in turn.
+
+    They share the tensors that they have in common, which then reach the device once.
+    """
+    seen: dict[object, Tensor] = {}
+
+    def shared(x: Tensor) -> Tensor:
+        return seen.setdefault((x.dtype, x.layout, x.data.shape, x.data.tobytes()), x)
+
+    calls = []
+    for near in _near_cases(case):
+        row = near.grid.values_of(near.classes)
+        call = near.grid.build(Draw(near.dtype, row, case.seed, case.id, thrifty=True))
+        calls.append(call if case.op.mutates else call.map_tensors(shared))
+    return [(call.args, call.attrs) for call in calls]
 
 
 def _each_class_once(cases: list[Case]) -> Iterator[Case]:

@@ -94,10 +94,10 @@ class Child:
         end = start + wire.HEADER.unpack_from(self._buffer)[0]
         while len(self._buffer) < end:
             self._read(deadline, timeout)
-        frame = self._buffer[start:end]
+        frame = self._buffer[:end]
         del self._buffer[:end]
         try:
-            message = pickle.loads(frame)
+            message = pickle.loads(memoryview(frame)[start:])
         except Exception as error:
             raise Lost("crashed", f"the answer was garbled ({error!r}){self._stderr()}") from error
         if isinstance(message, Died):

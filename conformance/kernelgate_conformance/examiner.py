@@ -79,18 +79,16 @@ class Examiner:
         if request := memory.request(case):
             return self.trial(case), request
         trial = self.requested(case)
-        request = Encoded.of(trial.request)
-        if not trial.call.period:  # a repeating vector is as quick to make as to read
-            memory.keep_request(case, request)
-        return trial, request
+        return trial, memory.keep_request(case, Encoded.of(trial.request))
 
     def _judged_batch(self, batch: Sequence[tuple[Trial, Encoded]], memory: Memory) -> Judged:
         answers = self.session.exchange([request for _, request in batch])
-        for (trial, _), answered in zip(batch, answers, strict=True):
-            outcome = memory.outcome(trial.case, answered)
-            if outcome is None:
-                outcome = _judge(trial, answered.response)
-                memory.keep_outcome(trial.case, answered, outcome)
+        for (trial, _), (response, frame) in zip(batch, answers, strict=True):
+            if response is None:
+                yield trial.case, memory.outcome(trial.case)
+                continue
+            outcome = _judge(trial, response)
+            memory.keep_outcome(trial.case, frame, outcome)
             yield trial.case, outcome
 
 

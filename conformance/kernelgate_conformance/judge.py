@@ -272,15 +272,23 @@ def _count(tally: Outcome | None, comparison: Comparison) -> None:
         tally.elements += errors.size
 
 
+def _parts(tensor: Tensor) -> np.ndarray:
+    """A complex number's two parts are flushed apart."""
+    data = np.ascontiguousarray(tensor.data)
+    return data.view(data.real.dtype)
+
+
 def _subnormal(tensor: Tensor) -> np.ndarray:
     dtype = DTYPES[tensor.dtype]
-    if not dtype.is_float or tensor.dtype == "float16":  # those are normal once widened
+    if not dtype.is_inexact or tensor.dtype == "float16":  # those are normal once widened
         return np.zeros((), bool)
-    return np.asarray((tensor.data != 0) & (np.abs(tensor.data) < dtype.smallest_normal))
+    parts = _parts(tensor)
+    return np.asarray((parts != 0) & (np.abs(parts) < dtype.smallest_normal))
 
 
 def _flushed(tensor: Tensor) -> Tensor:
     mask = _subnormal(tensor)
     if not mask.any():
         return tensor
-    return replace(tensor, data=np.where(mask, np.copysign(0, tensor.data), tensor.data))
+    parts = np.where(mask, np.copysign(0, _parts(tensor)), _parts(tensor))
+    return replace(tensor, data=parts.view(tensor.data.dtype).reshape(tensor.data.shape))

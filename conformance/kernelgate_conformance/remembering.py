@@ -1,20 +1,21 @@
-"""What the cache holds for a group of cases: their inputs, and the outputs that passed.
+"""What the cache holds: the list of cases, their inputs, and the verdicts on their answers.
 
 A reference is larger than the output that it judges, and comparing costs as much as computing it.
 So what is kept is its verdict, under the SHA-256 of the device's whole answer. Every case still
-runs, and an answer that differs in any bit, or that failed, is judged afresh.
+runs, and an answer that differs in any bit is judged afresh.
 """
 
-import hashlib
 import json
+import pickle
 from collections.abc import Sequence
-from typing import Any
 
 from kernelgate_conformance.cache import Cache
-from kernelgate_conformance.cases import Case
-from kernelgate_conformance.device.wire import HEADER
+from kernelgate_conformance.cases import Case, grids_of
+from kernelgate_conformance.catalog import find_kind, find_op, is_built_in
+from kernelgate_conformance.device.wire import HEADER, digest
 from kernelgate_conformance.judge import Outcome
-from kernelgate_conformance.session import Answered, Encoded
+from kernelgate_conformance.selection import Selection, Unit
+from kernelgate_conformance.session import Encoded
 
 
 class Memory:
@@ -24,44 +25,60 @@ class Memory:
         """`rules` stands for all that a verdict depends on, apart from the case and the answer."""
         self._cache = cache
         ids = " ".join(case.id for case in cases)
-        self._keys = {"requests": f"requests {ids}", "passes": f"passes {rules} {ids}"}
+        self._keys = {"requests": f"requests {ids}", "verdicts": f"verdicts {rules} {ids}"}
         self._requests: dict[str, Encoded] = {}
-        self._passes: dict[str, list[Any]] = {}
+        #: Each outcome is pickled at once, since its reader goes on to add notes to it.
+        self._verdicts: dict[str, tuple[bytes, bytes]] = {}
         self._changed: set[str] = set()
         if cache and (data := cache.read(self._keys["requests"])):
             self._requests = _unpacked(data)
-        if cache and (data := cache.read(self._keys["passes"])):
-            self._passes = json.loads(bytes(data))
+        if cache and (data := cache.read(self._keys["verdicts"])):
+            self._verdicts = pickle.loads(data)
 
     def request(self, case: Case) -> Encoded | None:
-        return self._requests.get(case.id)
+        request = self._requests.get(case.id)
+        return request and self._with_known_answer(case, request)
 
-    def keep_request(self, case: Case, request: Encoded) -> None:
+    def keep_request(self, case: Case, request: Encoded) -> Encoded:
         if self._cache:
             self._requests[case.id] = request
             self._changed.add("requests")
+        return self._with_known_answer(case, request)
 
-    def outcome(self, case: Case, answered: Answered) -> Outcome | None:
-        digest, *fields = self._passes.get(case.id, [None])
-        if digest and digest == _digest(answered):
-            return Outcome("passed", [], None, *fields)
-        return None
+    def _with_known_answer(self, case: Case, request: Encoded) -> Encoded:
+        verdict = self._verdicts.get(case.id)
+        return Encoded(request.frame, request.patience, verdict[0]) if verdict else request
 
-    def keep_outcome(self, case: Case, answered: Answered, outcome: Outcome) -> None:
-        if self._cache and outcome.status == "passed":
-            errors = [outcome.worst_ulps, outcome.total_ulps, outcome.elements, outcome.digest]
-            self._passes[case.id] = [_digest(answered), dict(outcome.notes), *errors]
-            self._changed.add("passes")
+    def outcome(self, case: Case) -> Outcome:
+        outcome: Outcome = pickle.loads(self._verdicts[case.id][1])
+        return outcome
+
+    def keep_outcome(self, case: Case, frame: bytes | bytearray, outcome: Outcome) -> None:
+        # The suite's own error, such as a lack of memory, may not happen again.
+        if self._cache and frame and all(each.kind != "internal" for each in outcome.failures):
+            self._verdicts[case.id] = digest(frame), pickle.dumps(outcome)
+            self._changed.add("verdicts")
 
     def save(self) -> None:
         if self._cache and "requests" in self._changed:
             self._cache.write(self._keys["requests"], _packed(self._requests))
-        if self._cache and "passes" in self._changed:
-            self._cache.write(self._keys["passes"], [json.dumps(self._passes).encode()])
+        if self._cache and "verdicts" in self._changed:
+            self._cache.write(self._keys["verdicts"], [pickle.dumps(self._verdicts)])
 
 
-def _digest(answered: Answered) -> str:
-    return hashlib.sha256(answered.frame).hexdigest()
+def candidates(cache: Cache | None, selection: Selection, unit: Unit) -> list[Case]:
+    """The selection's candidates. Finding rows that cover a grid takes longer than reading them."""
+    op, kind = find_op(unit[0]), find_kind(unit[1])
+    if not cache or selection.only is not None or not is_built_in(op):
+        return selection.candidates(unit)
+    key, grids = f"cases {unit} {selection.seed} {selection.depth}", grids_of(kind, op)
+    if data := cache.read(key):
+        rows = json.loads(bytes(data))
+        return [Case(op, kind, dtype, grids[n], classes, seed) for dtype, n, classes, seed in rows]
+    cases = selection.candidates(unit)
+    rows = [(case.dtype, grids.index(case.grid), case.classes, case.seed) for case in cases]
+    cache.write(key, [json.dumps(rows).encode()])
+    return cases
 
 
 def _packed(requests: dict[str, Encoded]) -> list[bytes | memoryview]:

@@ -7,7 +7,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -186,8 +186,8 @@ _REPORT: dict[str, type] = {
 
 
 def _present(record: Any) -> dict[str, Any]:
-    values = ((each.name, getattr(record, each.name)) for each in fields(record))
-    return {name: value for name, value in values if value is not None}
+    names = record.__dataclass_fields__
+    return {name: value for name in names if (value := getattr(record, name)) is not None}
 
 
 def _is(value: object, wanted: type) -> bool:

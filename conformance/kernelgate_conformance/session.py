@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from kernelgate_conformance.backends import Backend
 from kernelgate_conformance.child import START_TIMEOUT, Child, Lost
 from kernelgate_conformance.device import wire
-from kernelgate_conformance.device.messages import Declaration, Request, Response
+from kernelgate_conformance.device.messages import Batch, Declaration, Request, Response
 from kernelgate_conformance.errors import SuiteError
 
 DEFAULT_TIMEOUT = 30.0
@@ -18,6 +18,8 @@ class Encoded(NamedTuple):
 
     frame: bytes | memoryview
     patience: float
+    #: The digest of an answer that need not be sent, since its verdict is known.
+    known: bytes | None = None
 
     @classmethod
     def of(cls, request: Request) -> Self:
@@ -25,7 +27,8 @@ class Encoded(NamedTuple):
 
 
 class Answered(NamedTuple):
-    response: Response
+    #: None stands for the known answer.
+    response: Response | None
     #: The bytes that it came as; none if the device gave no answer.
     frame: bytes | bytearray = b""
 
@@ -61,13 +64,15 @@ class Session:
     def run(self, requests: Sequence[Request]) -> Iterator[Response]:
         """One response per request. The device works ahead while the caller judges."""
         for answered in self.exchange([Encoded.of(request) for request in requests]):
+            assert answered.response is not None
             yield answered.response
 
     def exchange(self, requests: Sequence[Encoded]) -> Iterator[Answered]:
         done = 0
         while done < len(requests):
             child, rest = self._started(), requests[done:]
-            child.write([wire.encode(len(rest)), *(each.frame for each in rest)], self.timeout)
+            batch = wire.encode(Batch([each.known for each in rest]))
+            child.write([batch, *(each.frame for each in rest)], self.timeout)
             for request in rest:
                 replaced = False
                 try:
@@ -76,7 +81,8 @@ class Session:
                     answered = Answered(Response(lost.status, lost.problem))
                     replaced = lost.replaced
                 done += 1
-                ended = answered.response.status in ("crashed", "timeout")
+                response = answered.response
+                ended = response is not None and response.status in ("crashed", "timeout")
                 if ended and not replaced:
                     self.close()
                 yield answered

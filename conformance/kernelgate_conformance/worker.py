@@ -4,10 +4,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from kernelgate_conformance import remembering
 from kernelgate_conformance.backends import Backend
 from kernelgate_conformance.cache import Cache
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Declaration
+from kernelgate_conformance.device.wire import keep_freed_memory
 from kernelgate_conformance.examiner import Examiner
 from kernelgate_conformance.expectations.apply import excuse, reason_to_skip
 from kernelgate_conformance.expectations.entries import Entry
@@ -46,6 +48,7 @@ class UnitResults:
 
 class Worker:
     def __init__(self, plan: Plan, session: Session | None = None) -> None:
+        keep_freed_memory()
         self.plan = plan
         self.session = session or Session(plan.backend, plan.timeout)
         self.second = plan.against and Session(plan.against, plan.timeout)
@@ -59,7 +62,7 @@ class Worker:
     def run_unit(self, unit: Unit) -> UnitResults:
         selection, entries = self.plan.selection, self.plan.entries
         declaration, started = self.session.declaration, time.monotonic()
-        candidates = selection.candidates(unit)
+        candidates = remembering.candidates(self.plan.cache, selection, unit)
         left_out = [case for case in candidates if not selection.keeps(case)]
         partial = {
             (number, unit[0] if entry.op else "")

@@ -59,8 +59,9 @@ def test_a_pass_under_the_relaxed_profile_is_none_under_the_strict(conform, fold
 def test_damaged_entries_are_made_again(conform, folder, judged):
     cold = conform()
     entries = {path: path.read_bytes() for path in folder.iterdir()}
-    small, large = sorted(entries, key=lambda path: len(entries[path]))
-    small.write_bytes(b"")
+    *smaller, large = sorted(entries, key=lambda path: len(entries[path]))
+    for path in smaller:
+        path.write_bytes(b"")
     large.write_bytes(entries[large][:-99] + bytes(99))
     assert results(conform()) == results(cold)
     judged.clear()
@@ -92,7 +93,7 @@ def test_the_oldest_entries_make_room_and_other_files_stay(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     earlier = Cache(tmp_path, "", limit=3200)
     for number in range(100):
-        earlier.write(f"old {number}", [bytes(96)])
+        earlier.write(f"old {number}", [bytes(92)])
     assert earlier.read("old 0") is not None
     assert earlier.read("old 99") is None  # a run never evicts what it has itself used
     for path in tmp_path.iterdir():
@@ -100,7 +101,7 @@ def test_the_oldest_entries_make_room_and_other_files_stay(tmp_path):
     later = Cache(tmp_path, "", limit=3200, started=2)
     later.read("old 0")
     for number in range(20):
-        later.write(f"new {number}", [bytes(96)])
+        later.write(f"new {number}", [bytes(92)])
     assert all(later.read(key) for key in ("old 0", "new 0", "new 19"))
     assert sum(path.stat().st_size for path in tmp_path.glob("*.entry*")) <= 3200
     assert (tmp_path / "notes.txt").exists()

@@ -52,6 +52,10 @@ class Adapter:
         """A copy of the tensor's values, once they are computed, and the name of its dtype."""
         raise NotImplementedError
 
+    def peek(self, tensor: Any) -> tuple[Array, str]:
+        """As `download`, for values that are looked at once, so they need not be a copy."""
+        return self.download(tensor)
+
     def view(self, buffer: Any, step: str, argument: Any) -> Any:
         """A "permute", "expand" or "index" view of `buffer`."""
         raise NotImplementedError

@@ -39,7 +39,7 @@ class Placed:
             self.view = adapter.view(self.buffer, self.step, self.argument)
 
     def changed(self) -> bool:
-        return self.adapter.download(self.buffer)[0].tobytes() != self.original.tobytes()
+        return not same_bytes(self.adapter.peek(self.buffer)[0], self.original)
 
     def written(self) -> tuple[Tensor, bool]:
         """What the view holds now, and whether anything around it has changed."""
@@ -50,7 +50,7 @@ class Placed:
             return from_storage(now, dtype), False
         inside, around = np.array(now[self.argument]), now.copy()
         around[self.argument] = self.original[self.argument]
-        return from_storage(inside, dtype), around.tobytes() != self.original.tobytes()
+        return from_storage(inside, dtype), not same_bytes(around, self.original)
 
 
 class Operands:
@@ -100,12 +100,9 @@ class Execution:
         if request.padding:
             response.outputs = self.padded(request.padding)
             return response
-        for earlier in request.before:
-            with contextlib.suppress(Exception):
-                args, attrs = Operands(self.adapter, *earlier).trees
-                self.fetch(self.call(*args, **attrs))
+        self.call_earlier()
         operands = self.operands()
-        response.outputs = self.plain(operands)
+        response.outputs = self.fetch(self.plain(operands))
         if not request.mutates:
             response.overwritten = operands.overwritten()
         if request.twice and not response.overwritten:
@@ -113,10 +110,18 @@ class Execution:
             if again is None:
                 operands = self.operands() if request.mutates or self.mode else operands
                 self.dirty_freed_memory()
-                again = self.plain(operands)
+                again = self.fetch(self.plain(operands))
             if not identical(response.outputs, again):
                 response.again = again
         return response
+
+    def call_earlier(self) -> None:
+        shared = Operands(self.adapter)
+        for earlier in self.request.before:
+            with contextlib.suppress(Exception):
+                args, attrs = map_leaves(shared.place, earlier)
+                for output in self.tensors(self.call(*args, **attrs)):
+                    self.adapter.peek(output)
 
     def padded(self, padding: int) -> list[Tensor]:
         longer = []
@@ -130,20 +135,22 @@ class Execution:
     def operands(self) -> Operands:
         return Operands(self.adapter, self.request.args, self.request.attrs, self.request.options)
 
-    def plain(self, operands: Operands) -> list[Tensor]:
+    def plain(self, operands: Operands) -> Any:
         args, attrs, options = operands.trees
         if self.request.seed is not None:
             self.adapter.seed(self.request.seed)
         if self.mode:
-            return self.fetch(self.mode(self.call, args, attrs, **options))
-        return self.fetch(self.call(*args, **attrs))
+            return self.mode(self.call, args, attrs, **options)
+        return self.call(*args, **attrs)
 
-    def fetch(self, result: Any) -> list[Tensor]:
+    def tensors(self, result: Any) -> list[Any]:
         if isinstance(result, Noted):
             self.response.notes.update(result.notes)
             result = result.outputs
-        outputs = [each for each in leaves(result) if each is not None]
-        return [from_storage(*self.adapter.download(each)) for each in outputs]
+        return [each for each in leaves(result) if each is not None]
+
+    def fetch(self, result: Any) -> list[Tensor]:
+        return [from_storage(*self.adapter.download(each)) for each in self.tensors(result)]
 
     def dirty_freed_memory(self) -> None:
         """The second run likely gets these blocks, so an element that it leaves unwritten shows."""
@@ -186,9 +193,14 @@ def alike(one: Tensor, other: Tensor) -> bool:
     return one.dtype == other.dtype and one.data.shape == other.data.shape
 
 
+def same_bytes(a: Any, b: Any) -> bool:
+    # Comparing with a buffer spares a copy of `b`.
+    return bool(a.nbytes == b.nbytes and a.tobytes().startswith(np.ascontiguousarray(b)))
+
+
 def same_bits(a: Any, b: Any) -> bool:
     """One NaN is as good as another."""
-    if a.tobytes() == b.tobytes():
+    if same_bytes(a, b):
         return True
     if a.dtype.kind not in "fc":
         return False

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 import platform
 import re
 import sys
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -64,11 +64,9 @@ class Executor:
             conventions=self.tables.conventions,
             accepts=self.tables.accepts,
         )
-        self._last_good: Request | None = None
+        self._probe: Request | None = None
+        self._probe_size = math.inf
         self._last_op: str | None = None
-
-    def run(self, requests: Iterable[Request]) -> Iterator[Response]:
-        return map(self.answer, requests)
 
     def answer(self, request: Request) -> Response:
         if self._last_op not in (None, request.op):
@@ -84,8 +82,16 @@ class Executor:
             if status == "raised" and (_STICKY.search(message) or self._poisoned()):
                 return Response("crashed", f"the device was left unusable by {message}")
             return Response(status, message)
-        self._last_good = None if request.padding or request.patience > 1 else request
+        self._note_success(request)
         return response
+
+    def _note_success(self, request: Request) -> None:
+        """Keeps the op's smallest call that has elements, as the cheapest test of the device."""
+        size = sum(x.data.size for x in request.args if isinstance(x, Tensor)) or math.inf
+        if request.padding or request.patience > 1:
+            self._probe = None
+        elif self._probe is None or self._probe.op != request.op or size < self._probe_size:
+            self._probe, self._probe_size = request, size
 
     def targets(self, request: Request) -> tuple[Target, Target | None, Target | None]:
         """The call, its in-place or `out=` form if that is asked for, and the mode."""
@@ -116,10 +122,10 @@ class Executor:
 
     def _poisoned(self) -> bool:
         """Whether a call that worked a moment ago has stopped working."""
-        if self._last_good is None:
+        if self._probe is None:
             return False
         try:
-            self._execute(self._last_good)
+            self._execute(self._probe)
         except Exception:
             return True
         return False

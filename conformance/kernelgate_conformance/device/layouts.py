@@ -19,7 +19,7 @@ def to_storage(tensor: Tensor) -> Array:
 
 def from_storage(data: Array, dtype: str) -> Tensor:
     if dtype == "bfloat16":
-        data = np.asarray(data.astype(np.uint32) << np.uint32(16)).view(np.float32)
+        data = np.asarray(np.left_shift(data, 16, dtype=np.uint32)).view(np.float32)
     return Tensor(data, dtype)
 
 

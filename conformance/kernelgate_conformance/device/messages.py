@@ -62,6 +62,16 @@ class Response:
 
 
 @dataclass
+class Batch:
+    """Precedes the requests: for each, the digest of an answer whose verdict the host knows.
+
+    In place of that answer, the device sends None.
+    """
+
+    known: list[bytes | None]
+
+
+@dataclass
 class Died:
     """In place of a response: a signal killed the fork, and a fresh one awaits requests."""
 

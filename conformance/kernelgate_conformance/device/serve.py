@@ -6,9 +6,11 @@ import faulthandler
 import gc
 import importlib
 import importlib.util
+import pickle
 import sys
 import traceback
 import warnings
+from collections import deque
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
@@ -16,7 +18,7 @@ from kernelgate_conformance.device import wire
 from kernelgate_conformance.device.adapter import Adapter
 from kernelgate_conformance.device.executor import Executor
 from kernelgate_conformance.device.isolation import die_with_parent, supervise
-from kernelgate_conformance.device.messages import Died, NoSuchDevice
+from kernelgate_conformance.device.messages import Batch, Died, NoSuchDevice
 from kernelgate_conformance.device.tables import resolve
 
 
@@ -40,9 +42,12 @@ def _start(opening: dict[str, Any]) -> Executor:
 
 
 def serve(requests: BinaryIO, answers: BinaryIO) -> None:
-    def send(message: Any) -> None:
-        answers.write(wire.encode(message))
+    def write(frame: bytes) -> None:
+        answers.write(frame)
         answers.flush()
+
+    def send(message: Any) -> None:
+        write(wire.encode(message))
 
     def report_death(returncode: int) -> None:
         send(Died(returncode))
@@ -59,23 +64,27 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
         return send(str(error))
     except Exception:
         return send(traceback.format_exc(limit=-3))
+    wire.keep_freed_memory()
     gc.freeze()  # or each collection would walk all that the framework imported
     faulthandler.enable(all_threads=False)
     send(executor.declaration)
     if executor.adapter.survives_fork and sys.platform == "linux":
-        return supervise(lambda: _answer(executor, requests, send), report_death)
-    return _answer(executor, requests, send)
+        return supervise(lambda: _answer(executor, requests, write), report_death)
+    return _answer(executor, requests, write)
 
 
-def _answer(executor: Executor, requests: BinaryIO, send: Callable[[Any], None]) -> None:
+def _answer(executor: Executor, requests: BinaryIO, write: Callable[[bytes], None]) -> None:
+    as_known = wire.encode(None)
     while (message := wire.receive(requests)) is not None:
-        if isinstance(message, int):
+        if isinstance(message, Batch):
             # The host reads no answer until it has written the whole batch.
-            for response in executor.run([wire.receive(requests) for _ in range(message)]):
-                send(response)
+            frames = deque(wire.read_frame(requests) for _ in message.known)
+            for known in message.known:
+                frame = wire.encode(executor.answer(pickle.loads(frames.popleft())))
+                write(as_known if known and known == wire.digest(frame) else frame)
             continue
         name, arguments = message
         try:
-            send((True, resolve(name)(executor, *arguments)))
+            write(wire.encode((True, resolve(name)(executor, *arguments))))
         except Exception as error:
-            send((False, f"{type(error).__name__}: {error}"))
+            write(wire.encode((False, f"{type(error).__name__}: {error}")))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.device.messages import Array, Tensor, leaves, map_leaves
+from kernelgate_conformance.device.wire import PERIOD, repeat
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs import values as classes
 
@@ -53,7 +54,11 @@ class Call:
 class Draw:
     """One row of a grid, with a generator. `draw["axis"]` is the row's value on that axis."""
 
-    def __init__(self, dtype: str, row: Mapping[str, Any], seed: int, key: str = "") -> None:
+    def __init__(
+        self, dtype: str, row: Mapping[str, Any], seed: int, key: str = "", thrifty: bool = False
+    ) -> None:
+        """`thrifty` is for a call whose result is dropped: its long inputs repeat."""
+        self.thrifty = thrifty
         self.dtype = DTYPES[dtype]
         self.row, self.seed = row, seed
         self.rng = np.random.default_rng([seed, zlib.crc32(key.encode())])
@@ -80,6 +85,8 @@ class Draw:
         """
         name = values or self.row.get("values", "ordinary")
         kind, count = DTYPES[dtype] if dtype else self.dtype, math.prod(shape)
+        if self.thrifty and count > 4 * PERIOD:
+            return np.asarray(repeat(self.values((PERIOD,), values, dtype, distinct), tuple(shape)))
         if distinct is None:
             return classes.make(name, self.rng, count, kind).reshape(shape)
         pool = classes.make(name, np.random.default_rng(self.seed), distinct, kind)

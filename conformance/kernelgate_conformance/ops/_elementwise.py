@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelgate_conformance.device.layouts import from_storage
 from kernelgate_conformance.device.messages import Array
+from kernelgate_conformance.device.wire import PERIOD, repeat
 from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
@@ -17,13 +18,11 @@ from kernelgate_conformance.spec import Op
 Adjust = Callable[[Draw, Array, Array], tuple[Array, Array]]
 
 _DISTINCT = 160
-# A prime, so that an index that wraps at a power of two lands on another value.
-_PERIOD = 1021
 
 
 def _repeating(shape: tuple[int, ...]) -> tuple[int, ...]:
     """A long vector repeats a short one, which spares the reference most of its work."""
-    return (_PERIOD,) if len(shape) == 1 and shape[0] > 8 * _PERIOD else shape
+    return (PERIOD,) if len(shape) == 1 and shape[0] > 8 * PERIOD else shape
 
 
 def _call(
@@ -32,7 +31,7 @@ def _call(
     call = Call({}, d.pick(*attrs))
     for (name, data), shape in zip(inputs.items(), shapes, strict=True):
         if data.shape != shape:
-            data, call.period = np.resize(d.dtype.round(data), shape), _PERIOD
+            data, call.period = repeat(d.dtype.round(data), shape), PERIOD
         call.inputs[name] = d.wrap(data, expand=True)
     return call
 

@@ -82,10 +82,13 @@ class Backend(Adapter):
         return host.to(self.place, copy=True, memory_format=torch.contiguous_format)
 
     def download(self, tensor: Any) -> tuple[Array, str]:
-        dtype = str(tensor.dtype).replace("torch.", "")
-        if dtype == "bfloat16":
-            return tensor.detach().cpu().view(torch.int16).numpy().view(np.uint16).copy(), dtype
-        return tensor.numpy(force=True).copy(), dtype
+        data, dtype = self.peek(tensor)
+        return data.copy(), dtype
+
+    def peek(self, tensor: Any) -> tuple[Array, str]:
+        if tensor.dtype is torch.bfloat16:
+            return tensor.detach().cpu().view(torch.int16).numpy().view(np.uint16), "bfloat16"
+        return tensor.numpy(force=True), str(tensor.dtype).replace("torch.", "")
 
     def view(self, buffer: Any, step: str, argument: Any) -> Any:
         return buffer[argument] if step == "index" else getattr(buffer, step)(argument)
