@@ -7,13 +7,13 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.api import overview, runs, scores
+from kernelgate_service.api import overview, run_search, runs, scores
 from kernelgate_service.api.paging import MAX_LIMIT, Cursor
 from kernelgate_service.runs.states import Event, State
 
 router = APIRouter()
 
-Wanted = Annotated[runs.RunFilter, Depends()]
+Wanted = Annotated[run_search.RunFilter, Depends()]
 
 
 @router.get("/")
@@ -21,7 +21,7 @@ def home(screen: ScreenDep, cursor: Cursor = None) -> Response:
     service, viewer = screen.service, screen.viewer
     with service.database.read() as session:
         view = overview.get_overview(session, service.settings, viewer, cursor)
-        latest = runs.list_runs(session, viewer, runs.RunFilter(limit=10))
+        latest = run_search.list_runs(session, viewer, run_search.RunFilter(limit=10))
         targets = scores.targets(session, service.settings, viewer, scores.Source())
     return screen.render("home.html", overview=view, runs=latest.items, targets=targets)
 
@@ -29,15 +29,17 @@ def home(screen: ScreenDep, cursor: Cursor = None) -> Response:
 @router.get("/runs")
 def list_runs(screen: ScreenDep, wanted: Wanted) -> Response:
     with screen.service.database.read() as session:
-        page = runs.list_runs(session, screen.viewer, wanted)
-    return screen.render("runs.html", runs=page, states=list(State), events=list(Event))
+        page = run_search.list_runs(session, screen.viewer, wanted)
+    return screen.render(
+        "runs.html", runs=page, limit=wanted.limit, states=list(State), events=list(Event)
+    )
 
 
 @router.get("/runs.csv")
 def export_runs(screen: ScreenDep, wanted: Wanted) -> Response:
     with screen.service.database.read() as session:
         found = spreadsheet.every_item(
-            lambda cursor: runs.list_runs(
+            lambda cursor: run_search.list_headings(
                 session, screen.viewer, replace(wanted, cursor=cursor, limit=MAX_LIMIT)
             )
         )

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, HTTPException, Response
 from kernelgate_dashboards import job_graph, spreadsheet
 from kernelgate_dashboards.screen import Screen, ScreenDep, go_to
 from kernelgate_service.access.lookup import Id
-from kernelgate_service.api import actions, cases, runs
+from kernelgate_service.api import actions, cases, run_search, runs
 from kernelgate_service.runs import rules
 from kernelgate_service.runs.states import UNSUCCESSFUL, Event, Verdict
 
@@ -25,9 +25,9 @@ _BLAME_ORDER = (
 
 @router.get("/pulls/{owner}/{name}/{number}")
 def pull_request(screen: ScreenDep, owner: str, name: str, number: Id) -> Response:
-    wanted = runs.RunFilter(f"{owner}/{name}", number, event=Event.PULL_REQUEST, limit=1)
+    wanted = run_search.RunFilter(f"{owner}/{name}", number, event=Event.PULL_REQUEST, limit=1)
     with screen.service.database.read() as session:
-        latest = runs.list_runs(session, screen.viewer, wanted).items
+        latest = run_search.list_headings(session, screen.viewer, wanted).items
     if not latest:
         raise HTTPException(404, "That pull request has no runs, or you may not see them.")
     return _show(screen, latest[0].id)
@@ -44,8 +44,8 @@ def _show(screen: Screen, run_id: int) -> Response:
         view = runs.get_run(session, viewer, run_id)
         tests = cases.of_run(session, viewer, run_id)
         if view.pr_number is not None:
-            wanted = runs.RunFilter(view.repository, view.pr_number, limit=10)
-            history = runs.list_runs(session, viewer, wanted)
+            wanted = run_search.RunFilter(view.repository, view.pr_number, limit=10)
+            history = run_search.list_runs(session, viewer, wanted)
     unsuccessful = sorted(
         (job for job in view.jobs if job.state in UNSUCCESSFUL),
         key=lambda job: (not _blocks(job), _BLAME_ORDER.index(job.verdict)),

@@ -18,10 +18,10 @@ from kernelgate_service.access.lookup import (
     require_details,
 )
 from kernelgate_service.access.rights import Rights
-from kernelgate_service.api.branches import BRANCH_EVENTS
 from kernelgate_service.api.paging import Page, keyed
 from kernelgate_service.api.runs import Row
 from kernelgate_service.context import Service
+from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.storage.tables import StoredFile

@@ -9,14 +9,16 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.access.lookup import readable_repository
 from kernelgate_service.access.rights import Rights
-from kernelgate_service.api.paging import Page, keyed
+from kernelgate_service.api.paging import MAX_LIMIT, Page, keyed
 from kernelgate_service.api.runs import JobState, RunHeading, RunSummary, summaries
 from kernelgate_service.bisection.queries import Culprit, culprits
 from kernelgate_service.repositories.tables import Repository
-from kernelgate_service.runs.states import Event, State, Verdict
+from kernelgate_service.results.history import BRANCH_EVENTS
+from kernelgate_service.runs.states import State, Verdict
 from kernelgate_service.runs.tables import Job, Run
 
-BRANCH_EVENTS = (Event.PUSH, Event.SCHEDULE)
+_RUNS_SEARCHED = 2 * MAX_LIMIT  # For where a job broke. It must reach past any first page.
+_MOST_BROKEN = 20
 _WORST_FIRST = ("failed", "errored", "running", "queued", "waiting", "cancelled", "passed")
 _CONCLUSIVE = (State.PASSED, State.FAILED, State.ERRORED)
 _GREEN = or_(Job.state == State.PASSED, and_(Job.excused, Job.verdict == Verdict.FLAKY))
@@ -25,7 +27,7 @@ _GREEN = or_(Job.state == State.PASSED, and_(Job.excused, Job.verdict == Verdict
 class Breakage(BaseModel):
     job: JobState  # Its latest failure.
     first_red: RunHeading
-    last_green: RunHeading | None  # None: it has never passed on this branch.
+    last_green: RunHeading | None  # None: it has not passed in the runs that were searched.
     culprit: Culprit | None  # What bisection found among the commits between those two.
 
 
@@ -93,10 +95,22 @@ def branches_of(session: Session, repository: str, limit: int = 100) -> list[str
     return sorted(latest, key=lambda name: (name != default, -latest[name]))[:limit]
 
 
+def recent_run_ids(
+    session: Session, repository: str, branch: str | None, limit: int, *tests: ColumnElement[bool]
+) -> list[int]:
+    """Up to `limit` of each event, or many pushes would crowd out a job that runs nightly."""
+    latest = select(Run.id).filter_by(repository=repository, branch=branch).where(*tests)
+    latest = latest.order_by(Run.id.desc()).limit(limit)
+    return [
+        id_ for each in BRANCH_EVENTS for id_ in session.scalars(latest.where(Run.event == each))
+    ]
+
+
 def branch_runs(
     session: Session, repository: str, branch: str, limit: int, cursor: int | None = None
 ) -> Page[RunSummary]:
-    query = select(Run).where(_on(repository, branch)).order_by(Run.id.desc())
+    query = select(Run).filter_by(repository=repository, branch=branch)
+    query = query.where(Run.event.in_(BRANCH_EVENTS)).order_by(Run.id.desc())
     if cursor is not None:
         query = query.where(Run.id < cursor)
     runs, following = keyed(session.scalars(query.limit(limit + 1)).all(), limit, lambda r: r.id)
@@ -121,26 +135,20 @@ def get_branch(
     branch = branch or next(iter(branches), "")
     runs = branch_runs(session, repository, branch, limit, cursor)
     red = [job for job in standing(runs.items) if branch_state(job) == State.FAILED]
-    broken = (
-        [] if cursor else [_breakage(session, viewer, repository, branch, job) for job in red[:20]]
-    )
+    red = [] if cursor else red[:_MOST_BROKEN]
+    searched = recent_run_ids(session, repository, branch, _RUNS_SEARCHED) if red else []
+    broken = [_breakage(session, viewer, searched, job) for job in red]
     return BranchView(
         repository=repository, branch=branch, branches=branches, broken=broken, runs=runs
     )
 
 
-def _on(repository: str, branch: str) -> ColumnElement[bool]:
-    return and_(Run.repository == repository, Run.branch == branch, Run.event.in_(BRANCH_EVENTS))
-
-
-def _breakage(
-    session: Session, viewer: Rights, repository: str, branch: str, job: JobState
-) -> Breakage:
-    runs = select(Run.id).join(Job).where(_on(repository, branch), Job.name == job.name)
-    earlier = runs.where(_GREEN, Job.id < job.id)
-    green = session.scalar(earlier.with_only_columns(func.max(Run.id)))
-    since = runs.where(Job.state == State.FAILED, Run.id > (green or 0))
-    red = session.scalar(since.with_only_columns(func.min(Run.id)))
+def _breakage(session: Session, viewer: Rights, run_ids: Sequence[int], job: JobState) -> Breakage:
+    query = select(Job.run_id, Job.id, Job.state, _GREEN.label("green"))
+    past = session.execute(query.where(Job.run_id.in_(run_ids), Job.name == job.name)).all()
+    green = max((each.run_id for each in past if each.green and each.id < job.id), default=0)
+    failed = (each for each in past if each.state == State.FAILED or each.id == job.id)
+    red = min(each.run_id for each in failed if each.run_id > green)
     first = session.scalars(select(Job).filter_by(run_id=red, name=job.name)).one()
     searched = [first.id] if viewer.can_see_details(first) else []
     return Breakage(

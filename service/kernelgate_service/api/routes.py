@@ -15,6 +15,7 @@ from kernelgate_service.api import (
     logs,
     overview,
     result_routes,
+    run_search,
     runs,
 )
 from kernelgate_service.api.paging import Cursor, Limit, Page, Text
@@ -29,10 +30,10 @@ Offset = Annotated[int, Query(ge=0, le=2**40)]
 
 @router.get("/runs")
 def list_runs(
-    service: ServiceDep, viewer: Viewer, wanted: Annotated[runs.RunFilter, Depends()]
+    service: ServiceDep, viewer: Viewer, wanted: Annotated[run_search.RunFilter, Depends()]
 ) -> Page[runs.RunSummary]:
     with service.database.read() as session:
-        return runs.list_runs(session, viewer, wanted)
+        return run_search.list_runs(session, viewer, wanted)
 
 
 @router.get("/runs/{run_id}")

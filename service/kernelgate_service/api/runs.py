@@ -1,17 +1,15 @@
 """Runs, jobs and attempts as a viewer may see them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import Select, func, or_, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service.access.lookup import readable_job, readable_run
 from kernelgate_service.access.rights import Rights
-from kernelgate_service.api.paging import Cursor, Limit, Number, Page, Text, keyed
 from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.states import Cause, Event
@@ -116,27 +114,6 @@ class JobDetails(BaseModel):
     output_attempt_id: int | None = None
 
 
-@dataclass
-class RunFilter:
-    repository: Text = None
-    pr: Number = None
-    branch: Text = None
-    event: Text = None
-    state: Text = None
-    author: Text = None
-    pool: Text = None
-    q: Text = None
-    cursor: Cursor = None
-    limit: Limit = 30
-
-
-def list_runs(session: Session, viewer: Rights, wanted: RunFilter) -> Page[RunSummary]:
-    """Newest first. Control runs are listed only when asked for by `event`."""
-    query = _matching(viewer, wanted).order_by(Run.id.desc()).limit(wanted.limit + 1)
-    runs, following = keyed(session.scalars(query).all(), wanted.limit, lambda run: run.id)
-    return Page(items=summaries(session, runs), next=following)
-
-
 def summaries(session: Session, runs: Sequence[Run]) -> list[RunSummary]:
     # Plain rows, since building a thousand ORM objects would be most of a page's time.
     columns = [getattr(Job, name) for name in JobState.model_fields]
@@ -157,35 +134,6 @@ def summaries(session: Session, runs: Sequence[Run]) -> list[RunSummary]:
         )
         for run in runs
     ]
-
-
-def _matching(viewer: Rights, wanted: RunFilter) -> Select[Run]:
-    query = select(Run).where(viewer.visible_runs)
-    query = query.where(Run.event == wanted.event if wanted.event else Run.event != Event.CONTROL)
-    repository = wanted.repository and (
-        viewer.repository_named(wanted.repository) or wanted.repository
-    )
-    for column, value in (
-        (Run.repository, repository),
-        (Run.pr_number, wanted.pr),
-        (Run.branch, wanted.branch),
-        (Run.state, wanted.state),
-        (Run.author, wanted.author),
-    ):
-        if value not in (None, ""):
-            query = query.where(column == value)
-    if wanted.pool:
-        query = query.where(Run.jobs.any(Job.pool == wanted.pool))
-    if wanted.cursor is not None:
-        query = query.where(Run.id < wanted.cursor)
-    if text := (wanted.q or "").strip():
-        columns = (Run.title, Run.author, Run.head_branch, Run.branch)
-        matches = [column.icontains(text, autoescape=True) for column in columns]
-        matches.append(Run.sha.startswith(text.lower(), autoescape=True))
-        if (number := text.removeprefix("#")).isdecimal() and len(number) < 18:
-            matches.append(Run.pr_number == int(number))
-        query = query.where(or_(*matches))
-    return query
 
 
 def get_run(session: Session, viewer: Rights, run_id: int) -> RunView:

@@ -11,8 +11,9 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.access.lookup import filtered_repositories, readable_run
 from kernelgate_service.access.rights import Rights
-from kernelgate_service.api.branches import BRANCH_EVENTS, branches_of
+from kernelgate_service.api.branches import branches_of
 from kernelgate_service.api.paging import Number, Text
+from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.results.tables import JobResults
 from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Job, Run

@@ -5,13 +5,14 @@ import logging
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.api.branches import BRANCH_EVENTS, branches_of
+from kernelgate_service.api.branches import branches_of
 from kernelgate_service.chores import Chore
 from kernelgate_service.context import Service
 from kernelgate_service.expectations.ages import read_entries
 from kernelgate_service.expectations.tables import ExpectationsFile
 from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.repositories.tables import Repository
+from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.runs.tables import Run
 
 _log = logging.getLogger(__name__)

@@ -7,12 +7,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.access.rights import Rights
-from kernelgate_service.results.history import BRANCH_EVENTS
+from kernelgate_service.api.branches import recent_run_ids
 from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.storage.tables import StoredFile
 
 _MOST_FILES = 10_000
+_RUNS_SEARCHED = 1000
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,18 @@ def wheels_on(session: Session, viewer: Rights, shelf: Shelf) -> dict[str, Wheel
     Of several with one name a tag's is taken, since a release must not change; else the newest.
     """
     tagged = Run.event == Event.TAG
-    on_branch = Run.event.in_(BRANCH_EVENTS) & (Run.branch == shelf.branch)
+    green = Run.state == State.PASSED
+    on_branch = Run.id.in_(
+        recent_run_ids(session, shelf.repository, shelf.branch, _RUNS_SEARCHED, green)
+    )
+    # A tag's run has no branch, and saying so lets the branches' index find it.
+    of_tags = (Run.repository == shelf.repository) & (Run.branch == "") & tagged & green
     query = (
         select(StoredFile.id, StoredFile.path, StoredFile.sha256)
         .select_from(Run)
         .join(Run.jobs)
         .join(StoredFile, StoredFile.attempt_id == Job.output_attempt_id)
-        .where(Run.repository == shelf.repository, Run.state == State.PASSED)
-        .where(tagged | on_branch if shelf.tags else on_branch)
+        .where(of_tags | on_branch if shelf.tags else on_branch)
         .where(Job.state == State.PASSED, viewer.visible_details)
         .where(StoredFile.kind == "artifact", StoredFile.link.is_(None))
         .where(StoredFile.path.endswith(".whl"))
