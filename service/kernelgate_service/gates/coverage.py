@@ -1,16 +1,13 @@
 """How many of a change's lines ran, from lcov or Cobertura."""
 
-import ast
 import io
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import IO, TypedDict
 
 from kernelgate_service.results.xml_stream import Malformed, encoding_of, stream_xml
 
-_HUNK = re.compile(r"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 _LONGEST_LINE = 2**16
 _LISTED = 20
 
@@ -26,25 +23,6 @@ class ChangedCoverage(TypedDict):
     total: int
     missed: list[str]  # The first few, as `path:line`.
     unreported: list[str]  # Changed files, of a type that the report has, that it lacks.
-
-
-def added_lines(diff: str) -> dict[str, set[int]]:
-    """Reads `git diff --unified=0 --no-prefix`."""
-    added: defaultdict[str, set[int]] = defaultdict(set)
-    path, in_header = "", False
-    for line in diff.split("\n"):
-        if line.startswith("diff --git "):
-            in_header = True
-        elif in_header and line.startswith("+++ "):
-            path = _unquoted(line[4:].removesuffix("\t"))
-        elif hunk := _HUNK.match(line):
-            in_header, start = False, int(hunk[1])
-            added[path].update(range(start, start + int(hunk[2] or 1)))
-    return {path: lines for path, lines in added.items() if lines}
-
-
-def _unquoted(path: str) -> str:
-    return ast.literal_eval(f"b{path}").decode(errors="replace") if path.startswith('"') else path
 
 
 class Tally:

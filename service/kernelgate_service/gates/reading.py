@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 from kernelgate_conformance.timings import FORMAT, Timings, TimingsError
 from kernelgate_service.context import Service
-from kernelgate_service.gates.coverage import Tally, Unreadable, added_lines
+from kernelgate_service.gates.coverage import Tally, Unreadable
+from kernelgate_service.gates.diffs import added_lines
 from kernelgate_service.gates.tables import Measurement
 from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.runs.tables import Run
@@ -20,7 +21,7 @@ def read_measurements(service: Service, run: Run, files: Sequence[StoredFile]) -
     if benchmark := next((file for file in files if file.kind == "benchmark"), None):
         found.append(_benchmark(service, benchmark))
     if run.base_sha and (reports := [file for file in files if file.kind == "coverage"]):
-        found.append(_coverage(service, run, reports))
+        found.append(_coverage(service, run, run.base_sha, reports))
     return found
 
 
@@ -36,18 +37,16 @@ def _benchmark(service: Service, file: StoredFile) -> Measurement:
         measured.data = {"format": FORMAT, **asdict(timings)}
     except TimingsError as error:
         measured.problem = f"{file.path} cannot be read: {error}."
+    except FileNotFoundError:
+        measured.problem = f"{file.path} is no longer in storage."
     return measured
 
 
-def _coverage(service: Service, run: Run, files: Sequence[StoredFile]) -> Measurement:
+def _coverage(service: Service, run: Run, base: str, files: Sequence[StoredFile]) -> Measurement:
     measured = Measurement(attempt_id=files[0].attempt_id, kind="coverage", data={})
     mirror, commit = service.mirror(run.repository), run.commit or run.sha
-    options = ("--unified=0", "--no-prefix", "--find-renames", "--no-color", "--no-ext-diff")
     try:
-        diff = mirror.git(
-            "-c", "core.quotePath=true", "diff", *options, f"{run.base_sha}..{commit}"
-        )
-        tally = Tally(added_lines(diff), mirror.list_files(commit, "."))
+        tally = Tally(added_lines(mirror, base, commit), mirror.list_files(commit, "."))
     except GitError as error:
         measured.problem = f"The changed lines could not be found: {error}."
         return measured
@@ -57,5 +56,7 @@ def _coverage(service: Service, run: Run, files: Sequence[StoredFile]) -> Measur
                 tally.read(source)
         except Unreadable as error:
             measured.problem = f"{file.path} {error}."
+        except FileNotFoundError:
+            measured.problem = f"{file.path} is no longer in storage."
     measured.data = dict(tally.result())
     return measured

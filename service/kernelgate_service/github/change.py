@@ -1,11 +1,11 @@
 """What git says of one head on one base: the merge, the diff and both pipelines."""
 
-import re
-from collections import OrderedDict
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 
 from kernelgate_service.context import Service
 from kernelgate_service.fleet.pools import known_pools
+from kernelgate_service.gates import diffs
 from kernelgate_service.pipelines import document
 from kernelgate_service.pipelines.conventions import Conventions
 from kernelgate_service.pipelines.errors import PipelineError
@@ -82,23 +82,8 @@ class Change:
         return self._mirror.git("log", "-1", "--format=%B", self.head, "--")
 
     @cached_property
-    def added_lines(self) -> dict[str, list[str]]:
-        """By path."""
-        if not self._related:
-            return {}
-        options = ("--unified=0", "--no-color", "--no-ext-diff", "--no-prefix", "--find-renames")
-        diff = self._mirror.git(
-            *("-c", "core.quotePath=false", "diff", *options, "--output-indicator-new=>"),
-            *(f"{self.base}...{self.head}", "--"),
-        )
-        added: dict[str, list[str]] = {}
-        lines: list[str] = []
-        for line in diff.split("\n"):
-            if header := re.fullmatch(r'\+\+\+ "?(.*?)"?\t?', line):
-                lines = added.setdefault(header[1], [])
-            elif line.startswith(">"):
-                lines.append(line[1:])
-        return added
+    def added_lines(self) -> dict[str, dict[int, str]]:
+        return diffs.added_lines(self._mirror, self.base, self.head) if self._related else {}
 
     def _load(self, commit: str) -> Pipeline | PipelineError:
         try:
@@ -107,18 +92,16 @@ class Change:
             return error
 
 
-class _Recent(OrderedDict[object, Change]):
-    def __init__(self, _service: Service) -> None:
-        super().__init__()
+def _remembering(service: Service) -> Callable[[str, str, str, frozenset[str]], Change]:
+    @lru_cache(_REMEMBERED)
+    def change(repository: str, base: str, head: str, pools: frozenset[str]) -> Change:
+        return Change(service.mirror(repository), base, head, pools)
+
+    return change
 
 
 def examine(service: Service, repository: str, base: str, head: str) -> Change:
     """Remembered, since a label or a comment should not cost a merge."""
     with service.database.read() as session:
         pools = frozenset(known_pools(session, service.settings))
-    recent, key = service.shared(_Recent), (repository, base, head, pools)
-    if key not in recent:
-        recent[key] = Change(service.mirror(repository), base, head, pools)
-        if len(recent) > _REMEMBERED:
-            recent.popitem(last=False)
-    return recent[key]
+    return service.shared(_remembering)(repository, base, head, pools)

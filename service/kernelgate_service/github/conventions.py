@@ -75,7 +75,7 @@ def _reason(rule: ApprovalRule, change: Change) -> str | None:
         return f"changes {' '.join(files[0].split())}"
     if rule.files is not None and len(files) > rule.files:
         return f"changes {len(files):,} files"
-    added = [line for path, lines in change.added_lines.items() if inside(path) for line in lines]
+    added = [line for path in files for line in change.added_lines.get(path, {}).values()]
     if rule.lines is not None and len(added) > rule.lines:
         return f"adds {len(added):,} lines"
     return next((f"adds {t}" for t in rule.adds or () if any(t in line for line in added)), None)

@@ -1,9 +1,11 @@
 import io
 import json
+import shutil
 
 import pytest
 
-from kernelgate_service.gates.coverage import Tally, Unreadable, added_lines
+from kernelgate_service.gates.coverage import Tally, Unreadable
+from kernelgate_service.gates.diffs import added_lines
 from kernelgate_service.verdicts.reach import drift
 from service.tests import support
 from service.tests.verdicts.world import OPS, conformance
@@ -108,9 +110,28 @@ def test_a_report_that_is_empty_or_cut_short_is_refused(report):
         tally(report)
 
 
-def test_a_diffs_own_lines_are_not_mistaken_for_headers():
-    diff = "diff --git a a\n--- a\n+++ a\n@@ -0,0 +1 @@\n+++ b\n@@ -5 +6,2 @@\n@@ -9 +9,0 @@\n"
-    assert added_lines(diff) == {"a": {1, 6, 7}}
+def test_added_lines_have_their_real_paths_and_numbers(service, repo):
+    odd = 'say "加\\法".c'
+    base = repo.commit({"a": "1\n2\n3\n4\n", "shorter": "1\n2\n"})
+    head = repo.commit({"a": "++ b\n1\n2\n@@ -1 +9 @@\n>\n4\n", "shorter": "1\n", odd: "x"})
+    mirror = service.mirror("acme/chip")
+    mirror.fetch(str(repo.path), ["main:main"])
+    wanted = {"a": {1: "++ b", 4: "@@ -1 +9 @@", 5: ">"}, odd: {1: "x"}}
+    assert added_lines(mirror, base, head) == wanted
+
+
+@pytest.mark.parametrize(("kind", "job"), [("benchmark", BENCH), ("coverage", COVER)])
+def test_a_report_that_storage_has_lost_fails_the_job_and_says_so(world, repo, kind, job):
+    base, head = repo.commit({"a.c": "old\n"}), repo.commit({"a.c": "new\n"})
+    world.service.mirror("acme/chip").fetch(str(repo.path), ["main:main"])
+
+    def run(lease):
+        lease.upload(kind, "report", b"{}")
+        shutil.rmtree(world.service.home / "blobs")
+        return lease.finish()
+
+    world.intercept = run
+    assert "report is no longer in storage." in world.job(world.pull(base, head, [job])).detail
 
 
 def test_drift_leaves_out_an_op_whose_passing_cases_differ(world):
