@@ -1,23 +1,30 @@
 """Finding the service that `submit` talks to, or starting one for the occasion."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
 
+from kernelgate_cli.checkouts import file_at
 from kernelgate_cli.errors import CannotRun
 from kernelgate_cli.home import URL_FILE, plain_errors
+from kernelgate_workers.client import is_loopback
 
 
 def api_client(url: str, token: str) -> httpx.Client:
     try:
         headers = {"Authorization": f"Bearer {token}"}
-        return httpx.Client(base_url=f"{url.rstrip('/')}/api/v1/", headers=headers, timeout=60)
-    except (httpx.InvalidURL, UnicodeEncodeError) as error:
+        return httpx.Client(
+            base_url=f"{url.rstrip('/')}/api/v1/",
+            headers=headers,
+            timeout=60,
+            trust_env=not is_loopback(url),  # A proxy cannot reach this machine.
+        )
+    except (httpx.InvalidURL, ValueError) as error:
         raise CannotRun(f"cannot use that address and token: {error}") from None
 
 
@@ -52,13 +59,8 @@ def temporary_service(checkout: Path, commit: str) -> Iterator[httpx.Client]:
     from kernelgate_service.pipelines.loading import read_pipeline
     from kernelgate_service.settings import Settings
 
-    def read(path: str) -> bytes | None:
-        show = ["git", "-C", str(checkout), "cat-file", "blob", f"{commit}:{path}"]
-        shown = subprocess.run(show, capture_output=True, check=False)
-        return None if shown.returncode else shown.stdout
-
     try:
-        jobs = read_pipeline(read).planned
+        jobs = read_pipeline(partial(file_at, checkout, commit)).planned
     except PipelineError as error:
         raise CannotRun(str(error)) from None
     settings = Settings(local=LocalSettings(pools=sorted({job.pool for job in jobs})))

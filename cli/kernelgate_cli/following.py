@@ -82,7 +82,11 @@ class Follower:
 
     def _read_log(self, attempt_id: int) -> bytes:
         query = {"offset": self._offsets[attempt_id]}
-        chunk = self._api.get(f"attempts/{attempt_id}/log", params=query).raise_for_status().content
+        answer = self._api.get(f"attempts/{attempt_id}/log", params=query)
+        if answer.status_code == 403:  # Another vendor's private job: only its state is shown.
+            self._ended_attempts.add(attempt_id)
+            return b""
+        chunk = answer.raise_for_status().content
         self._offsets[attempt_id] += len(chunk)
         return chunk
 

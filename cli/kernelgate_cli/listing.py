@@ -16,10 +16,12 @@ def show(rows: Sequence[Mapping[str, object]], as_json: bool, when_empty: str) -
     if not rows:
         click.echo(when_empty)
         return
+    from rich.cells import cell_len, set_cell_size  # A Chinese character takes two columns.
+
     table = [[key.upper() for key in rows[0]], *([*map(_cell, row.values())] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     for line in table:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        click.echo("  ".join(map(set_cell_size, line, widths)).rstrip())
 
 
 def _cell(value: object) -> str:

@@ -1,8 +1,12 @@
-"""Options that the suite's commands share."""
+"""What the suite's commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
+
+from kernelgate_cli.errors import CannotRun
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -30,3 +34,15 @@ profile = click.option(
 jobs = click.option(
     "--jobs", type=click.IntRange(1, 256), help="Processes.  [default: cores, up to 4]"
 )
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    from kernelgate_conformance.errors import SuiteError
+
+    try:
+        yield
+    except BrokenPipeError:  # Click ends quietly, as `| head` expects.
+        raise
+    except (SuiteError, OSError) as error:
+        raise CannotRun(str(error)) from error

@@ -1,6 +1,8 @@
 import json
 import stat
 
+from rich.cells import cell_len
+
 
 def test_a_token_is_shown_once_and_stored_hashed(kernelgate, tmp_path):
     kernelgate("pool", "add", "xpu")
@@ -50,3 +52,11 @@ def test_a_backup_is_restored_into_a_new_home(kernelgate, tmp_path):
     assert kernelgate("backup", tmp_path / "copy").exit_code == 0
     assert kernelgate("restore", tmp_path / "copy", "--home", tmp_path / "new").exit_code == 0
     assert "metax" in kernelgate("pool", "list", "--home", tmp_path / "new").stdout
+
+
+def test_columns_stay_aligned_after_wide_characters(kernelgate):
+    kernelgate("pool", "add", "cpu")
+    for name in ("北京实验室", "lab"):
+        kernelgate("token", "create", "--pool", "cpu", "--name", name)
+    rows = kernelgate("token", "list").output.splitlines()[1:]
+    assert [cell_len(row.partition("cpu")[0]) for row in rows] == [16, 16]

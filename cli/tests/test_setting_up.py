@@ -130,3 +130,10 @@ def test_doctor_names_a_database_or_broker_that_does_not_answer(github):
     assert (status, "problem  broker" in said) == (1, True)
     status, said = doctor(github, more=f'[database]\nurl = "sqlite:///{github.folder}/no/such.db"')
     assert (status, "problem  database" in said) == (1, True)
+
+
+@pytest.mark.parametrize("command", ["init", "submit"])
+def test_a_missing_git_is_named(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    status, said = kernelgate(command, tmp_path, "--home", tmp_path / "home")
+    assert (status, "needs git" in said) == (2, True)

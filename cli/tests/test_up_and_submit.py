@@ -1,4 +1,5 @@
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ import httpx
 import psutil
 import pytest
 
+from kernelgate_cli.connecting import api_client
 from service.tests.servers import wait_for
 
 KERNELGATE = [sys.executable, "-m", "kernelgate_cli"]
@@ -56,6 +58,15 @@ def test_submit_follows_the_logs_and_exits_with_the_result(running, repo):
     runs = httpx.get(f"{url}/api/v1/runs", params={"repository": "local/my-plugin"}).json()
     assert [run["state"] for run in runs["items"]] == ["passed", "failed"]
     assert httpx.get(f"{url}/runs/{runs['items'][0]['id']}").status_code == 200
+
+
+def test_a_local_service_is_not_sought_through_the_proxy(running, monkeypatch):
+    with socket.socket() as proxy:  # Bound and not listening, so it refuses everyone.
+        proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        with api_client(running[1], "wrong") as api:
+            assert api.get("runs").status_code == 401
 
 
 def test_a_broken_pipeline_or_a_wrong_token_starts_nothing(running, repo, tmp_path):

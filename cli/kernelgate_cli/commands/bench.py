@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from kernelgate_cli import suite_options as shared
-from kernelgate_cli.errors import CannotRun
 
 
 @click.command()
@@ -44,10 +43,9 @@ def command(
     """Time ops on a device."""
     from kernelgate_conformance.backends import find_backend
     from kernelgate_conformance.bench import bench, summary
-    from kernelgate_conformance.errors import SuiteError
     from kernelgate_conformance.selection import split_names
 
-    try:
+    with shared.plain_errors():
         if json_file:
             json_file.parent.mkdir(parents=True, exist_ok=True)
         device = find_backend(backend, python, variant)
@@ -55,5 +53,3 @@ def command(
         click.echo(summary(timings))
         if json_file:
             timings.write(json_file)
-    except (SuiteError, OSError) as error:
-        raise CannotRun(str(error)) from error

@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from kernelgate_cli import suite_options as shared
-from kernelgate_cli.errors import CannotRun
 
 
 @click.command()
@@ -26,13 +25,10 @@ def command(before: Path, after: Path, threshold: float, json_file: Path | None)
     Exits 1 if a case newly fails, is no longer covered or is slower, and 2 if it could not run.
     """
     from kernelgate_conformance.comparing import compare_files, to_json
-    from kernelgate_conformance.errors import SuiteError
 
-    try:
+    with shared.plain_errors():
         found = compare_files(before, after, threshold)
         click.echo(found.text())
         if json_file:
             json_file.write_text(json.dumps(to_json(found)) + "\n", encoding="utf-8")
-    except (SuiteError, OSError) as error:
-        raise CannotRun(str(error)) from error
     raise SystemExit(1 if found.regressed else 0)

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from kernelgate_cli import suite_options as shared
-from kernelgate_cli.errors import CannotRun
 
 
 @click.command()
@@ -58,10 +57,7 @@ def command(**options: Any) -> None:
     Exits 0 with no unexpected result, 1 with any, and 2 if it could not run.
     """
     from kernelgate_conformance.conform import Options, conform
-    from kernelgate_conformance.errors import SuiteError
 
-    try:
+    with shared.plain_errors():
         report = conform(Options(**options))
-    except SuiteError as error:
-        raise CannotRun(str(error)) from error
     raise SystemExit(1 if report.unexpected else 0)

@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from kernelgate_cli import suite_options as shared
-from kernelgate_cli.errors import CannotRun
 
 
 @click.command()
@@ -38,7 +37,6 @@ def command(
     reads only the kernel registry from the backend.
     """
     from kernelgate_conformance.coverage import to_json, to_text
-    from kernelgate_conformance.errors import SuiteError
     from kernelgate_conformance.surveying import from_reports, from_runs
 
     if not reports and not options["backend"]:
@@ -46,7 +44,7 @@ def command(
     narrowed = options["ops"] or options["dtypes"] or options["kinds"] != ("all",)
     if reports and (variants or narrowed):
         raise click.UsageError("--ops, --dtypes, --kinds and --variant apply to a run, not REPORTS")
-    try:
+    with shared.plain_errors():
         if reports:
             columns = from_reports(reports, options["backend"], options["python"])
         else:
@@ -54,5 +52,3 @@ def command(
         click.echo(to_text(columns))
         if json_file:
             json_file.write_text(json.dumps(to_json(columns)) + "\n", encoding="utf-8")
-    except (SuiteError, OSError) as error:
-        raise CannotRun(str(error)) from error

@@ -82,15 +82,10 @@ def _write(path: Path, text: str, mode: int) -> None:
 
 def _entry(folder: Path) -> str:
     """From the checkout's `origin`, without any credential in its address."""
-    import subprocess
+    from kernelgate_cli.checkouts import origin_of
 
-    ask = ["git", "-C", str(folder), "config", "--get", "remote.origin.url"]
-    try:
-        origin = subprocess.run(ask, capture_output=True, text=True, check=False).stdout.strip()
-    except FileNotFoundError:
-        raise CannotRun("kernelgate needs git, and there is none on PATH") from None
     hosted = r"(?:https?://|ssh://)?(?:[^@/]+@)?([\w.-]+\.\w+)[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?"
-    if match := re.fullmatch(hosted, origin):
+    if match := re.fullmatch(hosted, origin_of(folder)):
         host, name = match.groups()
         url = json.dumps(f"https://{host}/{name}.git")
         return f'[[repositories]]\nname = "{name}"\nclone_url = {url}\n'

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from kernelgate_cli.errors import CannotRun
+from kernelgate_cli import suite_options as shared
 
 
 @click.command()
@@ -12,12 +12,9 @@ from kernelgate_cli.errors import CannotRun
 def command(as_json: bool) -> None:
     """List the ops that the suite covers."""
     from kernelgate_conformance import catalog
-    from kernelgate_conformance.errors import SuiteError
 
-    try:
+    with shared.plain_errors():
         rows = [catalog.describe(op) for op in catalog.all_ops().values()]
-    except SuiteError as error:
-        raise CannotRun(str(error)) from error
     if as_json:
         click.echo(json.dumps(rows))
         return

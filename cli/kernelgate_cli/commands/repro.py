@@ -3,7 +3,6 @@
 import click
 
 from kernelgate_cli import suite_options as shared
-from kernelgate_cli.errors import CannotRun
 
 
 @click.command()
@@ -21,12 +20,8 @@ def command(
     """
     from kernelgate_conformance.backends import find_backend
     from kernelgate_conformance.catalog import find_case
-    from kernelgate_conformance.errors import SuiteError
     from kernelgate_conformance.reproducer import write_script
     from kernelgate_conformance.session import Session
 
-    try:
-        with Session(find_backend(backend, python, variant)) as session:
-            click.echo(write_script(find_case(case_id), session, profile), nl=False)
-    except SuiteError as error:
-        raise CannotRun(str(error)) from error
+    with shared.plain_errors(), Session(find_backend(backend, python, variant)) as session:
+        click.echo(write_script(find_case(case_id), session, profile), nl=False)

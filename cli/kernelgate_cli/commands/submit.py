@@ -59,12 +59,13 @@ def command(
     """
     import httpx
 
+    from kernelgate_cli.checkouts import commit_in
     from kernelgate_cli.following import Follower
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     checkout = None
     if Path(repository).is_dir():
-        checkout, ref = _commit_in(Path(repository), ref)
+        checkout, ref = commit_in(Path(repository), ref)
     token = token_file.read().strip() if token_file else None
     with _service(url, token, home, checkout, ref) as api:
         asked = {"ref": ref, "jobs": jobs, "parameters": parameters, "inputs": inputs}
@@ -79,25 +80,6 @@ def command(
             sys.exit(130)
     click.secho(f"Run {run_id} {state}.", fg="green" if state == "passed" else "red", bold=True)
     sys.exit(0 if state == "passed" else 1)
-
-
-def _commit_in(folder: Path, ref: str) -> tuple[Path, str]:
-    """The checkout's top folder, and the commit that `ref` names there."""
-    import subprocess
-
-    def git(*arguments: str) -> str:
-        command = ["git", "-C", str(folder), *arguments]
-        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
-
-    top = git("rev-parse", "--show-toplevel") or git("rev-parse", "--absolute-git-dir")
-    if not top:
-        raise CannotRun(f"{folder.resolve()} is not a git repository")
-    commit = git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    if not commit:
-        raise CannotRun(f"{top} has no commit {ref!r}")
-    if ref == "HEAD" and git("status", "--porcelain", "--untracked-files=no"):
-        click.echo("Note: uncommitted changes are not part of this run.", err=True)
-    return Path(top), commit
 
 
 def _service(

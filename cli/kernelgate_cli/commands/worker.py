@@ -18,7 +18,11 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--token-file", type=_FILE, required=True, help="Holds a token from `kernelgate token create`."
 )
-@click.option("--name", default=lambda: os.uname().nodename, help="[default: the host's name]")
+@click.option(
+    "--name",
+    default=lambda: os.uname().nodename,
+    help="Unique among the token's workers.  [default: the host's name]",
+)
 @click.option(
     "--home",
     type=click.Path(file_okay=False, path_type=Path),

@@ -1,0 +1,46 @@
+"""Asking git about the user's own checkout."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import click
+
+from kernelgate_cli.errors import CannotRun
+
+
+def commit_in(folder: Path, ref: str) -> tuple[Path, str]:
+    """The checkout's top folder, and the commit that `ref` names there."""
+    top = _ask(folder, "rev-parse", "--show-toplevel") or _ask(
+        folder, "rev-parse", "--absolute-git-dir"
+    )
+    if not top:
+        raise CannotRun(f"{folder.resolve()} is not a git repository")
+    commit = _ask(
+        folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
+    )
+    if not commit:
+        raise CannotRun(f"{top} has no commit {ref!r}")
+    if ref == "HEAD" and _ask(folder, "status", "--porcelain", "--untracked-files=no"):
+        click.echo("Note: uncommitted changes are not part of this run.", err=True)
+    return Path(top), commit
+
+
+def origin_of(folder: Path) -> str:
+    return _ask(folder, "config", "--get", "remote.origin.url")
+
+
+def file_at(folder: Path, commit: str, path: str) -> bytes | None:
+    return _git(folder, "cat-file", "blob", f"{commit}:{path}")
+
+
+def _ask(folder: Path, *arguments: str) -> str:
+    return os.fsdecode(_git(folder, *arguments) or b"").strip()
+
+
+def _git(folder: Path, *arguments: str) -> bytes | None:
+    try:
+        done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=False)
+    except FileNotFoundError:
+        raise CannotRun("kernelgate needs git, and there is none on PATH") from None
+    return None if done.returncode else done.stdout
