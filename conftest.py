@@ -1,4 +1,4 @@
-"""Rules for every test in the repository."""
+"""Rules for every test in the repository, and the servers that they share."""
 
 import os
 
@@ -15,6 +15,32 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def _installed(name, program):
+    from service.tests import servers  # The suite's own tests need none of its imports.
+
+    if not servers.find_program(program):
+        pytest.skip(f"{program} is not installed")
+    return getattr(servers, name)()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with _installed("Postgres", "initdb") as server:
+        yield server
+
+
+@pytest.fixture
+def redis_server():
+    with _installed("Redis", "redis-server") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def s3_server():
+    with _installed("S3", "weed") as server:
+        yield server
 
 
 def _fail_skip_in_ci(report):

@@ -18,7 +18,7 @@ from demo.stage import EXAMPLES, files_of
 from github_standin import GitHub
 from kernelgate_service import chores
 from kernelgate_service.github import schedules
-from service.tests import servers, support
+from service.tests import support
 from service.tests.servers import wait_for
 from workers.tests.bench import Bench
 
@@ -36,7 +36,6 @@ mirror = {{bucket = "wheels", prefix = "mirror/", {store}}}
 
 pytestmark = [
     pytest.mark.skipif(not importlib.util.find_spec("paddle"), reason="Paddle is not installed"),
-    pytest.mark.skipif(not servers.find_program("weed"), reason="SeaweedFS is not installed"),
     pytest.mark.timeout(1200),
 ]
 
@@ -78,10 +77,9 @@ class Story:
 
 
 @pytest.fixture
-def s3():
-    with servers.S3() as server:
-        server.client.create_bucket(Bucket="wheels")
-        yield server
+def s3(s3_server):
+    s3_server.client.create_bucket(Bucket="wheels")
+    return s3_server
 
 
 @pytest.fixture

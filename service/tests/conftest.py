@@ -12,7 +12,6 @@ from kernelgate_service.context import Service
 from kernelgate_service.database import schema
 from kernelgate_service.database.engine import Database
 from kernelgate_service.settings import Settings
-from service.tests import servers
 from service.tests.support import Clock, Repo
 
 DATABASES = ["sqlite", *["postgres"] * bool(os.environ.get("KERNELGATE_TEST_POSTGRES"))]
@@ -41,22 +40,6 @@ def _with_tables(url):
     schema.metadata().create_all(database.engine)
     database.close()
     return url.rpartition("/")[2]
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    if not servers.find_program("initdb"):
-        pytest.skip("PostgreSQL is not installed")
-    with servers.Postgres() as server:
-        yield server
-
-
-@pytest.fixture
-def redis_server():
-    if not servers.find_program("redis-server"):
-        pytest.skip("Redis is not installed")
-    with servers.Redis() as server:
-        yield server
 
 
 @pytest.fixture(scope="session")
