@@ -41,6 +41,8 @@ def _page(request: Request, error: Exception) -> Response:
     status, message = _explain(error)
     screen = Screen(request, _viewer(request) if status < 500 else Rights())
     response = screen.render("error.html", status, code=status, message=message)
+    if isinstance(error, HTTPException):  # Such as the challenge that makes a client sign in.
+        response.headers.update(error.headers or {})
     if screen.partial and status < 500:
         response.headers["HX-Refresh"] = "true"  # What it showed is gone, or no longer theirs.
     return response

@@ -4,10 +4,21 @@ import csv
 import io
 from urllib.parse import urljoin, urlsplit
 
+import httpx
 import pytest
 from lxml import etree, html
 
-from dashboards.tests.world import BAD_CASE, FLAKY_TEST, FORMULA, MARKUP, PUBLIC, served
+from dashboards.tests.world import (
+    BAD_CASE,
+    FLAKY_TEST,
+    FORMULA,
+    HUSH,
+    MARKUP,
+    PRIVATE,
+    PUBLIC,
+    served,
+)
+from kernelgate_cli import following
 from service.tests import support
 
 
@@ -148,6 +159,39 @@ def test_a_flaky_test_is_listed_with_its_history(world):
     assert FLAKY_TEST in text(world, "/flaky", "flaky")
     (device,) = api(world, "history", repository=PUBLIC, name=FLAKY_TEST)["devices"]
     assert (device["pool"], device["failures"]) == ("xpu", 1)
+
+
+def test_a_failing_tests_history_says_where_it_last_passed(world):
+    (seen,) = api(world, "history", repository=PUBLIC, name=BAD_CASE, pool="xpu")["last_passed"]
+    assert (seen["status"], seen["pr_number"]) == ("passed", None)
+    page = text(world, "/history", repository=PUBLIC, name=BAD_CASE)
+    assert f"On xpu it last passed at {seen['commit'][:7]}." in page
+    assert "npu" not in page
+
+
+def test_a_search_that_stopped_short_says_so(world, monkeypatch):
+    note = "Older runs have not been searched."
+    assert note not in text(world, "/runs", q="no such title")
+    monkeypatch.setattr("kernelgate_service.api.run_search._SEARCHED", 2)
+    assert note in text(world, "/runs", q="no such title")
+    assert [row["title"] for row in table(world, "/runs.csv", q=FORMULA)] == [f"'{FORMULA}"]
+
+
+def test_a_private_index_asks_its_client_to_sign_in(world):
+    answer = world.person().get(f"/wheels/{PRIVATE}/simple/")
+    assert (answer.status_code, answer.headers["WWW-Authenticate"][:5]) == (401, "Basic")
+
+
+def test_submit_follows_a_run_past_a_log_that_it_may_not_read(world, monkeypatch, capsys):
+    monkeypatch.setattr(following, "_OUTAGE_SECONDS", 0)
+    with httpx.Client(base_url=f"{world.url}/api/v1/", trust_env=False) as stranger:
+        assert following.Follower(stranger, world.ids["green"]).follow() == "passed"
+    printed = capsys.readouterr().out
+    assert ("configured" in printed, "partner-unit" in printed, HUSH in printed) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_an_empty_filter_is_no_filter(world):

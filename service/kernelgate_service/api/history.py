@@ -1,6 +1,7 @@
 """One test's recent results, in order and by device."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
@@ -28,6 +29,7 @@ class History(BaseModel):
     repository: str
     name: str
     devices: list[DeviceRecord]
+    last_passed: list[history.Sighting]  # For each pool and variant where it now fails.
     sightings: Page[history.Sighting]
 
 
@@ -41,11 +43,9 @@ def get_history(
     limit: int,
 ) -> History:
     repository = readable_repository(viewer, repository)
-    seen = [
-        sighting
-        for sighting in history.history(session, repository, name, pool or None, _HISTORY_PER_JOB)
-        if not sighting.private or viewer.can_manage(sighting.pool)
-    ]
+    seen = _visible(
+        viewer, history.history(session, repository, name, pool or None, _HISTORY_PER_JOB)
+    )
     by_device = defaultdict(list)
     for sighting in seen:
         by_device[sighting.pool, sighting.variant, sighting.device].append(sighting)
@@ -62,4 +62,20 @@ def get_history(
     ]
     items, following = sliced(seen, cursor, limit)
     sightings = Page(items=items, next=following)
-    return History(repository=repository, name=name, devices=devices, sightings=sightings)
+    latest = {(each.pool, each.variant): each.status for each in reversed(seen)}
+    passes = (
+        history.last_passed(session, repository, name, *place)
+        for place, status in sorted(latest.items())
+        if status in FAILING
+    )
+    return History(
+        repository=repository,
+        name=name,
+        devices=devices,
+        last_passed=_visible(viewer, filter(None, passes)),
+        sightings=sightings,
+    )
+
+
+def _visible(viewer: Rights, sightings: Iterable[history.Sighting]) -> list[history.Sighting]:
+    return [each for each in sightings if not each.private or viewer.can_manage(each.pool)]
