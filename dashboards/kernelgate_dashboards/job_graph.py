@@ -1,11 +1,12 @@
 """Laying a run's jobs out in columns, each to the right of what it needs."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from statistics import fmean
+
+from rich.cells import cell_len
 
 from kernelgate_service.api.runs import JobView
 
@@ -54,7 +55,7 @@ def lay_out(jobs: Sequence[JobView]) -> Graph:
     nodes: dict[str, Node] = {}
     x = float(_MARGIN)
     for number, stack in enumerate(stacks):
-        width = round(50 + _LETTER * max(17, *(_letters(_label(job.name)) for job in stack)))
+        width = round(50 + _LETTER * max(17, *(cell_len(_label(job.name)) for job in stack)))
         stack.sort(key=lambda job: fmean([nodes[n].y for n in job.needs if n in nodes] or [0]))
         for row, job in enumerate(stack):
             nodes[job.name] = Node(job, _label(job.name), x, _MARGIN + row * _ROW, width)
@@ -65,10 +66,6 @@ def lay_out(jobs: Sequence[JobView]) -> Graph:
         max((node.x + node.width for node in nodes.values()), default=0) + _MARGIN,
         max((node.y + NODE_HEIGHT for node in nodes.values()), default=0) + _MARGIN,
     )
-
-
-def _letters(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
 
 
 def _label(name: str) -> str:

@@ -11,14 +11,6 @@ routes: Routes = Routes()
 _TOKEN_SECONDS = 3600
 
 
-@routes.on("GET", "/app")
-def get_app(request: Request) -> Answer:
-    app = request.github.app
-    assert app
-    slug = app.login.removesuffix("[bot]")
-    return Answer({"id": app.id, "slug": slug, "permissions": app.permissions})
-
-
 @routes.on("GET", "/repos/{repository}/installation")
 def get_installation(request: Request) -> Answer:
     app = request.github.app

@@ -60,15 +60,6 @@ def list_reviews(request: Request) -> Answer:
     return request.page([r | {"state": r["state"].upper()} for r in _pull(request).reviews])
 
 
-@routes.on("GET", "/repos/{repository}/commits/{sha}/pulls")
-def list_pulls_of_commit(request: Request) -> Answer:
-    issues = request.repository("pull_requests").issues.values()
-    pulls = [issue for issue in issues if isinstance(issue, PullRequest)]
-    return request.page(
-        [p.json() for p in pulls if request.parts["sha"] in (p.head, p.merge_commit)]
-    )
-
-
 @routes.on("GET", "/repos/{repository}/issues")
 def list_issues(request: Request) -> Answer:
     issues = _listed(request, request.repository("issues"))

@@ -44,7 +44,7 @@ def job(
 
 
 def _chosen(details: runs.JobDetails, attempt_id: int | None) -> runs.AttemptDetails | None:
-    """By default the latest attempt that has begun, and not a round that only confirmed it."""
+    """By default the latest attempt, and not a round that only confirmed it."""
     attempts = details.attempts
     if not attempts:
         return None

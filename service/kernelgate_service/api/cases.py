@@ -84,7 +84,7 @@ def of_job(session: Session, viewer: Rights, job_id: int) -> JobTests | None:
 
 def _described(session: Session, jobs: list[Job], limit: int) -> list[JobTests]:
     ids = [job.id for job in jobs]
-    counts = queries.counts(session, ids)
+    counts, notes = queries.counts(session, ids), queries.notes_of(session, ids)
     has_findings = select(Finding.job_id).where(Finding.job_id == Job.id).exists()
     failed = set(session.scalars(select(Job.id).where(Job.id.in_(ids), has_findings)))
     found, room = [], _JOBS_DESCRIBED
@@ -94,7 +94,7 @@ def _described(session: Session, jobs: list[Job], limit: int) -> list[JobTests]:
             job=job.name,
             conformance="conform" in job.spec,
             counts=counts.get(job.id, {}),
-            notes=queries.notes(session, job),
+            notes=notes[job.id],
         )
         if job.id in failed:
             tests.verdicts = queries.failure_counts(session, job)

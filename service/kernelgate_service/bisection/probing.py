@@ -14,6 +14,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.states import IDLE_PRIORITY, UNFINISHED, State
 from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.stepping import step_each
 from kernelgate_service.upstreams.errors import Unpinned
 from kernelgate_service.verdicts import controls
 from kernelgate_service.verdicts.dossier import read_trials
@@ -29,7 +30,7 @@ def advance_searches(service: Service) -> bool:
     )
     with service.database.read() as session:
         job_ids = session.scalars(due).all()
-    return controls.step_each(service, job_ids, _advance)
+    return step_each(service, job_ids, _advance)
 
 
 def _advance(service: Service, job_id: int) -> bool:

@@ -140,11 +140,6 @@ class CheckFacts(_Part):
     name: str | None = None
 
 
-class Button(_Part):
-    identifier: str = ""
-
-
 class CheckEvent(Envelope):
     check_run: CheckFacts | None = None
     check_suite: CheckFacts | None = None
-    requested_action: Button | None = None

@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
@@ -17,7 +18,6 @@ from kernelgate_service.github.outbox import PENDING, Check
 from kernelgate_service.github.tables import OutboxEntry
 
 MARKER_START = "<!-- kernelgate:"
-RERUN_FAILED_BUTTON = "all-failed"
 _STATUS_STATES = {
     "queued": "pending",
     "in_progress": "pending",
@@ -100,7 +100,7 @@ class Write:
         entry, wanted = self._entry, self._wanted
         if entry.marker and not entry.remote_id:
             newest = self._client.pages("issues", state="all", sort="created", direction="desc")
-            recent = [issue for _, issue in zip(range(_ISSUES_SEARCHED), newest, strict=False)]
+            recent = list(islice(newest, _ISSUES_SEARCHED))
             self._adopt(reversed(recent), "body", "number")
         if not entry.remote_id and wanted["state"] == "closed":
             return
@@ -168,7 +168,7 @@ def _check_run_body(check: Check) -> Json:
         return body | {"status": check.state}
     if check.is_summary and check.state == "failure":
         button = {"label": "Re-run failed", "description": "Run only the failed jobs again"}
-        body["actions"] = [button | {"identifier": RERUN_FAILED_BUTTON}]
+        body["actions"] = [button | {"identifier": "all-failed"}]
     elif check.is_summary:
         body["actions"] = []
     return body | {"status": "completed", "conclusion": check.state}

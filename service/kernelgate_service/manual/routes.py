@@ -3,7 +3,8 @@ from pydantic import BaseModel
 
 from kernelgate_service.access.viewer import Viewer
 from kernelgate_service.context import ServiceDep
-from kernelgate_service.manual.submitting import Refused, Submission, submit
+from kernelgate_service.manual.errors import Refused
+from kernelgate_service.manual.submitting import Submission, submit
 
 router = APIRouter(prefix="/api/v1")
 

@@ -1,9 +1,6 @@
 """Starting a repository's pipeline for one commit."""
 
-import re
-import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -11,35 +8,22 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from kernelgate_service.access.rights import Rights
 from kernelgate_service.audit.log import record
 from kernelgate_service.context import Service
-from kernelgate_service.github import branch_runs, sources
+from kernelgate_service.manual.errors import Forbidden, Refused
+from kernelgate_service.manual.targets import Target, find_target
 from kernelgate_service.pipelines.blocks import InputBlock
-from kernelgate_service.pipelines.errors import PipelineError, suggestion
-from kernelgate_service.pipelines.inputs import refuse_unlisted
+from kernelgate_service.pipelines.errors import suggestion
 from kernelgate_service.pipelines.patterns import named, selectors
 from kernelgate_service.pipelines.pipeline import Pipeline
 from kernelgate_service.pipelines.planning import Trigger, parameter_values, plan
-from kernelgate_service.repositories.mirror import GitError, Pinned
 from kernelgate_service.repositories.tables import Repository
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import Input, PlannedJob
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Run
-from kernelgate_service.upstreams import commits
-from kernelgate_service.upstreams.errors import Missing
 from kernelgate_service.upstreams.sharing import private_without_github
 
 REF = r"^[^-+:\s*^~\x00][^:\s*^~\x00]{0,250}$"
 _Value = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$", coerce_numbers_to_str=True)]
-
-
-class Refused(Exception):
-    """No run was started, for the reason given."""
-
-    status = 422
-
-
-class Forbidden(Refused):
-    status = 403
 
 
 class Submission(BaseModel):
@@ -65,15 +49,6 @@ class Submission(BaseModel):
         max_length=100,
         description="By input, the ref or version to take in place of the pipeline's.",
     )
-
-
-@dataclass(frozen=True)
-class Target:
-    repository: str
-    pinned: Pinned
-    pipeline: Pipeline
-    branch: str = ""
-    tag: str | None = None
 
 
 def submit(service: Service, submission: Submission, viewer: Rights) -> int:
@@ -102,69 +77,6 @@ def submit(service: Service, submission: Submission, viewer: Rights) -> int:
         lifecycle.start_run(session, run, planned)
         record(session, by, "submit", f"run {run.id}", f"{name} at {sha}")
     return run.id
-
-
-def find_target(service: Service, repository: str, ref: str, viewer: Rights) -> Target:
-    """People with write access may start only code that a push would start too."""
-    listed = service.settings.repository(repository)
-    if not (viewer.administrator or (listed and viewer.can_write(listed.name))):
-        raise Forbidden("Only people with write access to the repository may start a run.")
-    name, path = _identify(service, repository)
-    try:
-        sha, full = _fetch(service, name, path, ref)
-        branch = full.removeprefix("refs/heads/") if full.startswith("refs/heads/") else ""
-        tag = full.removeprefix("refs/tags/") if full.startswith("refs/tags/") else None
-        if not (viewer.administrator or _is_gated(service, name, branch, tag)):
-            raise Forbidden(
-                f"{ref} is not among push_branches or push_tags, so only an administrator may "
-                "run it."
-            )
-        pipeline = sources.pipeline_at(service, name, sha)
-        refuse_unlisted(pipeline.inputs, service.settings)
-    except Missing:
-        raise Refused(f"cannot fetch {ref} from {name}: it has no such branch or tag") from None
-    except GitError as error:  # Git's words may hold the clone URL.
-        why = f": {error}" if viewer.administrator else ""
-        raise Refused(f"cannot fetch {ref} from {path or name}{why}") from None
-    except PipelineError as error:
-        raise Refused(str(error)) from None
-    return Target(name, service.mirror(name).pin(sha), pipeline, branch, tag)
-
-
-def _is_gated(service: Service, name: str, branch: str, tag: str | None) -> bool:
-    if tag:
-        return branch_runs.runs_on_tag(service, name, tag)
-    return bool(branch) and branch_runs.runs_on_push(service, name, branch)
-
-
-def _identify(service: Service, wanted: str) -> tuple[str, str | None]:
-    """The repository's name, and its path if it is not a configured one."""
-    for listed in service.settings.repositories:
-        if wanted.lower() == listed.name.lower() or wanted == listed.clone_url:
-            return listed.name, None
-    if wanted.startswith("/") and wanted.isprintable():
-        folder = wanted.rstrip("/").rpartition("/")[2].removesuffix(".git")
-        return "local/" + (re.sub(r"[^\w.-]", "-", folder) or "repository"), wanted
-    names = [listed.name for listed in service.settings.repositories]
-    hint = suggestion(wanted, names, "repositories") if names else "none is configured"
-    raise Refused(f"{wanted} is neither a configured repository nor a git checkout; {hint}")
-
-
-def _fetch(service: Service, name: str, path: str | None, ref: str) -> tuple[str, str]:
-    """The commit, and the ref's full name where it is a configured repository's branch or tag."""
-    other = ref.startswith("refs/") and not ref.startswith(("refs/heads/", "refs/tags/"))
-    if not (path or other or commits.is_commit_id(ref)):
-        ref = sources.default_branch(service, name) if ref == "HEAD" else ref
-        return commits.fetch_ref(service, name, ref)
-    mirror, landing = service.mirror(name), f"refs/submitted/{secrets.token_hex(8)}"
-    if path:
-        mirror.fetch(path, [f"{ref}:{landing}"])
-    else:
-        sources.fetch(service, name, [f"{ref}:{landing}"])
-    sha = mirror.git("rev-parse", "--verify", f"{landing}^{{commit}}")
-    mirror.git("update-ref", "-d", landing)
-    plain_name = path and ref not in ("HEAD", sha) and not ref.startswith("refs/")
-    return sha, f"refs/heads/{ref}" if plain_name else ref
 
 
 def _plan(target: Target, submission: Submission) -> list[PlannedJob]:

@@ -94,7 +94,7 @@ class JobBlock(Block):
     """False makes it advisory: it is reported, and never blocks a merge."""
     skippable: bool = True
     private: bool = False
-    """Its logs and results are shown only to people with write access."""
+    """Only its vendor's members and administrators see its logs, results and artifacts."""
     timeout_minutes: float = Field(default=60, gt=0, le=7 * 24 * 60)
     env: Environment = Field(default={})
     secrets: Many[Variable] = Field(default=[])

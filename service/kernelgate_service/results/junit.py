@@ -22,7 +22,7 @@ from kernelgate_service.results.xml_stream import Malformed, stream_xml
 
 _FAILURE_TAGS = {"failure", "error"}
 _RETRY_TAGS = {"flakyFailure", "flakyError", "rerunFailure", "rerunError", "rerun"}
-_OUTPUT_TAGS = {"system-out", "system-err"}
+_KEPT_IN_A_TEST = {*_RETRY_TAGS, "system-out", "system-err", "skipped"}
 _FAILED_WORDS = {"fail", "failed", "failure", "error", "errored"}
 _SKIPPED_WORDS = {"skip", "skipped", "notrun", "disabled", "suppressed", "ignored", "pending"}
 _MAX_DEPTH = 200
@@ -191,9 +191,6 @@ class _Reader:
             first.failures = (first.failures + test.failures)[:_MAX_FAILURES_A_CASE]
             first.retries = first.retries or test.retries
             first.output = first.output or test.output
-
-
-_KEPT_IN_A_TEST = _RETRY_TAGS | _OUTPUT_TAGS | {"skipped"}
 
 
 def _case(test: _Test) -> Case:

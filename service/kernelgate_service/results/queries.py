@@ -86,10 +86,6 @@ def counts(session: Session, job_ids: Iterable[int]) -> dict[int, dict[str, int]
     return {job_id: found for job_id, found in session.execute(query)}  # noqa: C416
 
 
-def notes(session: Session, job: Job) -> list[str]:
-    return notes_of(session, [job.id])[job.id]
-
-
 def notes_of(session: Session, job_ids: Collection[int]) -> dict[int, list[str]]:
     found: dict[int, list[str]] = {job_id: [] for job_id in job_ids}
     query = select(Note.job_id, Note.text).where(Note.job_id.in_(found)).order_by(Note.number)

@@ -26,7 +26,8 @@ def newest(settings: Settings, wanted: Input) -> str:
     if fitting := list(SpecifierSet(wanted.version).filter(listed)):
         return str(fitting[-1])
     latest = f"; its newest is {listed[-1]}" if listed else ""
-    raise Missing(f"has no version {wanted.version} in the index {wanted.index}{latest}")
+    what = f"version {wanted.version}" if wanted.version else "versions"
+    raise Missing(f"has no {what} in the index {wanted.index}{latest}")
 
 
 def between(settings: Settings, old: Input, new: Input) -> list[str]:

@@ -1,6 +1,6 @@
 """Control runs: a job's own steps on another commit, with that commit's build where one exists."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -124,19 +124,6 @@ def _alike(one: PlannedJob, other: PlannedJob) -> bool:
 def _on_its_way(build: Job) -> bool:
     soon = build.state in UNFINISHED and build.run.priority >= PRIORITY[Event.CONTROL]
     return soon or build.state == State.RUNNING
-
-
-def step_each(service: Service, ids: Sequence[int], step: Callable[[Service, int], bool]) -> bool:
-    """Whether any moved. One's trouble does not hold up the others."""
-    moved, errors = False, []
-    for each in ids:
-        try:
-            moved |= step(service, each)
-        except Exception as error:
-            errors.append(error)
-    if errors and not moved:
-        raise errors[0]
-    return moved
 
 
 def next_round(session: Session, control_run_id: int, name: str, wanted: AttemptPlan) -> bool:

@@ -8,6 +8,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
 from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.stepping import step_each
 from kernelgate_service.verdicts import controls, infrastructure
 from kernelgate_service.verdicts.assessment import assess
 from kernelgate_service.verdicts.tables import Inquiry
@@ -25,7 +26,7 @@ _DUE = (
 def pursue(service: Service) -> bool:
     with service.database.read() as session:
         due = session.scalars(_DUE).all()
-    return controls.step_each(service, due, _step)
+    return step_each(service, due, _step)
 
 
 def _step(service: Service, job_id: int) -> bool:

@@ -3,7 +3,6 @@
 from kernelgate_service import chores
 from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.results import queries
-from kernelgate_service.runs.tables import Job
 from service.tests import support
 from service.tests.github.story import Gate
 from service.tests.verdicts.world import junit
@@ -90,7 +89,7 @@ class Pair(Gate):
 
     def notes(self, job):
         with self.service.database.read() as session:
-            return queries.notes(session, session.get_one(Job, job.id))
+            return queries.notes_of(session, [job.id])[job.id]
 
     def api(self, run):
         return self.client.get(f"/api/v1/runs/{run.id}").raise_for_status().json()

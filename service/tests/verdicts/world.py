@@ -170,7 +170,8 @@ class World:
 
     def notes(self, run_id):
         with self.service.database.read() as session:
-            return queries.notes(session, session.get_one(Run, run_id).jobs[-1])
+            job_id = session.get_one(Run, run_id).jobs[-1].id
+            return queries.notes_of(session, [job_id])[job_id]
 
     def ran(self, sha):
         return [(asked.job, asked.only_tests) for asked, _ in self.log if asked.commit == sha]
