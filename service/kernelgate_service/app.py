@@ -34,7 +34,11 @@ def create_app(service: Service) -> FastAPI:
         return {"status": "ok"}
 
     for module in modules_named("routes"):
-        app.include_router(module.router)
+        if router := getattr(module, "router", None):
+            app.include_router(router)
+        # Routes are tried in order, and those that take hundreds of requests a second go first.
+        if busy := getattr(module, "busy_router", None):
+            app.router.routes[:0] = busy.routes
     return app
 
 

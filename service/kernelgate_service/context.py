@@ -40,9 +40,13 @@ class Service:
         return cast(T, self._shared[make])
 
 
-async def _service(request: Request) -> Service:
+def service_of(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
+
+
+async def _service(request: Request) -> Service:
+    return service_of(request)  # FastAPI would call a plain function on a thread.
 
 
 ServiceDep = Annotated[Service, Depends(_service)]

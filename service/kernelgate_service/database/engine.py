@@ -3,12 +3,24 @@
 import hashlib
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import filelock
-from sqlalchemy import Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Executable,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from kernelgate_service.database.signals import Signals, announced
@@ -23,15 +35,14 @@ class Database:
         self.signals = Signals()
         self.is_sqlite = address.get_backend_name() == "sqlite"
         if self.is_sqlite:
-            self.engine = _sqlite_engine(url)
+            self.engine, self._bare_engine = _sqlite_engine(url), _sqlite_engine(url)
+            event.listen(self.engine, "begin", _begin_on_sqlite)
         else:
-            self.engine = create_engine(
-                address.set(drivername="postgresql+psycopg"),
-                pool_pre_ping=True,
-                pool_size=20,
-                max_overflow=20,
-                pool_use_lifo=True,
-                connect_args={"connect_timeout": 5},
+            self.engine = _postgres_engine(
+                address, pool_pre_ping=True, pool_size=20, max_overflow=20
+            )
+            self._bare_engine = _postgres_engine(
+                address, isolation_level="AUTOCOMMIT", pool_size=8, max_overflow=0
             )
         self._writing_engine = self.engine.execution_options(writing=True)
         # On SQLite every transaction is a snapshot already.
@@ -65,6 +76,24 @@ class Database:
             topics = announced(session)
         for topic in topics:
             self.signals.publish(topic)
+
+    def execute(self, statement: Executable, values: Mapping[str, object]) -> Sequence[Any]:
+        """The rows of one statement, which is its own transaction and must be safe to repeat.
+
+        It takes one round trip, where a session takes four. Never call it inside `write`.
+        """
+
+        def once() -> Sequence[Any]:
+            with self._bare_engine.connect() as connection:
+                return connection.execute(statement, values).all()
+
+        with self._turn_to_write() if statement.is_dml else nullcontext():
+            try:
+                return once()
+            except DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+            return once()  # The server had restarted, and the pool has dropped its connections.
 
     @contextmanager
     def _turn_to_write(self) -> Iterator[None]:
@@ -124,6 +153,16 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._bare_engine.dispose()
+
+
+def _postgres_engine(address: URL, **options: Any) -> Engine:
+    return create_engine(
+        address.set(drivername="postgresql+psycopg"),
+        pool_use_lifo=True,
+        connect_args={"connect_timeout": 5},
+        **options,
+    )
 
 
 def _sqlite_engine(url: str) -> Engine:
@@ -137,10 +176,10 @@ def _sqlite_engine(url: str) -> Engine:
         for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A transaction that reads first and writes later would fail instead of waiting its turn.
-        writing = connection.get_execution_options().get("writing")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
-
     return engine
+
+
+def _begin_on_sqlite(connection: Connection) -> None:
+    # A transaction that reads first and writes later would fail instead of waiting its turn.
+    writing = connection.get_execution_options().get("writing")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")

@@ -1,33 +1,30 @@
 """The token behind a worker's request."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Depends, Header, HTTPException
-from sqlalchemy.orm import Session
+from fastapi import Depends, HTTPException, Request
+from sqlalchemy import Executable, select
 
-from kernelgate_service.context import ServiceDep
+from kernelgate_service.context import service_of
 from kernelgate_service.fleet import pools
 from kernelgate_service.fleet.tables import Token
 
-
-def secret_in(authorization: str) -> str:
-    return authorization.removeprefix("Bearer ").strip()
+_TOKEN = select(Token.__table__).where(pools.IS_LIVE_TOKEN)
 
 
-def unknown_token() -> HTTPException:
+def ask_as_bearer(request: Request, query: Executable, **values: object) -> Any:
+    """The row of a query that holds `pools.IS_LIVE_TOKEN`. Without one, the request is refused."""
+    secret = request.headers.get("authorization", "").removeprefix("Bearer ").strip()
+    values["secret_hash"] = pools.digest(secret)
+    if rows := service_of(request).database.execute(query, values):
+        return rows[0]
     detail = "This worker token is missing, unknown or revoked."
-    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+    raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
-def bearer(session: Session, authorization: str) -> Token:
-    if token := pools.find_token(session, secret_in(authorization)):
-        return token
-    raise unknown_token()
+def bearer(request: Request) -> Token:
+    """A copy, which is in no session."""
+    return Token(**ask_as_bearer(request, _TOKEN)._mapping)
 
 
-def _authenticate(service: ServiceDep, authorization: Annotated[str, Header()] = "") -> Token:
-    with service.database.read() as session:
-        return bearer(session, authorization)
-
-
-WorkerToken = Annotated[Token, Depends(_authenticate)]
+WorkerToken = Annotated[Token, Depends(bearer)]

@@ -6,8 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 import redis
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, func, select
 
 from kernelgate_service.context import Service
 from kernelgate_service.fleet.pools import digest
@@ -19,11 +18,10 @@ from kernelgate_workers.protocol.messages import BrokerAccess
 
 _log = logging.getLogger(__name__)
 _RING_AGAIN_SECONDS = 2
+_POOLS = select(Pool.__table__).where(Pool.name.in_(bindparam("names")))
 
 
-def worker_access(
-    service: Service, session: Session, token: Token, pools: list[str]
-) -> dict[str, BrokerAccess]:
+def worker_access(service: Service, token: Token, pools: list[str]) -> dict[str, BrokerAccess]:
     settings = service.settings.broker
     if settings.url is None:
         # The embedded broker is a folder, which only this machine's workers can see.
@@ -34,7 +32,7 @@ def worker_access(
         pool.name: BrokerAccess(
             url=f"{address.scheme}://{_redis_user(pool)}:{pool.broker_password}@{host}/0"
         )
-        for pool in session.scalars(select(Pool).where(Pool.name.in_(pools)))
+        for pool in service.database.execute(_POOLS, {"names": pools})
     }
 
 

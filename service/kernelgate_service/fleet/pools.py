@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
+from kernelgate_service.database.base import table_of
 from kernelgate_service.database.signals import announce
 from kernelgate_service.errors import SetupError
 from kernelgate_service.fleet.settings import POOL_NAME
@@ -17,9 +18,8 @@ from kernelgate_service.fleet.tables import Pool, Token, Worker
 from kernelgate_service.settings import Settings
 
 POOLS_CHANGED = "pools-changed"
-LIVE_TOKEN = select(Token).where(
-    Token.secret_hash == bindparam("secret_hash"), Token.revoked_at.is_(None)
-)
+_TOKEN = table_of(Token).c
+IS_LIVE_TOKEN = (_TOKEN.secret_hash == bindparam("secret_hash")) & _TOKEN.revoked_at.is_(None)
 
 
 def known_pools(session: Session, settings: Settings) -> set[str]:
@@ -71,7 +71,7 @@ def revoke_token(session: Session, token_id: int) -> Token:
 
 
 def find_token(session: Session, secret: str) -> Token | None:
-    return session.scalar(LIVE_TOKEN, {"secret_hash": digest(secret)})
+    return session.scalar(select(Token).where(IS_LIVE_TOKEN), {"secret_hash": digest(secret)})
 
 
 def digest(secret: str) -> str:

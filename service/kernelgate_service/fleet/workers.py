@@ -4,11 +4,13 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
 from kernelgate_service.audit.log import record
+from kernelgate_service.context import Service
+from kernelgate_service.database.base import table_of
 from kernelgate_service.database.signals import announce
 from kernelgate_service.fleet.settings import FleetSettings
 from kernelgate_service.fleet.tables import Token, Worker
@@ -17,6 +19,10 @@ from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_workers.protocol.messages import Presence
 
+_WORKERS = table_of(Worker)
+_NAMED = select(_WORKERS).filter_by(token_id=bindparam("token_id"), name=bindparam("name"))
+_TOUCH = update(_WORKERS).filter_by(id=bindparam("worker_id")).returning(_WORKERS.c.draining)
+
 
 def device_key(worker: str, card: str) -> str:
     return f"{worker}/{card}"
@@ -24,6 +30,23 @@ def device_key(worker: str, card: str) -> str:
 
 def find_worker(session: Session, token: Token, name: str) -> Worker | None:
     return session.scalar(select(Worker).where(Worker.token_id == token.id, Worker.name == name))
+
+
+def report(service: Service, token: Token, presence: Presence) -> bool:
+    """Takes a worker's presence, and returns whether it is draining.
+
+    Nearly every one says what the last did, and then only moves two times on.
+    """
+    database, settings = service.database, service.settings.fleet
+    for known in database.execute(_NAMED, {"token_id": token.id, "name": presence.worker}):
+        told = _told(token, presence, known.offer)
+        if not (known.taken_out or known.lent) and told.items() <= known._mapping.items():
+            for touched in database.execute(
+                _TOUCH, {"worker_id": known.id, **_times(presence, settings)}
+            ):
+                return bool(touched.draining)
+    with database.write() as session:
+        return note_presence(session, token, presence, settings).draining
 
 
 def note_presence(
@@ -37,32 +60,42 @@ def note_presence(
     if worker is None:
         worker = Worker(token_id=token.id, name=presence.worker, draining=False)
         session.add(worker)
-    worker.pools = presence.pools or token.pools
+    for column, value in (
+        _told(token, presence, worker.offer) | _times(presence, settings)
+    ).items():
+        setattr(worker, column, value)
     worker.taken_out = {
         card: entry
         for card, entry in (worker.taken_out or {}).items()
         if datetime.fromisoformat(entry["until"]) > now
     }
-    worker.devices = _marked([device.model_dump() for device in presence.devices], worker)
-    worker.versions = presence.versions
-    worker.sandboxed = presence.sandboxed
-    _note_offer(session, worker, presence)
-    worker.seen_at = now
-    worker.live_until = now + timedelta(seconds=0 if presence.leaving else settings.lease_seconds)
-    return worker
-
-
-def _note_offer(session: Session, worker: Worker, presence: Presence) -> None:
-    cards = {device.id: device.model for device in presence.devices}
-    known = (worker.offer or {}).get("cards", {})
-    if cards.keys() <= known.keys():  # A worker that is on its way out lists only its busy cards.
-        cards = known | cards
-    worker.offer = {**presence.offer.model_dump(), "cards": cards} if presence.offer else None
+    worker.devices = _marked(worker.devices, worker)
     if worker.lent:
         session.refresh(worker, ["lent"], with_for_update=True)
         theirs = Attempt.id.in_(worker.lent.values()), Attempt.state == State.RUNNING
         running = set(session.scalars(select(Attempt.id).where(*theirs)))
         worker.lent = {card: id_ for card, id_ in worker.lent.items() if id_ in running}
+    return worker
+
+
+def _told(token: Token, presence: Presence, last_offer: dict[str, Any] | None) -> dict[str, Any]:
+    """What it says of itself, by column."""
+    cards = {device.id: device.model for device in presence.devices}
+    known = (last_offer or {}).get("cards", {})
+    if cards.keys() <= known.keys():  # A worker that is on its way out lists only its busy cards.
+        cards = known | cards
+    return {
+        "pools": presence.pools or token.pools,
+        "devices": [device.model_dump() for device in presence.devices],
+        "versions": presence.versions,
+        "sandboxed": presence.sandboxed,
+        "offer": {**presence.offer.model_dump(), "cards": cards} if presence.offer else None,
+    }
+
+
+def _times(presence: Presence, settings: FleetSettings) -> dict[str, datetime]:
+    now, seconds = clock.now(), 0 if presence.leaving else settings.lease_seconds
+    return {"seen_at": now, "live_until": now + timedelta(seconds=seconds)}
 
 
 def take_out(session: Session, pool: str, device: str, why: str, until: datetime) -> None:
@@ -95,10 +128,12 @@ def set_draining(session: Session, worker: Worker, draining: bool, by: str) -> N
 def usable_devices(session: Session) -> defaultdict[str, set[str]]:
     """By pool, the healthy cards of live workers that are not draining, busy or not."""
     usable: defaultdict[str, set[str]] = defaultdict(set)
-    live = select(Worker).where(Worker.live_until > clock.now(), Worker.draining.is_(False))
-    for worker in session.scalars(live):
-        cards = {device_key(worker.name, d["id"]) for d in worker.devices if d["healthy"]}
-        for pool in worker.pools:
+    live = Worker.live_until > clock.now(), Worker.draining.is_(False)
+    for name, pools, devices in session.execute(
+        select(Worker.name, Worker.pools, Worker.devices).where(*live)
+    ):
+        cards = {device_key(name, card["id"]) for card in devices if card["healthy"]}
+        for pool in pools:
             usable[pool] |= cards
     return usable
 

@@ -165,7 +165,7 @@ def begin(session: Session, attempt: Attempt) -> None:
     attempt.started_at = clock.now()
     job = attempt.job
     _move(job, State.RUNNING, "" if job.cause == Cause.NO_WORKER else job.detail)
-    advance(session, job.run)
+    _note_change(session, job.run, [job])  # No other job can move for it, so none is read.
 
 
 def settle(
@@ -205,8 +205,12 @@ def advance(session: Session, run: Run) -> None:
     while moved:
         moves = [_advance_job(session, job, [by_name[n] for n in job.needs]) for job in run.jobs]
         moved = any(moves)
+    _note_change(session, run, run.jobs)
+
+
+def _note_change(session: Session, run: Run, deciding: Sequence[Job]) -> None:
     run.state = rules.run_state(
-        run.jobs, problem=bool(run.problem), held=bool(run.hold), cancelled=bool(run.cancellation)
+        deciding, problem=bool(run.problem), held=bool(run.hold), cancelled=bool(run.cancellation)
     )
     run.updated_at = clock.now()
     run.finished_at = None if run.state in UNFINISHED else run.finished_at or run.updated_at

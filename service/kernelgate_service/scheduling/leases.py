@@ -1,41 +1,63 @@
 """An attempt from its claim to its end: heartbeats, the worker's report, or expiry."""
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 from time import monotonic
+from typing import NamedTuple
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 from sqlalchemy import bindparam, select, update
-from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
+from kernelgate_service.database.base import table_of
 from kernelgate_service.fleet import auth, pools
 from kernelgate_service.fleet.tables import Token
 from kernelgate_service.runs import attempts, lifecycle
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.verdicts import judging
-from kernelgate_workers.protocol.messages import Finish
+from kernelgate_workers.protocol.messages import LEASE_HEADER, Finish
 
 _log = logging.getLogger(__name__)
 _FRESH_SHARE = 0.8
-# One query, built once: a large fleet asks it hundreds of times a second.
-_TOKEN_AND_ATTEMPT = pools.LIVE_TOKEN.add_columns(Attempt).outerjoin_from(
-    Token, Attempt, Attempt.id == bindparam("id")
+
+
+class Held(NamedTuple):
+    """An attempt, as the fence saw it."""
+
+    id: int
+    job_id: int
+    run_id: int
+    pool: str
+    state: str
+    lease_hash: str
+    lease_expires_at: datetime | None
+
+
+# Built once, on tables and not the ORM: a large fleet sends these hundreds of times a second.
+_ATTEMPTS, _TOKENS = table_of(Attempt), table_of(Token)
+_TOKEN_AND_ATTEMPT = (
+    select(_TOKENS.c.id, _TOKENS.c.pools, *_ATTEMPTS.c[Held._fields])
+    .outerjoin_from(_TOKENS, _ATTEMPTS, _ATTEMPTS.c.id == bindparam("attempt_id"))
+    .where(pools.IS_LIVE_TOKEN)
+)
+_EXTEND = (
+    update(_ATTEMPTS)
+    .where(_ATTEMPTS.c.id == bindparam("attempt_id"), _ATTEMPTS.c.state == State.RUNNING)
+    .returning(_ATTEMPTS.c.id)
 )
 
 
-def leased(session: Session, authorization: str, attempt_id: int, lease: str) -> Attempt:
+def leased(request: Request, attempt_id: int) -> Held:
     """The fence: nothing is read or written for an attempt without passing here."""
-    asked = {"secret_hash": pools.digest(auth.secret_in(authorization)), "id": attempt_id}
-    if (found := session.execute(_TOKEN_AND_ATTEMPT, asked).first()) is None:
-        raise auth.unknown_token()
-    token: Token = found[0]
-    attempt: Attempt | None = found[1]
-    if attempt is not None and attempt.pool not in token.pools:
+    token_id, served, *found = auth.ask_as_bearer(
+        request, _TOKEN_AND_ATTEMPT, attempt_id=attempt_id
+    )
+    attempt, lease = Held(*found), request.headers.get(LEASE_HEADER, "")
+    if attempt.id is not None and attempt.pool not in served:
         raise HTTPException(403, "This attempt belongs to another pool.")
-    if attempt is None or attempt.lease_hash != pools.digest(f"{token.id}:{lease}"):
+    if attempt.lease_hash != pools.digest(f"{token_id}:{lease}"):
         raise _lost()
     return attempt
 
@@ -44,29 +66,25 @@ def _lost() -> HTTPException:
     return HTTPException(409, "This lease has expired, or was never yours.")
 
 
-def is_wearing_out(service: Service, attempt: Attempt) -> bool:
-    """Heartbeats come often so that a cancel arrives soon. Only some need to write."""
-    fresh = timedelta(seconds=service.settings.fleet.lease_seconds * _FRESH_SHARE)
-    return not attempt.lease_expires_at or attempt.lease_expires_at - clock.now() < fresh
+def renew(service: Service, attempt: Held | Attempt) -> bool:
+    """False once the attempt is no longer wanted.
+
+    Heartbeats come often so that a cancel arrives soon. Only some need to write.
+    """
+    if attempt.state != State.RUNNING:
+        return False
+    now, lease = clock.now(), timedelta(seconds=service.settings.fleet.lease_seconds)
+    if attempt.lease_expires_at and attempt.lease_expires_at - now >= lease * _FRESH_SHARE:
+        return True
+    values = {"attempt_id": attempt.id, "lease_expires_at": now + lease}
+    return bool(service.database.execute(_EXTEND, values))
 
 
-def extend(service: Service, attempt: Attempt) -> bool:
-    """False once the attempt is no longer wanted."""
-    until = clock.now() + timedelta(seconds=service.settings.fleet.lease_seconds)
-    with service.database.write() as session:
-        still_running = update(Attempt).where(
-            Attempt.id == attempt.id, Attempt.state == State.RUNNING
-        )
-        extended = still_running.values(lease_expires_at=until).returning(Attempt.id)
-        return session.scalar(extended) is not None
-
-
-def finish(service: Service, attempt: Attempt, report: Finish) -> None:
+def finish(service: Service, attempt: Held | Attempt, report: Finish) -> None:
     """Ends a leased attempt. A repeat, or a report on a cancelled attempt, changes nothing."""
     if attempt.state != State.RUNNING:
         return
-    if is_wearing_out(service, attempt):
-        extend(service, attempt)  # Reading a large report takes a while.
+    renew(service, attempt)  # Reading a large report takes a while.
     reports = judging.read_reports(service, attempt.id)
     with service.database.write() as session:
         lifecycle.lock_run(session, attempt.run_id)

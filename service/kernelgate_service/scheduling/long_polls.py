@@ -56,15 +56,14 @@ async def wait_for_work(
                     continue
                 if await request.is_disconnected():
                     break
-                authorization = request.headers["Authorization"]
-                found = await run_in_threadpool(_look_again, service, authorization, claim, line)
+                found = await run_in_threadpool(_look_again, request, service, claim, line)
     return found
 
 
-def _look_again(service: Service, authorization: str, claim: Claim, line: _Line) -> int | None:
+def _look_again(request: Request, service: Service, claim: Claim, line: _Line) -> int | None:
     started = time.monotonic()
+    token = bearer(request)  # It may have been revoked during the wait.
     with service.database.read() as session:
-        token = bearer(session, authorization)  # It may have been revoked during the wait.
         waiting = Attempt.state == State.QUEUED, Attempt.pool.in_(token.pools)
         if session.scalar(select(Attempt.id).where(*waiting).limit(1)) is None:
             line.empty_at = started

@@ -25,12 +25,14 @@ def watch_unserved(service: Service) -> None:
     now = clock.now()
     patience = timedelta(minutes=service.settings.fleet.no_worker_minutes)
     with service.database.read() as session:
-        usable = usable_devices(session)
         queued = session.execute(
             select(Attempt.id, Attempt.run_id, Attempt.pool, Attempt.require_device)
             .add_columns(Attempt.unserved_since, Attempt.demands, Attempt.avoid_device)
             .where(Attempt.state == State.QUEUED)
         ).all()
+        if not queued:
+            return
+        usable = usable_devices(session)
         workers = known_workers(session) if any(row.demands for row in queued) else []
     for attempt_id, run_id, pool, device, since, demands, avoided in queued:
         able = able_devices(demands, pool, workers) if demands else usable[pool]

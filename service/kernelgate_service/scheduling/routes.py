@@ -2,15 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import joinedload
 from starlette.concurrency import run_in_threadpool
 
-from kernelgate_service.context import Service, ServiceDep
+from kernelgate_service.context import Service, ServiceDep, service_of
 from kernelgate_service.database.base import MAX_ID
 from kernelgate_service.fleet.auth import WorkerToken
+from kernelgate_service.fleet.routes import json_reply
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.scheduling import assignments, leases, long_polls
@@ -19,6 +20,10 @@ from kernelgate_workers.protocol import messages
 
 router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
 
+busy_router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
+
+# So much of a log is read before the fence, which spares most requests a second turn on a thread.
+_UNCHECKED_BYTES = 2**16
 _BYTES = "application/octet-stream"
 _WITH_JOB_AND_RUN = (
     select(Attempt)
@@ -27,20 +32,17 @@ _WITH_JOB_AND_RUN = (
 )
 
 
-def _leased(
-    service: ServiceDep,
-    attempt_id: Annotated[int, Path(ge=1, le=MAX_ID)],
-    authorization: Annotated[str, Header()] = "",
-    lease: Annotated[str, Header(alias=messages.LEASE_HEADER)] = "",
-) -> Attempt:
-    with service.database.read() as session:
-        return leases.leased(session, authorization, attempt_id, lease)
+_AttemptId = Annotated[int, Path(ge=1, le=MAX_ID)]
 
 
-Leased = Annotated[Attempt, Depends(_leased)]
+def _leased(request: Request, attempt_id: _AttemptId) -> leases.Held:
+    return leases.leased(request, attempt_id)
 
 
-@router.post("/claim", response_model=None)
+Leased = Annotated[leases.Held, Depends(_leased)]
+
+
+@busy_router.post("/claim", response_model=None)
 async def claim(
     request: Request, service: ServiceDep, token: WorkerToken, claim: messages.Claim
 ) -> Response:
@@ -59,15 +61,13 @@ def _assign(service: Service, attempt_id: int) -> Response:
             service, attempt, messages.Finish(outcome=error.outcome, message=str(error)[:2000])
         )
         return Response(status_code=204)
-    return Response(assignment.model_dump_json(), media_type="application/json")
+    return json_reply(assignment)
 
 
-@router.post("/attempts/{attempt_id}/heartbeat")
-async def heartbeat(service: ServiceDep, attempt: Leased) -> messages.HeartbeatReply:
-    wanted = attempt.state == State.RUNNING
-    if wanted and leases.is_wearing_out(service, attempt):
-        wanted = await run_in_threadpool(leases.extend, service, attempt)
-    return messages.HeartbeatReply(cancel=not wanted)
+@busy_router.post("/attempts/{attempt_id}/heartbeat")
+def heartbeat(request: Request, attempt_id: _AttemptId) -> Response:
+    wanted = leases.renew(service_of(request), leases.leased(request, attempt_id))
+    return json_reply(messages.HeartbeatReply(cancel=not wanted))
 
 
 @router.post("/attempts/{attempt_id}/source")
@@ -88,21 +88,29 @@ def download(service: ServiceDep, attempt: Leased, sha256: messages.Sha256) -> R
     return StreamingResponse(blobs.chunks(service.blobs, sha256), 200, length, _BYTES)
 
 
-@router.put("/attempts/{attempt_id}/log")
+@busy_router.put("/attempts/{attempt_id}/log")
 async def log(
-    request: Request, service: ServiceDep, attempt: Leased, offset: Annotated[int, Query(ge=0)]
-) -> messages.LogReply:
+    request: Request, attempt_id: _AttemptId, offset: Annotated[int, Query(ge=0)]
+) -> Response:
     chunk = bytearray()
     async for part in request.stream():
+        if len(chunk) <= _UNCHECKED_BYTES < len(chunk) + len(part):
+            await run_in_threadpool(leases.leased, request, attempt_id)
         chunk += part
         if len(chunk) > messages.MAX_LOG_CHUNK_BYTES:
             raise HTTPException(
                 413, f"A log chunk may hold {messages.MAX_LOG_CHUNK_BYTES:,} bytes."
             )
+    return await run_in_threadpool(_keep_log, request, attempt_id, offset, bytes(chunk))
+
+
+def _keep_log(request: Request, attempt_id: int, offset: int, chunk: bytes) -> Response:
+    service, attempt = service_of(request), leases.leased(request, attempt_id)
     if attempt.state not in (State.RUNNING, State.CANCELLED):
         raise HTTPException(409, "This attempt has ended.")
-    size = await run_in_threadpool(service.logs.write, attempt.id, offset, bytes(chunk))
-    return messages.LogReply(size=size, full=size > service.logs.limit)
+    cancel = not leases.renew(service, attempt)
+    size = service.logs.write(attempt.id, offset, chunk)
+    return json_reply(messages.LogReply(size=size, full=size > service.logs.limit, cancel=cancel))
 
 
 @router.put("/attempts/{attempt_id}/files", status_code=204)
@@ -115,6 +123,7 @@ async def upload(
     await uploads.receive(service, attempt.id, file, request.stream())
 
 
-@router.post("/attempts/{attempt_id}/finish", status_code=204)
-def finish(service: ServiceDep, attempt: Leased, report: messages.Finish) -> None:
-    leases.finish(service, attempt, report)
+@busy_router.post("/attempts/{attempt_id}/finish")
+def finish(request: Request, attempt: Leased, report: messages.Finish) -> Response:
+    leases.finish(service_of(request), attempt, report)
+    return Response(status_code=204)

@@ -10,7 +10,7 @@ class Logs:
         self.limit = limit
 
     def path(self, attempt_id: int) -> Path:
-        return self._root / str(attempt_id // 1000) / f"{attempt_id}.log"
+        return self._root / f"{attempt_id // 1000}/{attempt_id}.log"
 
     def size(self, attempt_id: int) -> int:
         try:
@@ -33,11 +33,13 @@ class Logs:
             )
             kept += notice.encode()
         path = self.path(attempt_id)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not size:
+            path.parent.mkdir(parents=True, exist_ok=True)
         # Written at its place and not appended, so two copies of one request do no harm.
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as log:
-            log.seek(size)
-            log.write(kept)
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb", 0) as log:
+            written = 0
+            while written < len(kept):
+                written += os.pwrite(log.fileno(), kept[written:], size + written)
         return size + len(kept)
 
     def read(self, attempt_id: int, offset: int, length: int) -> bytes:

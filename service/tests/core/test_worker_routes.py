@@ -6,16 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelgate_service.fleet import pools
-from kernelgate_service.fleet.routes import router as fleet_routes
+from kernelgate_service.fleet.routes import busy_router as fleet_routes
 from kernelgate_service.repositories import upkeep
-from kernelgate_service.scheduling.routes import router as scheduling_routes
+from kernelgate_service.scheduling import routes
 from kernelgate_service.storage.logs import Logs
 from kernelgate_workers.protocol.messages import LEASE_HEADER, Conform
 from service.tests.support import ScriptedWorker, job, start, states
 
 ROUTES = [
-    (method, route.path)
-    for route in (*fleet_routes.routes, *scheduling_routes.routes)
+    (method, route.path + "?offset=0")
+    for route in (*fleet_routes.routes, *routes.router.routes, *routes.busy_router.routes)
     for method in route.methods
 ]
 

@@ -37,6 +37,7 @@ class Lease:
         self._cancelled = False
         self._lost = False
         self._beats = 0
+        self._beat_at = time.monotonic()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True).start()
@@ -53,6 +54,11 @@ class Lease:
             raise Cancelled("It was cancelled.")
         if self.stopping.is_set():
             raise Infrastructure(STOPPED)
+
+    def note_beat(self, cancel: bool) -> None:
+        """The service has renewed the lease, so the next heartbeat can wait."""
+        self._cancelled |= cancel
+        self._beat_at = time.monotonic()
 
     def watched(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -95,13 +101,16 @@ class Lease:
 
     def _keep_beating(self) -> None:
         pause = self._ticket.heartbeat_seconds
-        while not (self._released.wait(pause) or self._lost):
+        while not (self._released.wait(self._beat_at + pause - time.monotonic()) or self._lost):
+            if time.monotonic() < self._beat_at + pause:
+                continue
             with suppress(Unavailable):
                 try:
                     reply = self.send("POST", "heartbeat", timeout=max(2 * pause, 5))
-                    self._cancelled = parse(HeartbeatReply, reply).cancel
+                    self.note_beat(parse(HeartbeatReply, reply).cancel)
                     self._beats += 1
                 except Refused as refusal:
                     self._lost = refusal.status in (403, 409)
                 except ShutOut:
                     self._lost = True
+            self._beat_at = time.monotonic()

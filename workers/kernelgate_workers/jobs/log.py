@@ -13,7 +13,8 @@ from kernelgate_workers.jobs.lease import Lease
 from kernelgate_workers.jobs.masking import Masker
 from kernelgate_workers.protocol.messages import LogReply
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 5
+# Under the time between heartbeats, so that a job which keeps printing needs none.
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.25, 4.5
 # Proxies commonly refuse a larger body.
 _CHUNK_BYTES = 2**20
 
@@ -85,6 +86,8 @@ class LogSender:
                 body = self._lease.send("PUT", "log", params={"offset": self._sent}, content=chunk)
                 reply = parse(LogReply, body)
                 self._sent, self._full = reply.size, reply.full
+                if reply.cancel is not None:
+                    self._lease.note_beat(reply.cancel)
 
     def _keep_sending(self) -> None:
         pause, started = _SHORTEST_PAUSE, time.monotonic()

@@ -217,6 +217,7 @@ class SourceRequest(BaseModel):
 class LogReply(BaseModel):
     size: int  # Send from here next.
     full: bool  # The limit is reached; send no more.
+    cancel: bool | None = None  # As a heartbeat's. Where it is given, this counted as one.
 
 
 class Finish(BaseModel):
