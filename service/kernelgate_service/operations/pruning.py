@@ -2,14 +2,15 @@
 
 import logging
 import shutil
-from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
+from typing import TypeVar
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, union, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Select, delete, func, select, update
+from sqlalchemy.orm import Session, aliased
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
@@ -20,13 +21,15 @@ from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.storage.tables import StoredFile
+from kernelgate_service.storage.tables import IS_ARTIFACT, StoredFile
 from kernelgate_service.storage.uploads import INCOMING, blob_lock
 
 _log = logging.getLogger(__name__)
-_ON_A_BRANCH = Run.event.in_((Event.PUSH, Event.SCHEDULE))
+_BRANCH_EVENTS = (Event.PUSH, Event.SCHEDULE)
+_ON_A_BRANCH = Run.event.in_(_BRANCH_EVENTS)
 _WORKER_DAYS = 30
-_BLOBS_A_QUERY = 2000
+_ITEMS_A_QUERY = 2000
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -38,21 +41,15 @@ class Pruned:
 
 def prune(service: Service) -> Pruned:
     keep = service.settings.retention
+    stale = _ON_A_BRANCH & _ended_before(keep.branch_artifact_days)
+    stale |= ~_ON_A_BRANCH & _ended_before(keep.pull_request_artifact_days)
     with service.database.read() as session:
-        kept = _latest_green_runs(session)
-
-        def finished(*conditions: ColumnElement[bool]) -> list[int]:
-            return [i for i in session.scalars(select(Run.id).where(*conditions)) if i not in kept]
-
-        old_runs = finished(Run.finished_at < _days_ago(keep.run_days))
-        has_artifacts = exists().where(
-            Attempt.run_id == Run.id,
-            StoredFile.attempt_id == Attempt.id,
-            StoredFile.kind == "artifact",
-        )
-        stale = _ON_A_BRANCH & (Run.finished_at < _days_ago(keep.branch_artifact_days))
-        stale |= ~_ON_A_BRANCH & (Run.finished_at < _days_ago(keep.pull_request_artifact_days))
-        old_builds = finished(stale, has_artifacts)
+        old_runs = _not_kept(session, _ended_before(keep.run_days))
+        old_builds = [
+            run_id
+            for batch in _batches(_runs_with_artifacts(session))
+            for run_id in _not_kept(session, stale & Run.id.in_(batch))
+        ]
     artifacts = sum(_delete_artifacts(service, run_id) for run_id in old_builds)
     runs = sum(_delete_run(service, run_id) for run_id in old_runs)
     _delete_leftovers(service)
@@ -64,14 +61,50 @@ def _days_ago(days: float) -> datetime:
     return clock.now() - timedelta(days=days)
 
 
-def _latest_green_runs(session: Session) -> set[int]:
-    """Each branch's last passed run and the last in which each job passed; and releases."""
-    latest = select(func.max(Run.id)).where(_ON_A_BRANCH).group_by(Run.repository, Run.branch)
-    whole = latest.where(Run.state == State.PASSED)
-    by_job = latest.join(Run.jobs).where(Job.state == State.PASSED).group_by(Job.name)
-    with_job = whole.join(Run.jobs).where(Job.state == State.PASSED).group_by(Job.name)
-    releases = select(Run.id).filter_by(event=Event.TAG, state=State.PASSED)
-    return set(session.scalars(union(whole, by_job, with_job, releases)))
+def _batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+    rest = iter(items)
+    while batch := list(islice(rest, _ITEMS_A_QUERY)):
+        yield batch
+
+
+def _ended_before(days: float) -> ColumnElement[bool]:
+    return (Run.finished_at < _days_ago(days)) & (
+        Run.created_at < _days_ago(days)
+    )  # For its index.
+
+
+def _runs_with_artifacts(session: Session) -> list[int]:
+    owners = select(StoredFile.attempt_id).where(IS_ARTIFACT).distinct().subquery()
+    its_run = select(Attempt.run_id).where(Attempt.id == owners.c.attempt_id).scalar_subquery()
+    return list(session.scalars(select(its_run).select_from(owners).distinct()))
+
+
+def _not_kept(session: Session, among: ColumnElement[bool]) -> list[int]:
+    """Kept are releases, a branch's last passed run, and the last in which each job passed.
+
+    Each run is asked for a successor, which is nearly always the next, so no history is read.
+    """
+    passed, later, its_job = Run.state == State.PASSED, aliased(Run), aliased(Job)
+
+    def none_later(successors: Select[int]) -> ColumnElement[bool]:
+        same_branch = later.repository == Run.repository, later.branch == Run.branch
+        following = successors.where(*same_branch, later.id > Run.id).order_by(later.id).limit(1)
+        firsts = (following.where(later.event == e).correlate(Run, Job) for e in _BRANCH_EVENTS)
+        return func.coalesce(*(first.scalar_subquery() for first in firsts)).is_(None)
+
+    as_good = select(later.id).where((later.state == State.PASSED) | ~passed)
+    passing = as_good.join(its_job, its_job.run_id == later.id).where(
+        its_job.name == Job.name, its_job.state == State.PASSED
+    )
+    last_pass = Job.run_id == Run.id, Job.state == State.PASSED, none_later(passing)
+    has_one = (
+        select(Job.id).where(*last_pass).limit(1).correlate(Run).scalar_subquery().is_not(None)
+    )
+    kept = _ON_A_BRANCH & ((passed & none_later(as_good)) | has_one)
+    kept |= passed & (Run.event == Event.TAG)
+    return [
+        run_id for run_id, stays in session.execute(select(Run.id, kept).where(among)) if not stays
+    ]
 
 
 def _delete_artifacts(service: Service, run_id: int) -> int:
@@ -125,19 +158,27 @@ def _delete_leftovers(service: Service) -> None:
 
 
 def _tidy_mirrors(service: Service) -> None:
-    closed = defaultdict(list)
-    with service.database.read() as session:
-        ended = select(PullRequest.repository, PullRequest.number).where(
-            PullRequest.state != "open"
-        )
-        for repository, number in session.execute(ended):
-            closed[repository].append(f"refs/pull/{number}/head")
-    by_path = {service.mirror(repository).path: refs for repository, refs in closed.items()}
+    names = {service.mirror(each.name).path: each.name for each in service.settings.repositories}
     for path in service.home.glob("mirrors/*.git"):
         try:
-            upkeep.collect_garbage(path, by_path.get(path, ()))
+            closed = (
+                _closed_pulls(service, names[path], upkeep.pulls(path)) if path in names else []
+            )
+            upkeep.collect_garbage(path, [f"refs/pull/{number}/head" for number in closed])
         except GitError as error:
             _log.warning("could not tidy %s: %s", path, error)
+
+
+def _closed_pulls(service: Service, repository: str, numbers: list[int]) -> list[int]:
+    closed = select(PullRequest.number).where(
+        PullRequest.repository == repository, PullRequest.state != "open"
+    )
+    with service.database.read() as session:
+        return [
+            number
+            for batch in _batches(numbers)
+            for number in session.scalars(closed.where(PullRequest.number.in_(batch)))
+        ]
 
 
 def _delete_unused_blobs(service: Service) -> int:
@@ -146,8 +187,8 @@ def _delete_unused_blobs(service: Service) -> int:
             used = select(StoredFile.sha256).where(StoredFile.sha256.in_(hashes)).distinct()
             return set(hashes).difference(session.scalars(used))
 
-    deleted, listing = 0, iter(service.blobs.listing())
-    while batch := list(islice(listing, _BLOBS_A_QUERY)):
+    deleted = 0
+    for batch in _batches(service.blobs.listing()):
         for sha256 in unused(batch):
             with service.database.exclusive(blob_lock(sha256), wait=True):
                 if unused([sha256]):

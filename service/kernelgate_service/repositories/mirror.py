@@ -117,7 +117,7 @@ class Mirror:
             ["git", "cat-file", "blob", name],
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=self._environment(),
+            env=_environment(self.path),
         ) as reader:
             assert reader.stdout
             content = reader.stdout.read(limit + 1)
@@ -143,7 +143,7 @@ class Mirror:
         known = [line.split()[0] for line in found.decode().splitlines() if " commit " in line]
         command = ["git", "pack-objects", "--quiet", "--revs", "--thin", "--stdout"]
         with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self._environment()
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=_environment(self.path)
         ) as packer:
             assert packer.stdin
             assert packer.stdout
@@ -155,36 +155,49 @@ class Mirror:
             raise GitError(f"could not pack {commit}")
 
     def git(self, *arguments: str, env: Mapping[str, str] | None = None) -> str:
-        done = self._run(arguments, env)
-        if done.returncode:
-            raise GitError(_complaint(done))
-        return done.stdout.decode(errors="replace").removesuffix("\n")
+        return git(self.path, *arguments, env=env).decode(errors="replace").removesuffix("\n")
 
     def _run(
         self, arguments: Sequence[str], env: Mapping[str, str] | None = None, stdin: bytes = b""
     ) -> subprocess.CompletedProcess[bytes]:
-        try:
-            return subprocess.run(
-                ["git", *arguments],
-                input=stdin,
-                capture_output=True,
-                env={**self._environment(), **(env or {})},
-                timeout=_TIMEOUT_SECONDS,
-                check=False,
-            )
-        except subprocess.TimeoutExpired:
-            raise GitError(f"git {arguments[0]} took over {_TIMEOUT_SECONDS} s") from None
+        return _run(self.path, arguments, env, stdin)
 
-    def _environment(self) -> dict[str, str]:
-        return {
-            **os.environ,
-            **config_variables({}),
-            "GIT_DIR": str(self.path),
-            "GIT_TERMINAL_PROMPT": "0",
-            "GIT_HTTP_LOW_SPEED_LIMIT": "1",
-            "GIT_HTTP_LOW_SPEED_TIME": "60",
-            "LC_ALL": "C",
-        }
+
+def git(
+    repository: Path, *arguments: str, env: Mapping[str, str] | None = None, stdin: bytes = b""
+) -> bytes:
+    done = _run(repository, arguments, env, stdin)
+    if done.returncode:
+        raise GitError(_complaint(done))
+    return done.stdout
+
+
+def _run(
+    repository: Path, arguments: Sequence[str], env: Mapping[str, str] | None, stdin: bytes
+) -> subprocess.CompletedProcess[bytes]:
+    try:
+        return subprocess.run(
+            ["git", *arguments],
+            input=stdin,
+            capture_output=True,
+            env={**_environment(repository), **(env or {})},
+            timeout=_TIMEOUT_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git {arguments[0]} took over {_TIMEOUT_SECONDS} s") from None
+
+
+def _environment(repository: Path) -> dict[str, str]:
+    return {
+        **os.environ,
+        **config_variables({}),
+        "GIT_DIR": str(repository),
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+        "GIT_HTTP_LOW_SPEED_TIME": "60",
+        "LC_ALL": "C",
+    }
 
 
 def config_variables(config: Mapping[str, str]) -> dict[str, str]:

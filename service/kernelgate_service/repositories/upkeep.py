@@ -1,15 +1,19 @@
 """What must see a mirror's pinned commits as refs: collecting garbage, and copying it."""
 
+import os
+import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kernelgate_service.repositories.mirror import PINS, GitError
+from kernelgate_service.repositories.mirror import PINS, config_variables, git
 
 _PIN_REFS = "refs/pinned/"
+_MAY_COLLECT = config_variables(
+    {"gc.auto": "6700", "gc.autoDetach": "false"}
+)  # Git's own threshold.
 
 
 def collect_garbage(
@@ -22,17 +26,22 @@ def collect_garbage(
     for ref in pin_refs:
         (mirror / PINS / refs[ref]).touch()
     gone = [*pin_refs, *(ref for ref in unwanted_refs if ref in refs)]
-    _git(mirror, "update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in gone))
-    _git(mirror, "pack-refs", "--all")
+    deletions = os.fsencode("".join(f"delete {ref}\n" for ref in gone))
+    git(mirror, "update-ref", "--stdin", stdin=deletions)
+    git(mirror, "pack-refs", "--all")
     with _with_pins_as_refs(mirror) as view:
-        _git(
-            view, "-c", "gc.autoDetach=false", "gc", "--quiet", "--prune=now" if force else "--auto"
-        )
+        git(view, "gc", "--quiet", "--prune=now" if force else "--auto", env=_MAY_COLLECT)
+
+
+def pulls(mirror: Path) -> list[int]:
+    """The pull requests whose heads it holds."""
+    found = (re.fullmatch(r"refs/pull/(\d+)/head", ref) for ref in _refs(mirror))
+    return [int(each[1]) for each in found if each]
 
 
 def copy(mirror: Path, target: Path) -> None:
     with _with_pins_as_refs(mirror) as view:
-        _git(view, "clone", "--quiet", "--mirror", "--no-local", str(view), str(target))
+        git(view, "clone", "--quiet", "--mirror", "--no-local", str(view), str(target))
 
 
 @contextmanager
@@ -49,19 +58,7 @@ def _with_pins_as_refs(mirror: Path) -> Iterator[Path]:
 
 
 def _refs(mirror: Path) -> dict[str, str]:
-    listed = _git(mirror, "for-each-ref", "--format=%(refname) %(objectname)").split("\n")[:-1]
-    return {ref: commit for ref, _, commit in (line.rpartition(" ") for line in listed)}
-
-
-def _git(repository: Path, *arguments: str, stdin: str = "") -> str:
-    done = subprocess.run(
-        ["git", f"--git-dir={repository}", *arguments],
-        input=stdin,
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-        check=False,
-    )
-    if done.returncode:
-        raise GitError(done.stderr.strip()[:1000])
-    return done.stdout
+    listed = os.fsdecode(git(mirror, "for-each-ref", "--format=%(refname) %(objectname)"))
+    return {
+        ref: commit for ref, _, commit in (line.rpartition(" ") for line in listed.split("\n")[:-1])
+    }

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -82,6 +84,30 @@ def test_pruning_keeps_recent_work_and_a_branchs_latest_green_build(service, wor
     assert not old_log.exists()
     with service.database.read() as session:
         assert set(session.scalars(select(Run.id))) == {latest_green, recent}
+
+
+def test_pruning_keeps_exactly_the_last_passes_of_each_branch(service, clock):
+    dice, last, releases = random.Random(0), {}, set()
+    for _ in range(60):
+        branch, event = dice.choice("ab"), dice.choice(["push", "schedule", "pull_request", "tag"])
+        jobs = map(job, dice.sample("uvwxyz", 2))
+        run_id = start(service, *jobs, branch=branch, event=event)
+        with service.database.write() as session:
+            run = lifecycle.lock_run(session, run_id)
+            for each in run.jobs:
+                lifecycle.settle(
+                    session, each, dice.choice(["passed", "passed", "failed", "skipped"])
+                )
+            green, passes = run.state == "passed", [j.name for j in run.jobs if j.state == "passed"]
+        if event == "tag" and green:
+            releases.add(run_id)
+        elif event in ("push", "schedule"):
+            last |= {(branch, name): run_id for name in passes}
+            last |= {(branch, name, "green"): run_id for name in [*passes, None] if green}
+    clock.advance(days=91)
+    assert prune(service).runs > 20
+    with service.database.read() as session:
+        assert set(session.scalars(select(Run.id))) == {*last.values(), *releases}
 
 
 def test_a_rerun_after_pruning_builds_again(service, worker, clock):

@@ -4,11 +4,13 @@ import subprocess
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import text
 
-from kernelgate_service.fleet import pools
+from kernelgate_service.fleet import pools, workers
 from kernelgate_service.fleet.routes import busy_router as fleet_routes
 from kernelgate_service.repositories import upkeep
-from kernelgate_service.scheduling import routes
+from kernelgate_service.runs import lifecycle
+from kernelgate_service.scheduling import leases, routes
 from kernelgate_service.storage.logs import Logs
 from kernelgate_workers.protocol.messages import LEASE_HEADER, Conform
 from service.tests.support import ScriptedWorker, job, start, states
@@ -50,6 +52,47 @@ def test_every_worker_route_refuses_strangers_other_pools_and_revoked_tokens(ser
         pools.revoke_token(session, owner.token_id)
     assert statuses(owner.secret) == {401}
     assert states(service, run) == {"ops": "running"}
+
+
+def test_a_log_chunk_renews_the_lease_and_brings_back_a_cancel(service, worker, clock):
+    run = start(service, job("unit"))
+    claimed = worker.claim()
+    clock.advance(seconds=59)
+    assert claimed.log(b"a").json() == {"size": 1, "full": False, "cancel": False}
+    clock.advance(seconds=59)
+    leases.expire_overdue(service)
+    assert states(service, run) == {"unit": "running"}
+    with service.database.write() as session:
+        lifecycle.cancel(session, lifecycle.lock_run(session, run), "No longer wanted.")
+    assert claimed.log(b"b", 1).json() == {"size": 2, "full": False, "cancel": True}
+
+
+def test_a_strangers_long_log_is_refused_before_its_limit(worker):
+    worker.secret = "unknown"
+    assert worker.request("PUT", "attempts/1/log?offset=0", content=bytes(2**23)).status_code == 401
+
+
+def test_a_repeated_presence_keeps_a_worker_live_and_tells_it_to_drain(service, worker, clock):
+    clock.advance(hours=1)
+    assert not worker.present()["draining"]
+    with service.database.write() as session:
+        assert workers.usable_devices(session)["cpu"] == {"bench/0"}
+        workers.set_draining(session, workers.workers_of(session, "cpu")[0], True, "admin")
+    assert worker.present()["draining"]
+
+
+def test_a_heartbeat_outlasts_the_loss_of_its_connection(service, worker, clock):
+    start(service, job("unit"))
+    claimed = worker.claim()
+    claimed.heartbeat()
+    if not service.database.is_sqlite:
+        others = "datname = current_database() AND pid != pg_backend_pid()"
+        with service.database.read() as session:
+            session.execute(
+                text(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE {others}")
+            )
+    clock.advance(seconds=30)
+    assert claimed.heartbeat().json() == {"cancel": False}
 
 
 def test_a_huge_request_is_refused(worker):
