@@ -1,77 +1,89 @@
-"""Runs one command, and outlives every process that it starts. A script; standard library only.
+"""Runs commands, and outlives every process that they start. A script; standard library only.
 
-Its standard input is a pipe from the worker. When that closes, because the job is to stop or the
-worker has died, it ends the whole tree. What to run comes first on it.
+Its standard input is a socket to the worker. A command comes on it, with the descriptors for its
+output and its locks, and once its whole tree has ended the exit code goes back. When the socket
+closes, because the job is to stop or the worker has died, it ends the tree and exits.
 
-It starts once for each command, so it loads few modules: `json` and `subprocess` would double that.
+It then waits for another command, since starting Python costs more than a small job does.
 """
 
-import marshal
+import ctypes
+import json
 import os
 import select
 import signal
+import socket
+import subprocess
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 GRACE_SECONDS = 3
 CANNOT_START = 126
 _PR_SET_CHILD_SUBREAPER = 36
+_MOST_DESCRIPTORS = 16
 
 
-def main() -> int:
-    try:
-        command, env, cwd, cleanup = marshal.load(sys.stdin.buffer)
-    except EOFError:
-        return CANNOT_START
+def main() -> None:
     _adopt_orphans()
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    child = os.fork() or _become(command, env, cwd)
+    with socket.socket(fileno=0) as worker, suppress(ConnectionError, json.JSONDecodeError):
+        clean = True
+        while clean and (descriptors := socket.recv_fds(worker, 1, _MOST_DESCRIPTORS)[1]):
+            with worker.makefile("rb") as orders:
+                order = json.loads(orders.readline())
+            code, clean = _keep(worker, woken, descriptors[0], *order)
+            for descriptor in descriptors:
+                os.close(descriptor)
+            worker.sendall(json.dumps([code, clean]).encode())
 
+
+def _keep(
+    worker: socket.socket,
+    woken: int,
+    output: int,
+    command: list[str],
+    env: dict[str, str],
+    cwd: str,
+    cleanup: list[str],
+) -> tuple[int, bool]:
+    """The exit code, and whether it left no process behind."""
+    try:  # The command gets no input and none of the worker's locks.
+        child = subprocess.Popen(
+            command,
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            process_group=0,
+        )
+    except (OSError, ValueError) as error:
+        why = f"kernelgate: cannot run {command[0]}: {getattr(error, 'strerror', error)}\n"
+        os.write(output, why.encode(errors="replace"))
+        return CANNOT_START, True
     codes: dict[int, int] = {}
-    while _reap(codes) and child not in codes:
-        if sys.stdin in select.select([sys.stdin, woken], [], [])[0]:
+    while _reap(codes) and child.pid not in codes:
+        if worker in select.select([worker, woken], [], [])[0]:
             break
         os.read(woken, 4096)
-    _end_tree(child, codes)
+    _end_tree(child.pid, codes)
+    code = child.returncode = codes.get(child.pid, -signal.SIGKILL)
     if cleanup:
-        _clean_up(cleanup, env)
-    code = codes.get(child, -signal.SIGKILL)
-    return code if code >= 0 else 128 - code
-
-
-def _become(command: list[str], env: dict[str, str], cwd: str) -> int:
-    """Never returns. The command gets no input and none of the worker's locks."""
-    try:
-        os.setpgid(0, 0)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)  # noqa: PTH208
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        os.chdir(cwd)
-        os.execvpe(command[0], command, env)
-    except (OSError, ValueError) as error:
-        why = getattr(error, "strerror", error)
-        print(f"kernelgate: cannot run {command[0]}: {why}", flush=True)
-    finally:
-        os._exit(CANNOT_START)
-
-
-def _clean_up(command: list[str], env: dict[str, str]) -> None:
-    import subprocess
-    from contextlib import suppress
-
-    with suppress(OSError, subprocess.TimeoutExpired):
-        subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+        with suppress(OSError, subprocess.TimeoutExpired):
+            subprocess.run(
+                cleanup, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
+            )
+    return code if code >= 0 else 128 - code, not _reap(codes)
 
 
 def _adopt_orphans() -> None:
     """On Linux, a process that detaches itself becomes this one's child and not init's."""
     if sys.platform == "linux":
-        import ctypes
-
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
@@ -90,8 +102,6 @@ def _reap(codes: dict[int, int]) -> bool:
 def _end_tree(group: int, codes: dict[int, int]) -> None:
     if sys.platform == "linux" and not _reap(codes):
         return
-    from contextlib import suppress
-
     started = time.monotonic()
     asked: set[int] = set()
     # A process stuck in a driver cannot be killed, so the wait has an end.
@@ -118,16 +128,15 @@ def _tree(group: int, seen: set[int]) -> set[int]:
 
 def _processes() -> list[tuple[int, int, int]]:
     """Each live process's id, parent and group."""
-    import subprocess
-    from contextlib import suppress
-
     if sys.platform == "linux":
         rows = []
-        for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
-            with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:  # noqa: PTH123
-                state, parent, group = file.read().rpartition(b")")[2].split()[:3] or [b"Z"] * 3
+        for stat in (f / "stat" for f in Path("/proc").iterdir() if f.name.isdigit()):
+            with suppress(OSError):
+                state, parent, group = (
+                    stat.read_bytes().rpartition(b")")[2].split()[:3] or [b"Z"] * 3
+                )
                 if state != b"Z":
-                    rows.append((int(name), int(parent), int(group)))
+                    rows.append((int(stat.parent.name), int(parent), int(group)))
         return rows
     command = ["/bin/ps", "-axo", "pid=,ppid=,pgid=,state="]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as ps:
@@ -140,4 +149,4 @@ def _processes() -> list[tuple[int, int, int]]:
 
 
 if __name__ == "__main__":
-    os._exit(main())  # An orderly end would take as long as the start.
+    main()

@@ -1,8 +1,10 @@
 """Running a command so that nothing it starts survives it, or the worker."""
 
-import marshal
+import atexit
+import json
 import os
 import selectors
+import socket
 import subprocess
 import sys
 import time
@@ -15,6 +17,50 @@ from kernelgate_workers.errors import TimedOut
 _KEEPER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
 _WATCH_SECONDS = 0.2
 _CAPTURED_BYTES = 2**20
+
+
+class _Keeper:
+    """A `keeper.py` process. It runs one command at a time."""
+
+    def __init__(self) -> None:
+        self.line, theirs = socket.socketpair()
+        with theirs:
+            self.process = subprocess.Popen(
+                _KEEPER,
+                env={
+                    name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"
+                },
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
+    def outcome(self, reusable: bool) -> int:
+        """Waits for the command's exit code."""
+        try:
+            code, clean = json.loads(self.line.recv(100))
+        except (ValueError, ConnectionError):  # The keeper itself was killed.
+            self.close()
+            _kill_session(self.process.pid)
+            return 128 + abs(self.process.returncode)
+        if clean and reusable:
+            _idle.append(self)
+        else:
+            self.close()
+        return int(code)
+
+    def close(self) -> None:
+        self.line.close()
+        self.process.wait()
+
+
+_idle: list[_Keeper] = []
+
+
+@atexit.register
+def _close_idle_keepers() -> None:
+    while _idle:
+        _idle.pop().close()
 
 
 def run(
@@ -41,27 +87,39 @@ def run(
             limit = f"{seconds / 60:g} minutes" if seconds > 90 else f"{seconds:g} seconds"
             raise TimedOut(f"It ran past its limit of {limit}.")
 
-    with subprocess.Popen(
-        _KEEPER,
-        env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-        pass_fds=holding,
-    ) as keeper:
-        assert keeper.stdin
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb", 0) as printed:
+        with os.fdopen(writing, "wb", 0):
+            keeper = _hand_over(json.dumps(order), [writing, *holding])
         try:
-            keeper.stdin.write(marshal.dumps(order))
-            keeper.stdin.flush()
-            _relay(keeper, output, watch_and_time)
-        finally:
-            keeper.stdin.close()
-            _relay(keeper, output, lambda: None)  # Its last words may say where it hung.
-    if keeper.returncode < 0:
-        _kill_session(keeper.pid)
-        return 128 - keeper.returncode
-    return keeper.returncode
+            _relay(keeper, printed.fileno(), output, watch_and_time)
+        except BaseException:
+            try:
+                with suppress(OSError):
+                    keeper.line.shutdown(socket.SHUT_WR)
+                # Its last words may say where it hung.
+                _relay(keeper, printed.fileno(), output, lambda: None)
+            finally:
+                keeper.outcome(reusable=False)
+            raise
+    return keeper.outcome(reusable=True)
+
+
+def _hand_over(order: str, descriptors: list[int]) -> _Keeper:
+    while True:
+        try:
+            keeper, is_new = _idle.pop(), False
+        except IndexError:
+            keeper, is_new = _Keeper(), True
+        try:
+            socket.send_fds(keeper.line, [b"\0"], descriptors)
+            keeper.line.sendall(f"{order}\n".encode())
+        except OSError:  # It was killed while it waited.
+            keeper.close()
+            if is_new:
+                raise
+        else:
+            return keeper
 
 
 def capture(
@@ -89,27 +147,26 @@ def last_line(text: str) -> str:
 
 
 def _relay(
-    keeper: subprocess.Popen[bytes], output: Callable[[bytes], object], watch: Callable[[], None]
+    keeper: _Keeper, printed: int, output: Callable[[bytes], object], watch: Callable[[], None]
 ) -> None:
-    assert keeper.stdout
     with selectors.DefaultSelector() as selector:
-        selector.register(keeper.stdout, selectors.EVENT_READ)
+        for source in (printed, keeper.line):
+            selector.register(source, selectors.EVENT_READ)
         # Something that escaped the keeper may hold the pipe, so its end is not waited for.
         reads_after_exit = 0
         while reads_after_exit < 64:
-            gone = keeper.poll() is not None
-            reads_after_exit += gone
-            if selector.select(0 if gone else _WATCH_SECONDS):
-                if not (chunk := os.read(keeper.stdout.fileno(), 2**20)):
+            ready = [key.fileobj for key, _ in selector.select(_WATCH_SECONDS)]
+            reads_after_exit += keeper.line in ready
+            if printed in ready:
+                if not (chunk := os.read(printed, 2**20)):
                     return
                 output(chunk)
-            elif gone:
+            elif ready:
                 return
             watch()
 
 
 def _kill_session(session: int) -> None:
-    """For when the keeper itself was killed."""
     import psutil
 
     for pid in psutil.pids():

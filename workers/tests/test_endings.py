@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from kernelgate_service.fleet import pools, workers
+from kernelgate_service.fleet.settings import FleetSettings
 from kernelgate_workers import processes
 from service.tests.servers import wait_for
 from workers.tests.bench import Bench, is_alive
@@ -85,9 +86,31 @@ def test_the_way_of_macos_finds_the_tree_with_ps(tmp_path, monkeypatch):
     as_macos = "import runpy, subprocess, sys; sys.platform = 'darwin'; "
     as_macos += f"runpy.run_path({keeper!r}, run_name='__main__')"
     monkeypatch.setattr(processes, "_KEEPER", [sys.executable, "-c", as_macos])
+    monkeypatch.setattr(processes, "_idle", [])
     code, printed = processes.capture(["sh", "-c", "sleep 99 & echo $!"], os.environ, 30)
     assert code == 0
     assert not is_alive(int(printed))
+    processes._close_idle_keepers()
+
+
+def test_a_keeper_serves_one_command_after_another_and_is_replaced_if_killed():
+    def keeper(script=""):
+        return processes.capture(["sh", "-c", f"echo $PPID; {script}"], os.environ, 30)
+
+    _, first = keeper()
+    assert keeper("exit 3") == (3, first)
+    os.kill(int(first), signal.SIGKILL)
+    wait_for(lambda: not is_alive(int(first)), "the keeper to die")
+    code, second = keeper()
+    assert (code, is_alive(int(second))) == (0, True)
+
+
+def test_a_job_that_keeps_printing_hears_a_cancel_with_no_heartbeat(bench, worker, monkeypatch):
+    monkeypatch.setattr(FleetSettings, "heartbeat_seconds", 600)
+    run = worker.start_job("while :; do echo busy; sleep 0.1; done")
+    bench.wait_for_log(run, "busy")
+    bench.cancel(run)
+    bench.wait_for_log(run, "It was cancelled.")
 
 
 def test_sigterm_hands_the_job_back(bench, new_worker, tmp_path):
