@@ -23,6 +23,8 @@ class Chore:
     wake_on: tuple[str, ...] = ()
     # How long it lingers once woken, so that one turn deals with a burst, after what is urgent.
     gather_seconds: float = 0
+    # The least time from one turn to the next, where the first of a burst must not wait.
+    rest_seconds: float = 0
     # Runs in every process that serves HTTP, and not in one scheduler at a time.
     beside_routes: bool = False
 
@@ -65,7 +67,9 @@ def _repeat(service: Service, chore: Chore, alarm: threading.Event, stop: thread
         while not stop.is_set():
             alarm.clear()
             try:
-                if not run_once(service, chore) and alarm.wait(chore.seconds):
+                if run_once(service, chore) or stop.wait(chore.rest_seconds):
+                    continue
+                if alarm.wait(chore.seconds):
                     stop.wait(chore.gather_seconds)
             except OperationalError as error:
                 _log.warning("%s waits for the database: %s", chore.name, error.orig)

@@ -14,7 +14,7 @@ from kernelgate_service.github import (
 )
 
 CHORES = [
-    Chore(spool.TOPIC, 5, spool.drain_and_rest, beside_routes=True),
+    Chore(spool.TOPIC, 5, spool.drain, rest_seconds=0.05, beside_routes=True),
     Chore(inbox.TOPIC, 1, events.handle_due),
     Chore("github-report", 2, reporting.report_changes, wake_on=(RUN_CHANGED,), gather_seconds=1),
     Chore(outbox.TOPIC, 1, sending.send_due),

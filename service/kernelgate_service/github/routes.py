@@ -9,7 +9,7 @@ from urllib.parse import parse_qs
 from fastapi import APIRouter, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-from kernelgate_service.context import Service, ServiceDep
+from kernelgate_service.context import Service, service_of
 from kernelgate_service.github import spool
 from kernelgate_service.github.events import is_wanted
 
@@ -17,12 +17,13 @@ MAX_BODY_BYTES = 25 * 2**20  # GitHub sends nothing larger.
 _MAX_HEADER_LENGTH = 200
 _QUICK_BYTES = 2**17  # Storing this takes less time than handing it to a thread and back.
 
-router = APIRouter()
+busy_router = APIRouter()
 
 
-@router.post("/webhooks/github", status_code=202, tags=["github"])
-async def receive(request: Request, service: ServiceDep) -> dict[str, str]:
+@busy_router.post("/webhooks/github", status_code=202, tags=["github"])
+async def receive(request: Request) -> dict[str, str]:
     """Takes a delivery from GitHub, as JSON or form-encoded."""
+    service = service_of(request)
     github = service.settings.github
     if github is None:
         raise HTTPException(404, "kernelgate.toml has no [github] section.")

@@ -15,7 +15,6 @@ from kernelgate_service.context import Service
 from kernelgate_service.github import inbox
 
 TOPIC = "github-spool"
-_REST_SECONDS = 0.05
 _BATCH = 100
 _BATCH_BYTES = 16 * 2**20
 
@@ -35,7 +34,7 @@ def keep(service: Service, guid: str, event: str, body: bytes) -> None:
 
 
 def drain(service: Service) -> bool:
-    """Any number of processes may do this at once, since the inbox takes a delivery only once."""
+    """Those of a process that died too. Any number may drain at once: the inbox takes each once."""
     waiting = sorted(service.shared(_folder).glob("*.delivery"))
     arrivals, taken, size = [], [], 0
     for path in waiting[:_BATCH]:
@@ -54,13 +53,6 @@ def drain(service: Service) -> bool:
     for path in taken:
         path.unlink(missing_ok=True)
     return len(taken) < len(waiting)
-
-
-def drain_and_rest(service: Service) -> bool:
-    """The first of a burst goes in at once, and the rest in batches."""
-    if not (more := drain(service)):
-        time.sleep(_REST_SECONDS)
-    return more
 
 
 def _folder(service: Service) -> Path:
