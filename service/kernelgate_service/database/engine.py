@@ -85,7 +85,8 @@ class Database:
 
         def once() -> Sequence[Any]:
             with self._bare_engine.connect() as connection:
-                return connection.execute(statement, values).all()
+                result = connection.execute(statement, values)
+                return result.all() if result.returns_rows else ()
 
         with self._turn_to_write() if statement.is_dml else nullcontext():
             try:

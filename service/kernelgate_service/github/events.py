@@ -2,7 +2,6 @@
 
 import json
 import logging
-import time
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,6 +12,7 @@ from sqlalchemy.exc import OperationalError
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
+from kernelgate_service.database.base import table_of
 from kernelgate_service.github import inbox, payloads, repository_facts, spool
 from kernelgate_service.github.errors import Ignored, Refused, Unavailable
 from kernelgate_service.github.handlers import Handler
@@ -23,7 +23,6 @@ from kernelgate_service.repositories.mirror import GitError
 
 _log = logging.getLogger(__name__)
 _BATCH = 20
-_BURST_PAUSE_SECONDS = 0.1
 _RETRY_FOR = timedelta(days=1)
 _FEW_TRIES = 6
 _GIT_BACKOFF_SECONDS = 120
@@ -70,15 +69,11 @@ def handle_due(service: Service) -> bool:
     for delivery_id in ids:
         with service.database.read() as session:
             delivery = session.get_one(Delivery, delivery_id)
-            in_a_burst = inbox.gives_way(session, delivery)
-        if in_a_burst:
-            time.sleep(_BURST_PAUSE_SECONDS)  # Or each arrival would wake this chore again.
-            break
         if delivery.due_at is None:  # Replaced meanwhile.
             continue
+        spool.give_way(service, delivery.received_at)
         values = _attempt(service, delivery)
-        with service.database.write() as session:
-            session.execute(update(Delivery).filter_by(id=delivery_id).values(values))
+        service.database.execute(update(table_of(Delivery)).filter_by(id=delivery_id), values)
     return bool(ids)
 
 

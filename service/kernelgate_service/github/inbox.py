@@ -3,10 +3,10 @@
 import json
 import uuid
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import func, select, update
+from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
@@ -18,12 +18,6 @@ from kernelgate_service.github.tables import Delivery
 TOPIC = "github-inbox"
 # Events of kernelgate's own making. The route never stores a delivery under these names.
 SYNC, RECONCILE, MISSED_PUSH = "kernelgate.sync", "kernelgate.reconcile", "kernelgate.push"
-
-
-# Fifty deliveries a second is a burst. GitHub never repeats one that was answered too slowly, so
-# handling, which competes for the interpreter, gives way to a burst for a while.
-_BURST, _BURST_WINDOW = 10, timedelta(seconds=0.2)
-_GIVE_WAY_FOR = timedelta(seconds=30)
 
 
 class Arrival(NamedTuple):
@@ -39,12 +33,6 @@ def store(session: Session, arrivals: Sequence[Arrival]) -> None:
     rows = [each._asdict() | {"due_at": each.due_at or each.received_at} for each in arrivals]
     session.connection().execute(insert_unless_there(session, Delivery), rows)
     announce(session, TOPIC)
-
-
-def gives_way(session: Session, delivery: Delivery) -> bool:
-    now = clock.now()
-    lately = select(func.count()).where(Delivery.received_at.between(now - _BURST_WINDOW, now))
-    return now - delivery.received_at < _GIVE_WAY_FOR and (session.scalar(lately) or 0) >= _BURST
 
 
 def add(

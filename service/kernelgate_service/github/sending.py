@@ -4,11 +4,13 @@ import logging
 from collections import deque
 from datetime import datetime, timedelta
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.exc import OperationalError
 
 from kernelgate_service import clock
 from kernelgate_service.context import Service
+from kernelgate_service.database.base import table_of
+from kernelgate_service.github import spool
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused, Unavailable
 from kernelgate_service.github.outbox import PENDING, Urgency
@@ -23,6 +25,10 @@ _LATELY = timedelta(minutes=10)
 _REFUSAL_WAIT = timedelta(minutes=5)
 _REFUSAL_TRIES = 12
 GIVE_UP_AFTER = timedelta(days=3)
+# An entry that changed while it was being sent stays due.
+_UNCHANGED = update(table_of(OutboxEntry)).filter_by(
+    id=bindparam("entry_id"), version=bindparam("as_of")
+)
 
 
 class _UrgentWrites(deque[datetime]):
@@ -63,6 +69,7 @@ def send_due(service: Service) -> bool:
         entries.sort(key=_summary_last)
     failures = 0
     for entry in entries:
+        spool.give_way(service, entry.changed_at)
         failures = 0 if _send(service, entry.id) else failures + 1
         if failures == _FAILURES_IN_A_ROW:
             return False
@@ -85,8 +92,6 @@ def _send(service: Service, entry_id: int) -> bool:
     """False if GitHub could not be reached."""
     with service.database.read() as session:
         entry = session.get_one(OutboxEntry, entry_id)  # As it is by now.
-    if entry.urgency > _affords(service, entry.repository):
-        return True
     try:
         Write(service, entry).send()
         if entry.urgency < Urgency.ROUTINE:
@@ -124,7 +129,4 @@ def _record(
         values |= {"failures": entry.failures + 1, "error": str(error)}
     elif due_at is None:
         values |= {"failures": 0, "error": None}
-    with service.database.write() as session:
-        # An entry that changed meanwhile stays due.
-        unchanged = update(OutboxEntry).filter_by(id=entry.id, version=entry.version)
-        session.execute(unchanged.values(values))
+    service.database.execute(_UNCHANGED, {"entry_id": entry.id, "as_of": entry.version, **values})

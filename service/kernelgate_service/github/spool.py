@@ -1,13 +1,19 @@
-"""Where deliveries wait, a file each, for the few milliseconds until they are in the inbox.
+"""Where deliveries wait, in a file, for the few milliseconds until they are in the inbox.
 
 GitHub never repeats a delivery, so its answer must not wait for a database that is busy or down.
+A process appends to one file, which it keeps locked. Any process may empty an unlocked file.
 """
 
+import fcntl
 import json
-import random
+import secrets
+import threading
 import time
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
+from io import FileIO
 from pathlib import Path
 
 from kernelgate_service import clock
@@ -15,47 +21,99 @@ from kernelgate_service.context import Service
 from kernelgate_service.github import inbox
 
 TOPIC = "github-spool"
-_BATCH = 100
-_BATCH_BYTES = 16 * 2**20
+_BATCH_BYTES = 4 * 2**20
+_BURST, _BURST_SECONDS = 10, 0.2  # Fifty deliveries a second.
+_GIVE_WAY_FOR = timedelta(seconds=30)
+
+
+class _Spool:
+    def __init__(self, service: Service) -> None:
+        self.folder = service.home / "deliveries"
+        self.folder.mkdir(exist_ok=True)
+        self.latest: deque[float] = deque(maxlen=_BURST)
+        self._lock = threading.RLock()
+        self._file: FileIO | None = None
+        self._size = 0
+
+    def append(self, record: bytes) -> None:
+        with self._lock:
+            self.latest.append(time.monotonic())
+            file = self._file = self._file or self._new_file()
+            self._size += len(record)
+            try:
+                while record:
+                    record = record[file.write(record) :]
+            finally:
+                if record or self._size > _BATCH_BYTES:  # Nothing may follow a torn record.
+                    self.release()
+
+    def release(self) -> None:
+        with self._lock:
+            file, self._file, self._size = self._file, None, 0
+            if file:
+                with file:
+                    fcntl.flock(file, fcntl.LOCK_UN)  # A child just forked may share it.
+
+    def _new_file(self) -> FileIO:
+        draft = self.folder / f"{time.time_ns()}-{secrets.token_hex(8)}.draft"
+        file = FileIO(draft, "x")
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            draft.rename(draft.with_suffix(".deliveries"))
+        except OSError:
+            file.close()
+            draft.unlink(missing_ok=True)
+            raise
+        return file
 
 
 def keep(service: Service, guid: str, event: str, body: bytes) -> None:
     """It outlives this process from here on. Raises OSError."""
-    draft = service.shared(_folder) / f"{time.time_ns()}-{random.getrandbits(64):x}.draft"
-    head = json.dumps([guid, event, clock.now().isoformat()]).encode()
-    try:
-        with draft.open("wb", buffering=2**16) as file:  # With a size given, one system call fewer.
-            file.write(head + b"\n" + body)
-    except OSError:
-        draft.unlink(missing_ok=True)
-        raise
-    draft.rename(draft.with_suffix(".delivery"))
+    head = json.dumps([guid, event, clock.now().isoformat(), len(body)]).encode()
+    service.shared(_Spool).append(head + b"\n" + body)
     service.wake(TOPIC)
 
 
 def drain(service: Service) -> bool:
-    """Those of a process that died too. Any number may drain at once: the inbox takes each once."""
-    waiting = sorted(service.shared(_folder).glob("*.delivery"))
-    arrivals, taken, size = [], [], 0
-    for path in waiting[:_BATCH]:
-        # Another process has taken it, or a power failure cut it short.
-        with suppress(FileNotFoundError, ValueError):
-            head, _, body = path.read_bytes().partition(b"\n")
-            guid, event, at = json.loads(head)
-            arrivals.append(inbox.Arrival(guid, event, body, datetime.fromisoformat(at)))
-            size += len(body)
-        taken.append(path)
+    """Any number of processes may do this at once, since the inbox takes a delivery only once."""
+    spool = service.shared(_Spool)
+    spool.release()
+    arrivals: list[inbox.Arrival] = []
+    taken, size = [], 0
+    for path in sorted(spool.folder.glob("*.deliver*")):
+        # Another process has emptied it, or is still appending.
+        with suppress(FileNotFoundError, BlockingIOError):
+            arrivals += _read(path)
+            size += path.stat().st_size
+            taken.append(path)
         if size > _BATCH_BYTES:
             break
     if arrivals:
         with service.database.write() as session:
-            inbox.store(session, arrivals)
+            inbox.store(session, sorted(arrivals, key=lambda each: each.received_at))
     for path in taken:
         path.unlink(missing_ok=True)
-    return len(taken) < len(waiting)
+    return size > _BATCH_BYTES
 
 
-def _folder(service: Service) -> Path:
-    folder = service.home / "deliveries"
-    folder.mkdir(exist_ok=True)
-    return folder
+def _read(path: Path) -> Iterator[inbox.Arrival]:
+    """Up to a record that a full disk or a power failure cut short."""
+    with path.open("rb", 2**20) as file, suppress(ValueError):
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        while head := file.readline():
+            guid, event, at, *length = json.loads(head)  # A `.delivery` file gives no length.
+            body = file.read(*length)
+            if length in ([], [len(body)]):
+                yield inbox.Arrival(guid, event, body, datetime.fromisoformat(at))
+
+
+def give_way(service: Service, due_since: datetime) -> None:
+    """Waits while this process takes a burst of deliveries, but only until the work is late.
+
+    Background work competes with them for the interpreter, and GitHub does not wait long.
+    """
+    latest = service.shared(_Spool).latest
+    while len(latest) == _BURST and time.monotonic() - latest[0] < _BURST_SECONDS:
+        if clock.now() - due_since >= _GIVE_WAY_FOR:
+            return
+        time.sleep(_BURST_SECONDS / 2)

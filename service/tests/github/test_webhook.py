@@ -2,14 +2,17 @@
 
 import hashlib
 import hmac
+import os
+import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import select
 
 from github_standin.webhooks import Delivery as Sent
-from kernelgate_service import clock
-from kernelgate_service.github import inbox, spool
+from kernelgate_service.context import Service
+from kernelgate_service.github import spool
 from kernelgate_service.github.chores import CHORES
 from kernelgate_service.github.routes import MAX_BODY_BYTES
 from kernelgate_service.github.tables import Delivery
@@ -66,17 +69,40 @@ def test_a_delivery_is_answered_while_the_database_is_busy_and_handled_afterward
     assert summary(pull) == "pending"
 
 
-def test_handling_gives_way_to_a_burst_but_not_for_ever(service, monkeypatch):
-    now = clock.now()
-    monkeypatch.setattr(clock, "now", lambda: now)
-    waits = []
+def test_handling_gives_way_to_a_burst_but_not_for_ever(service, clock, monkeypatch):
+    pauses = []
+
+    def sleep(_seconds):
+        pauses.append(clock.advance(seconds=10))
+
+    frozen = SimpleNamespace(monotonic=lambda: 0, time_ns=time.time_ns, sleep=sleep)
+    monkeypatch.setattr(spool, "time", frozen)
     for number in range(10):
-        with service.database.write() as session:
-            inbox.store(session, [inbox.Arrival(str(number), "push", b"{}", now)])
-            waits.append(inbox.gives_way(session, Delivery(received_at=now)))
-    assert waits == [False] * 9 + [True]
-    with service.database.read() as session:
-        assert not inbox.gives_way(session, Delivery(received_at=now - timedelta(seconds=30)))
+        assert not pauses
+        spool.keep(service, str(number), "push", b"{}")
+        spool.give_way(service, clock.now())
+    assert len(pauses) == 3
+    spool.drain(service)
+
+
+def test_the_files_of_a_dead_or_older_process_are_taken_and_a_live_ones_left(service):
+    other = Service(service.home, service.settings)
+    spool.keep(other, "whole", "push", b'{"a":\n1}')
+    spool.keep(other, "torn", "push", b"{}")
+    (appended,) = (service.home / "deliveries").iterdir()
+    older = b'["older", "push", "2020-01-01T00:00:00+00:00"]\n{\n}'
+    appended.with_name("1.delivery").write_bytes(older)
+
+    def drained():
+        spool.drain(service)
+        with service.database.read() as session:
+            return dict(session.execute(select(Delivery.guid, Delivery.body)).all())
+
+    assert drained() == {"older": b"{\n}"}
+    os.truncate(appended, appended.stat().st_size - 1)
+    other.shared(spool._Spool).release()
+    assert drained() == {"older": b"{\n}", "whole": b'{"a":\n1}'}
+    assert not any(appended.parent.iterdir())
 
 
 def test_a_form_encoded_delivery_works(gate):
