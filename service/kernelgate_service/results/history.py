@@ -1,15 +1,17 @@
 """Results across runs. Private jobs are marked, and callers decide who may see them."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.results.catalogs import names_of
-from kernelgate_service.results.sheets import Sheet
 from kernelgate_service.results.tables import ResultSet, Series
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Run
@@ -53,56 +55,43 @@ def last_passed(
     session: Session, repository: str, name: str, pool: str, variant: str = ""
 ) -> Sighting | None:
     """On a branch, or in a control run: a pull request's code says nothing of the repository's."""
-    passes = (
-        next((s for s in sightings(session, series, name) if _is_trunk_pass(s)), None)
-        for series in _series(session, repository, pool)
-        if series.variant == variant
-    )
+
+    def latest(series: Series) -> Sighting | None:
+        seen = sightings(session, series, name, Run.event.in_((*BRANCH_EVENTS, Event.CONTROL)))
+        return next((each for each in islice(seen, _BATCH) if each.status == "passed"), None)
+
+    passes = map(latest, (s for s in _series(session, repository, pool) if s.variant == variant))
     return max(filter(None, passes), key=lambda sighting: sighting.attempt_id, default=None)
 
 
-def _is_trunk_pass(sighting: Sighting) -> bool:
-    return sighting.status == "passed" and sighting.event in (*BRANCH_EVENTS, Event.CONTROL)
-
-
-def sightings(session: Session, series: Series, name: str) -> Iterator[Sighting]:
+def sightings(
+    session: Session, series: Series, name: str, *only: ColumnElement[bool]
+) -> Iterator[Sighting]:
     """Newest first. Ends at the first batch of attempts in which the test never ran."""
     query = (
-        select(ResultSet, Run.event, Run.branch, Run.pr_number)
+        select(ResultSet.run_id, ResultSet.job_id, ResultSet.attempt_id, ResultSet.device)
+        .add_columns(ResultSet.at, ResultSet.commit, Run.event, Run.branch, Run.pr_number)
+        .add_columns(ResultSet.catalog, ResultSet.statuses)
         .join(Run, Run.id == ResultSet.run_id)
-        .where(ResultSet.series_id == series.id, ResultSet.void.is_(False))
+        .where(ResultSet.series_id == series.id, ResultSet.void.is_(False), *only)
         .order_by(ResultSet.attempt_id.desc())
         .limit(_BATCH)
     )
-    catalogs = (
-        select(ResultSet.catalog)
-        .where(ResultSet.series_id == series.id, ResultSet.void.is_(False))
-        .order_by(ResultSet.attempt_id.desc())
-        .limit(_BATCH)
-    )
+    catalogs = query.with_only_columns(ResultSet.catalog)
+    own = {key: getattr(series, key) for key in ("job", "pool", "variant", "private")}
+    unpacked = lru_cache(4)(zlib.decompress)  # One attempt often ends exactly as the last did.
     for offset in range(0, _SEARCHED, _BATCH):
-        recent = set(session.scalars(catalogs.offset(offset)))
-        listing = {digest for digest in recent if names_of(session, digest).places([name])}
-        if not listing:
+        recent = session.scalars(catalogs.offset(offset)).all()
+        places = {each: names_of(session, each).places([name]).get(name) for each in set(recent)}
+        if all(place is None for place in places.values()):
             return
-        for results, event, branch, pr_number in session.execute(query.offset(offset)).all():
-            if results.catalog in listing:
-                yield Sighting(
-                    run_id=results.run_id,
-                    job_id=results.job_id,
-                    attempt_id=results.attempt_id,
-                    job=series.job,
-                    pool=series.pool,
-                    variant=series.variant,
-                    device=results.device,
-                    status=Sheet(session, results).statuses([name])[name],
-                    at=results.at,
-                    commit=results.commit,
-                    event=event,
-                    branch=branch,
-                    pr_number=pr_number,
-                    private=series.private,
-                )
+        for row in session.execute(query.offset(offset)).mappings().all():
+            found = dict(row)
+            place, statuses = places.get(found.pop("catalog")), found.pop("statuses")
+            if place is not None:
+                yield Sighting(**found, **own, status=STATUSES[unpacked(statuses)[place]])
+        if len(recent) < _BATCH:
+            return
 
 
 def _series(session: Session, repository: str, pool: str | None) -> list[Series]:
