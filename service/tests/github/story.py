@@ -40,7 +40,9 @@ class Gate:
         """Lets the service do all that is due, and checks that nothing went wrong unseen."""
         while True:
             delivered = len(self.github.webhooks.sent)
-            support.do_chores(self.service, "github-inbox", "github-report", "github-outbox")
+            support.do_chores(
+                self.service, "github-spool", "github-inbox", "github-report", "github-outbox"
+            )
             if delivered == len(self.github.webhooks.sent):
                 break
         assert not [d.outcome for d in self.rows(Delivery) if "Error(" in d.outcome[:40]]

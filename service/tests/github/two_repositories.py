@@ -11,7 +11,7 @@ FRAMEWORK = "acme/framework"
 WHEEL = "jobs:\n  wheel: {pool: cpu, run: make, artifacts: dist/*.whl}\n"
 SOURCE = f"{{repository: {FRAMEWORK}}}"
 BUILD = f"{{repository: {FRAMEWORK}, job: wheel}}"
-_CHORES = ("github-inbox", "inputs", "depends-on", "verdicts", "bisection")
+_CHORES = ("github-spool", "github-inbox", "inputs", "depends-on", "verdicts", "bisection")
 
 
 def plugin_pipeline(framework, build="", more=""):
