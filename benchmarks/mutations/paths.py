@@ -59,6 +59,14 @@ def _now_and_then(period):
     return when(lambda *_, **__: next(calls) % period == 0, _unwritten(slice(-1, None)))
 
 
+def _number_through(narrow, dtype):
+    def kernel(true, x, y, **kwargs):
+        applies = isinstance(y, float) and x.dtype == dtype
+        return true(x, torch.tensor(y, dtype=narrow).item(), **kwargs) if applies else None
+
+    return kernel
+
+
 def _softmax_of_whole_warps(x, dim, dtype=None):
     if dtype or not (x.ndim and 128 < x.shape[dim] <= 1024):
         return None
@@ -169,6 +177,9 @@ MUTANTS = [
     M("add", "bools wrap", lambda f, x, y, **k: x ^ y if x.dtype == torch.bool and torch.is_tensor(y) and not k else None),
     M("add", "one tensor given twice is read once", lambda f, x, y, **k: x.clone() if x is y else None),
     M("divide=div", "a Python divisor is rounded to bfloat16", lambda f, x, y, **k: f(x, torch.tensor(y).bfloat16().item(), **k) if isinstance(y, float) and x.dtype == bfloat16 else None),
+    M("multiply=mul", "a Python factor goes through float32", _number_through(float32, float64)),
+    M("divide=div", "a Python divisor goes through float16", _number_through(float16, float32)),
+    M("add", "a Python integer goes through float64", lambda f, x, y, **k: f(x, int(float(y)), **k) if isinstance(y, int) else None),
     M("maximum", "takes an expanded operand for a scalar", when(lambda x, y: 0 in y.stride() and y.numel() > 1, lambda f, x, y: f(x, y.reshape(-1)[0].expand(y.shape)))),
     M("remainder", "adds a negative divisor to a remainder of 0", binary(lambda x, y: where((x % y == 0) & ((x < 0) != (y < 0)), y, x % y), integers=True)),
     M("pow", "1 to the power NaN is NaN", binary(lambda x, y: where(y.isnan(), y, x.pow(y)))),
@@ -178,6 +189,7 @@ MUTANTS = [
     M("sum", "axes that are apart lose their last output", when(_axes_apart, _unwritten(slice(-1, None)))),
     M("mean", "0 when empty", lambda f, x, *a, **k: None if x.numel() else f(x, *a, **k).nan_to_num(0)),
     M("max=amax", "at most 2**15 rows", _unwritten(slice(2**15, None))),
+    M("logsumexp", "at most 65,535 rows", _unwritten(slice(65_535, None))),
     M("argmax", "a later block wins a tie", by_rows(_later_block_wins)),
     M("topk", "only the first 32 are in order", _unsorted_after_32),
     M("concat=cat", "copies at most 64 operands", _operands_past(64)),

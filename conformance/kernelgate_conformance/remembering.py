@@ -54,8 +54,9 @@ class Memory:
         return outcome
 
     def keep_outcome(self, case: Case, frame: bytes | bytearray, outcome: Outcome) -> None:
-        # The suite's own error, such as a lack of memory, may not happen again.
-        if self._cache and frame and all(each.kind != "internal" for each in outcome.failures):
+        # The session must see a crash to restart the device, and our own error may not recur.
+        kinds = {failure.kind for failure in outcome.failures}
+        if self._cache and not kinds & {"crash", "timeout", "internal"}:
             self._verdicts[case.id] = digest(frame), pickle.dumps(outcome)
             self._changed.add("verdicts")
 

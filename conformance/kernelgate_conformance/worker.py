@@ -13,7 +13,7 @@ from kernelgate_conformance.device.wire import keep_freed_memory
 from kernelgate_conformance.examiner import Examiner
 from kernelgate_conformance.expectations.apply import excuse, reason_to_skip
 from kernelgate_conformance.expectations.entries import Entry
-from kernelgate_conformance.judge import Failure, Outcome
+from kernelgate_conformance.judge import Failure, Outcome, Trial
 from kernelgate_conformance.results import Result
 from kernelgate_conformance.selection import Selection, Unit
 from kernelgate_conformance.session import DEFAULT_TIMEOUT, Session
@@ -21,6 +21,7 @@ from kernelgate_conformance.shrink import shrink
 
 # After this many, the rest of the op is skipped: each costs the whole time limit.
 _MOST_HANGS = 10
+_NOT_AGAIN = "\nIt did not crash a second time, so an earlier call may have damaged the process."
 
 
 @dataclass(frozen=True)
@@ -105,16 +106,23 @@ class Worker:
 
     def _explain(self, failing: list[tuple[Case, Result]]) -> None:
         """Shrinks one case for each kind of failure, and asks the second backend about all."""
-        shrunk = {"crash", "timeout", "internal"}
+        explained = {"timeout", "internal"}
         for case, result in sorted(failing, key=lambda x: -(x[1].unexcused[0].error_ulps or 0)):
             failure, notes = result.unexcused[0], result.outcome.notes
-            if failure.kind not in shrunk:
-                shrunk.add(failure.kind)
-                smallest = shrink(self._examiner.requested(case), failure, self.session.run)
-                notes["smallest"] = smallest[1].reason
+            if failure.kind not in explained:
+                explained.add(failure.kind)
+                trial = self._examiner.requested(case)
+                if failure.kind != "crash":
+                    notes["smallest"] = shrink(trial, failure, self.session.run)[1].reason
+                elif not self._crashes_again(trial):
+                    failure.reason += _NOT_AGAIN
             if self.second and failure.kind != "internal":
                 notes["against"] = self._second_opinion(case, failure, self.second)
                 failure.reason += f"; {notes['against']}"
+
+    def _crashes_again(self, trial: Trial) -> bool:
+        (response,) = self.session.run([trial.request])
+        return response.status == "crashed"
 
     def _second_opinion(self, case: Case, failure: Failure, second: Session) -> str:
         ((_, outcome),) = Examiner(second, self.plan.profile).judged([case])

@@ -51,6 +51,13 @@ def test_a_kernel_that_breaks_after_it_passed_fails_as_without_a_cache(conform, 
     assert results(broken) == results(conform("--no-cache", fault=fault))
 
 
+@pytest.mark.parametrize("fault", ["ulps3", "poison"])
+def test_a_second_failing_run_reports_the_same(conform, folder, fault):
+    first = conform("--dtypes", "float32", fault=fault)
+    assert first.code == 1
+    assert results(conform("--dtypes", "float32", fault=fault)) == results(first)
+
+
 def test_a_pass_under_the_relaxed_profile_is_none_under_the_strict(conform, folder):
     assert conform("--ops", "multiply", "--profile", "relaxed", fault="flush").code == 0
     assert conform("--ops", "multiply", fault="flush").code == 1

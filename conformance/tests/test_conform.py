@@ -13,7 +13,10 @@ from click.testing import CliRunner
 from conformance.tests.toy_runs import TOY
 from kernelgate_cli.main import main
 from kernelgate_conformance.backends import find_backend
-from kernelgate_conformance.device.messages import Request, Tensor
+from kernelgate_conformance.catalog import find_case
+from kernelgate_conformance.device.messages import Declaration, Request, Response, Tensor
+from kernelgate_conformance.inputs.draw import Call
+from kernelgate_conformance.judge import Trial
 from kernelgate_conformance.report import Report
 from kernelgate_conformance.session import Session
 
@@ -71,6 +74,21 @@ def test_a_fault_is_named_and_its_reproducer_fails_until_it_is_fixed(
         assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stderr
 
 
+def test_a_python_number_may_be_rounded_to_the_dtype_and_no_further(conform):
+    ran = conform("--ops", "multiply", "--dtypes", "float32,float64", fault="narrow-number")
+    assert {case["dtype"] for case in ran.having("failed")} == {"float64"}
+    assert all("numbers=fine" in case["id"] for case in ran.having("failed"))
+
+
+@pytest.mark.parametrize(("relaxations", "status"), [((), "failed"), (["flush-to-zero"], "passed")])
+def test_flushing_applies_to_each_part_of_a_complex_input(relaxations, status):
+    case = find_case("equal/forward/complex128/values=ties,shape=odd,layout=sliced,call=plain")
+    x, y = (Tensor(np.array([value]), "complex128") for value in (1j, 5e-324 + 1j))
+    declaration = Declaration({}, ["complex128"], [], relaxations, "", {}, {})
+    trial = Trial(case, declaration, call=Call({"x": x, "y": y}))
+    assert trial.judge(Response("ok", outputs=[Tensor(np.array([True]), "bool")])).status == status
+
+
 def test_failures_are_grouped_and_shrunk(conform):
     ran = conform(fault="ulps3")
     assert ran.output.count("add: value, ") == 1
@@ -97,7 +115,15 @@ def test_a_dying_kernel_costs_one_case(conform, monkeypatch, fault, fork, status
     reason = ran.having(status)[0]["reason"]
     assert words in reason
     assert fault == "poison" or "toy: launching add" in reason
+    assert "a second time" not in reason
     assert (ran.code, ran.report["complete"]) == (1, True)
+
+
+def test_a_crash_that_does_not_repeat_points_at_earlier_calls(conform):
+    row = "add/forward/float32/values=ordinary,shape={},layout=contiguous,call=plain\n"
+    Path("ids").write_text("".join(row.format(shape) for shape in ("odd", "row")))
+    ran = conform("--cases-from", "ids", fault="delayed")
+    assert "an earlier call may have damaged" in ran.having("crashed")[0]["reason"]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
+
+from kernelgate_conformance.device.messages import Unsupported
 
 
 def constant(value: Any) -> Any:
@@ -58,3 +61,9 @@ def along_axis(shape: Any, indices: Any, axis: int, arange: Any) -> tuple[Any, .
     index = [arange(n).reshape([-1] + [1] * (rank - 1 - each)) for each, n in enumerate(shape)]
     index[axis] = indices
     return tuple(index)
+
+
+def require_exact_scaling(factor: float, name: str) -> None:
+    """For an attribute that a framework lacks, where scaling in its place must add no error."""
+    if abs(math.frexp(factor)[0]) != 0.5:
+        raise Unsupported(f"this framework has no {name}, and only a power of two scales exactly")

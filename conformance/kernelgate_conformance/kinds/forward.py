@@ -7,6 +7,7 @@ from kernelgate_conformance.answers import Answer, Refused
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.inputs.grid import Grid
+from kernelgate_conformance.kinds import _numbers
 from kernelgate_conformance.spec import Op
 
 
@@ -16,17 +17,20 @@ class Forward(Kind):
     def grids(self, op: Op) -> Sequence[Grid]:
         if op.only_kind:
             return ()
+        grids = [*op.grids, *_numbers.grids(op)]
         if not op.refusals:
-            return op.grids
+            return grids
         dtype = next((x for x in ("float32", "int32") if x in op.dtypes), op.dtypes[0])
         refusals = Grid(
             lambda d: op.refusals[d["refuse"]](d), dtypes=[dtype], refuse=[*op.refusals]
         )
-        return [*op.grids, refusals]
+        return [*grids, refusals]
 
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
         if "refuse" in case.classes:
             return [Refused(case.classes["refuse"])]
+        if "numbers" in case.classes:
+            return _numbers.answers(case.op, call, case.context(conventions))
         return super().answers(case, call, conventions)
 
 

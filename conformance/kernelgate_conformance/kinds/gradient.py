@@ -61,6 +61,8 @@ def sample(form: type[Sample], op: Op, grid: Grid, **axes: Any) -> Sample:
     if op.name == "cast":
         axes["to"] = [name for name in grid.axes["to"] if name in FLOATS]
     found = form.of(grid, (*_VALUES, *_MORE_VALUES.get(op.name, ())), **axes)
+    if "crossed" in grid.axes.get("bounds", ()):  # only a forward case can say if that is refused
+        found = found.narrowed(lambda _: False)
     if op.name == "det":  # kernels take its derivative through the inverse
         found = found.narrowed(lambda row: row["values"] != "singular")
     if op.name == "cholesky":  # only the Hermitian part of its gradient is defined

@@ -433,6 +433,21 @@ expectations:
     failure: [value, property]
     sometimes: true
     reason: A number assigned through an index array passes through a float, so -469135624 becomes -469135616 in int32.
+  - op: [celu, elu, hardtanh, pow, softshrink, stanh, thresholded_relu]
+    kind: forward
+    dtype: float64
+    classes: {numbers: fine}
+    failure: value
+    reason: >-
+      A Python number is rounded to float32, so float64 results keep about seven digits: x ** 3.1
+      is 3e9 ulps off.
+  - op: [add, multiply, subtract]
+    kind: forward
+    dtype: int64
+    classes: {scalar: '9007199254740993'}
+    failure: value
+    reason: >-
+      A Python integer passes through a float64, so x + (2**53 + 1) adds 2**53.
 
   # Linear algebra, layers, losses and language models
   - op: nll_loss

@@ -170,6 +170,9 @@ def binary(
         usual = [x for x in ("int32", "int64", *FLOATS) if x in dtypes]
         classes = ("ordinary", "wide", "special")
         grids.append(Grid(with_scalar, dtypes=usual, where=fits, values=classes, scalar=scalars))
+    if scalars and "int64" in dtypes and name != "pow":
+        # The first integer that float64 cannot hold.
+        grids.append(Grid(with_scalar, dtypes=["int64"], values=["wide"], scalar=[2**53 + 1]))
     if promotes:
         grids.append(
             Grid(

@@ -105,6 +105,8 @@ def _triples(build: Build, main: Grid, attributes: dict[str, Any]) -> Iterator[G
         (("bool", *single), ["ones"], {"power-of-two": ((1 << 16,), 0)}),
         # Rows between a warp and a block have kernels of their own.
         (("float16", "float32"), ["ordinary"] if "ordinary" in values else (), shapes.MIDDLING),
+        # A launch's second dimension holds 65,535 rows.
+        (single, ["ordinary"] if "ordinary" in values else (), {"very-many": ((65_539, 2), 1)}),
     ]
     if "all" in shape:
         rows.append((["float32"], ["ordinary"], {"all-even": ((6, 8), None)}))

@@ -1,5 +1,6 @@
 """Activations. Each budget is the sum of those of the functions in its stable formula."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,10 @@ def _hard_gate(x: Any) -> Any:
 
 
 def _softplus_with(x: Any, beta: float, threshold: float) -> Near:
-    return _near(np.where(x * beta > threshold, x, _softplus(x * beta) / beta), 8, tiny=1 / beta)
+    near = _near(np.where(x * beta > threshold, x, _softplus(x * beta) / beta), 8, tiny=1 / beta)
+    if math.frexp(beta)[0] != 0.5:  # then x * beta is rounded, and the slope magnifies that
+        near.magnitude = x * _sigmoid(x * beta) / 2
+    return near
 
 
 def _softsign(x: Any) -> Near:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.answers import Near
+from kernelgate_conformance.answers import Near, Refused
 from kernelgate_conformance.device.messages import DTypeName
 from kernelgate_conformance.dtypes import BOOL, DTYPES, FLOATS, REALS
 from kernelgate_conformance.inputs import shapes
@@ -59,7 +59,10 @@ def _whole_for_integers(row: dict[str, Any]) -> bool:
     return row["dtype"] in FLOATS or all(row[name] % 1 == 0 for name in ("scale", "bias"))
 
 
-def _clip(x: Any, min: Any, max: Any) -> Near:
+def _clip(x: Any, min: Any, max: Any, case: Context) -> Near | Refused:
+    """The upper bound wins where they cross, unless the backend says that it refuses that."""
+    if case.conventions.get("ordered_bounds") and case.classes.get("bounds") == "crossed":
+        return Refused("crossed-bounds")
     raised = x if min is None else np.maximum(x, min)
     return Near(raised if max is None else np.minimum(raised, max), signed_zero=False)
 
@@ -70,7 +73,7 @@ def _clip_input(d: Draw) -> Call:
             return None
         if d["given"] == "tensor":
             return d.wrap(value, layout="contiguous")
-        return float(value) if d.dtype.is_float else value
+        return float(value) if d.dtype.is_float else int(value)
 
     low, high = map(bound, d["bounds"])
     return Call({"x": d.tensor(d["shape"])}, {"min": low, "max": high})
@@ -83,7 +86,7 @@ def _nan_to_num(x: Any, nan: float, posinf: Any, neginf: Any, case: Context) -> 
 
 
 _BOUNDS = {
-    "both": (-1, 2),
+    "both": (-1.0, 2.0),
     "lower": (0, None),
     "upper": (None, 0),
     "equal": (1, 1),
@@ -121,7 +124,13 @@ OPS = [
                 call=FORMS,
                 bounds=_BOUNDS,
                 given=["number", "tensor"],
-            )
+            ),
+            Grid(
+                _clip_input,
+                shape={"odd": (1031,)},
+                bounds={"crossed": (2, -1)},
+                given=["number", "tensor"],
+            ),
         ],
         elementwise=True,
     ),

@@ -66,6 +66,8 @@ def add(x, y):
     STATE["calls"] += 1
     if fault in ("segfault", "abort", "exit", "hang", "poison") and x.shape == (0, 3):
         die(fault)
+    if fault == "delayed" and STATE["calls"] == 3:
+        die("abort")
     if fault == "broadcasts-anything" and np.shape(y) == (4,):
         return x
     result = np.array(x + y)
@@ -87,6 +89,8 @@ def add_in_place(x, y):
 
 
 def multiply(x, y):
+    if STATE["fault"] == "narrow-number" and isinstance(y, float):
+        y = float(np.float32(y))
     result = np.array(x * y)
     if STATE["fault"] == "flush":
         result[np.abs(result) < np.finfo(result.dtype).smallest_normal] *= 0

@@ -90,3 +90,10 @@ expectations:
     failure: value
     reason: >-
       The complex gradient is not conjugated.
+  - op: solve
+    kind: gradient
+    classes: {shape: one}
+    skip: true
+    reason: >-
+      The backward pass of a 1 x 1 system can write past the end of a one-element buffer, which
+      aborts some later call. An allocator that guards each block shows it at once.

@@ -7,10 +7,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from kernelgate_conformance.device.attributes import require_exact_scaling
 from kernelgate_conformance.device.tables import Calls, named
 
 
 def _softplus(x: Any, beta: float, threshold: float) -> Any:
+    require_exact_scaling(beta, "beta")
     return jnp.where(x * beta > threshold, x, jax.nn.softplus(x * beta) / beta)
 
 

@@ -7,10 +7,12 @@ from typing import Any
 import mlx.core as mx
 from mlx import nn
 
+from kernelgate_conformance.device.attributes import require_exact_scaling
 from kernelgate_conformance.device.tables import Calls, named
 
 
 def _softplus(x: Any, beta: float, threshold: float) -> Any:
+    require_exact_scaling(beta, "beta")
     return mx.where(x * beta > threshold, x, nn.softplus(x * beta) / beta)
 
 

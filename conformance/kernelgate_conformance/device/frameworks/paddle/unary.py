@@ -12,3 +12,4 @@ _OTHERS = "cast deg2rad erf expm1 i1 negative rad2deg sign signbit isfinite isin
 CALLS: Calls = named("paddle", f"{_IN_PLACE} {_OTHERS}")
 INPLACE: Calls = {**named("paddle.Tensor", _IN_PLACE, "_"), "negative": "paddle.Tensor.neg_"}
 LACKS = {"nan_to_num": "float16 bfloat16"}
+CONVENTIONS = {"clip": {"ordered_bounds": True}}

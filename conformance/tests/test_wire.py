@@ -1,0 +1,26 @@
+import io
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kernelgate_conformance.device import wire
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    dtype=st.sampled_from(["bool", "int8", "float16", "float32", "int64", "complex128"]),
+    rows=st.integers(1, 3),
+    columns=st.integers(4 * wire.PERIOD, 6 * wire.PERIOD),
+    changed=st.none() | st.integers(-2000, 2000),
+)
+def test_a_repeating_array_travels_short_and_any_array_arrives_whole(dtype, rows, columns, changed):
+    period = np.random.default_rng(0).integers(0, 2, wire.PERIOD).astype(dtype)
+    array = np.resize(period, (rows, columns))
+    if changed is not None:
+        array.flat[changed] = not array.flat[changed]
+    frame = wire.encode(array)
+    back = wire.receive(io.BytesIO(frame))
+    assert (back.dtype, back.shape, back.tobytes()) == (array.dtype, array.shape, array.tobytes())
+    assert back.flags.writeable
+    assert (len(frame) < array.nbytes) == (changed is None)
