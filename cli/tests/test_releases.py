@@ -20,7 +20,6 @@ from kernelgate_conformance.expectations.read import read_entries
 from kernelgate_conformance.report import Report
 from kernelgate_conformance.timings import Timings
 from kernelgate_service.hosting.opening import opened
-from service.tests import servers
 from service.tests.support import ScriptedWorker
 
 RELEASES = sorted((Path(__file__).parent / "releases").glob("[0-9]*"))
@@ -69,7 +68,7 @@ def upgraded(request, release, tmp_path_factory):
             shutil.rmtree(home)
             home.mkdir()
             if request.param == "into postgres":
-                url = stack.enter_context(servers.Postgres()).new_database()
+                url = request.getfixturevalue("postgres").new_database()
                 configuration += f'\n[database]\nurl = "{url}"\n'
             (home / "kernelgate.toml").write_text(configuration)
             succeed("restore", folder / "backup", "--home", home)

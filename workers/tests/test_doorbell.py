@@ -18,11 +18,9 @@ from workers.tests.bench import Bench
 
 
 @pytest.fixture
-def redis_server():
-    if not servers.find_program("redis-server"):
-        pytest.skip("Redis is not installed")
-    with servers.Redis() as server, redis.Redis.from_url(server.url) as server.client:
-        yield server
+def redis_server(redis_server):
+    with redis.Redis.from_url(redis_server.url) as redis_server.client:
+        yield redis_server
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import pytest
 from kernelgate_service.runs import lifecycle
 from kernelgate_workers.config import Limited
 from kernelgate_workers.protocol.messages import Occasion
-from service.tests import servers
 
 RELEASES = {"branches": ["main", "release/*"], "tags": ["v*"]}
 
@@ -32,15 +31,11 @@ def test_which_runs_a_limit_lets_through(limits, occasion, allowed):
 
 
 @pytest.fixture(scope="module")
-def s3():
-    if not servers.find_program("weed"):
-        pytest.skip("SeaweedFS is not installed")
-    with servers.S3() as server:
-        server.client.create_bucket(Bucket="first")
-        server.client.put_bucket_versioning(
-            Bucket="first", VersioningConfiguration={"Status": "Enabled"}
-        )
-        yield server
+def s3(s3_server):
+    s3_server.client.create_bucket(Bucket="first")
+    versioned = {"Status": "Enabled"}
+    s3_server.client.put_bucket_versioning(Bucket="first", VersioningConfiguration=versioned)
+    return s3_server
 
 
 @pytest.fixture(scope="module")

@@ -3,17 +3,13 @@ import os
 import pytest
 
 from kernelgate_service.operations.pruning import prune
-from service.tests import servers
 from service.tests.support import job, start
 
 
 @pytest.fixture(scope="module")
-def store():
-    if not servers.find_program("weed"):
-        pytest.skip("SeaweedFS is not installed")
-    with servers.S3() as store:
-        store.client.create_bucket(Bucket="builds")
-        yield store
+def store(s3_server):
+    s3_server.client.create_bucket(Bucket="builds")
+    return s3_server
 
 
 @pytest.fixture
