@@ -1,6 +1,5 @@
 """Hearing a comment or a button: who may, doing it once, and answering."""
 
-import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +10,7 @@ from kernelgate_service import clock
 from kernelgate_service.audit import log as audit
 from kernelgate_service.context import Service
 from kernelgate_service.github import markup, outbox, payloads
-from kernelgate_service.github.commands import all_commands
+from kernelgate_service.github.commands import nearest_command
 from kernelgate_service.github.commands.base import Call, Command, Declined
 from kernelgate_service.github.commands.parsing import Typed, command_key, commands_in
 from kernelgate_service.github.permissions import Standings, described
@@ -24,7 +23,6 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.tables import Run
 
 _MAX_COMMANDS = 10
-_NEAR = 0.75  # Anything further from our commands is taken to be another bot's.
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ def commands_of(comment: payloads.Comment) -> list[Typed]:
     # With a plain token our own comments are a user's, so they are known by their last line.
     if comment.user.is_bot or comment.body.rstrip().rpartition("\n")[2].startswith(MARKER_START):
         return []
-    return [typed for typed in commands_in(comment.body)[:100] if _nearest(typed.name)]
+    return [typed for typed in commands_in(comment.body)[:100] if nearest_command(typed.name)]
 
 
 def comment_key(repository: str, number: int, comment: payloads.Comment) -> str:
@@ -59,20 +57,20 @@ def obey(service: Service, repository: RepositorySettings, number: int, heard: H
             return
     standings = Standings(service, repository.name, pull.author, pull.standings)
     standings.ask_again_about(heard.user)
-    commands = heard.commands[:_MAX_COMMANDS]
-    refusals = [_refusal(typed, heard.user, repository, standings) for typed in commands]
+    commands = [(t, c) for t in heard.commands[:_MAX_COMMANDS] if (c := nearest_command(t.name))]
+    refusals = [_refusal(*each, heard.user, repository, standings) for each in commands]
     if standings.unanswered and any(refusals):
         raise standings.unanswered
     with service.database.write() as session:
         session.add_all([pull, HandledComment(digest=heard.key, at=clock.now())])
         pull.standings = standings.known
         replies, done = [], False
-        for typed, refusal in zip(commands, refusals, strict=True):
+        for (typed, command), refusal in zip(commands, refusals, strict=True):
             try:
                 if refusal:
                     raise Declined(refusal)
                 with session.begin_nested():
-                    replies.append(_carry_out(service, session, pull, typed, heard) or "")
+                    replies.append(_carry_out(service, session, pull, command, typed, heard) or "")
                 done = True
             except Declined as declined:
                 replies.append(f"{markup.code(str(typed), 100)}: {declined}")
@@ -84,23 +82,10 @@ def obey(service: Service, repository: RepositorySettings, number: int, heard: H
             outbox.comment(session, repository.name, number, f"reply:{heard.key}", reply, once=True)
 
 
-def _nearest(name: str) -> tuple[Command, bool] | None:
-    """The command, and whether `name` is really its name."""
-    known = {command_key(n): c for c in all_commands() for n in (c.name, *c.also)}
-    key = command_key(name[:100])
-    matches = difflib.get_close_matches(key, known, n=1, cutoff=_NEAR)
-    if key.startswith("rerun"):  # As in /rerun-all-failed.
-        matches.append("rerun")
-    return (known[matches[0]], matches[0] == key) if matches else None
-
-
 def _refusal(
-    typed: Typed, user: str, repository: RepositorySettings, standings: Standings
+    typed: Typed, command: Command, user: str, repository: RepositorySettings, standings: Standings
 ) -> str | None:
-    nearest = _nearest(typed.name)
-    assert nearest
-    command, exact = nearest
-    if not exact:
+    if command_key(typed.name) not in command.keys:
         return f"There is no such command. Did you mean {markup.code(command.usage)}?"
     who = list(repository.allow.get(command.name, command.who))
     if command.name == "skip-ci":  # Which jobs each may skip is settled as it is for labels.
@@ -111,11 +96,13 @@ def _refusal(
 
 
 def _carry_out(
-    service: Service, session: Session, pull: PullRequest, typed: Typed, heard: Heard
+    service: Service,
+    session: Session,
+    pull: PullRequest,
+    command: Command,
+    typed: Typed,
+    heard: Heard,
 ) -> str | None:
-    nearest = _nearest(typed.name)
-    assert nearest
-    command = nearest[0]
     if pull.state != "open":
         raise Declined(f"This pull request is {pull.state}.")
     if pull.run_id is None or session.get(Run, pull.run_id) is None:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.github import markup
+from kernelgate_service.github.commands.parsing import command_key
 from kernelgate_service.github.permissions import AUTHOR, WRITE
 from kernelgate_service.github.skips import Aliases, no_such_job
 from kernelgate_service.github.tables import PullRequest
@@ -69,3 +70,7 @@ class Command:
     also: Sequence[str] = ()  # Other names for it.
     # It acts on the run that its writer saw, so it is dropped if it is heard only after a push.
     perishable: bool = False
+
+    @property
+    def keys(self) -> list[str]:
+        return [command_key(name) for name in (self.name, *self.also)]
