@@ -13,9 +13,9 @@ from kernelgate_conformance.dtypes import HAS_EXTENDED, DType
 RELAXATIONS = ("flush-to-zero", "tf32", "fast-math")
 
 # OpenCL's full profile allows most half-precision functions 2 ulps.
-_NARROW_ULPS = 2
+NARROW_ULPS = 2
 # Both factors of a product are cut to 11 bits.
-_TF32_ERROR = 2 * 2.0**-10
+TF32_ERROR = 2 * 2.0**-10
 # The budget of most functions under OpenCL's relaxed math.
 _FAST_MATH_ULPS = 8192
 
@@ -38,7 +38,7 @@ def allowance(near: Near, dtype: DType, relaxations: Collection[str] = ()) -> tu
     if "fast-math" in relaxations and inner.precision == 24:
         ulps = np.where(np.asarray(ulps) > 0, _FAST_MATH_ULPS, 0)
     if dtype.precision < inner.precision:
-        ulps = np.minimum(ulps, _NARROW_ULPS) + ulps * (inner.eps / dtype.eps)
+        ulps = np.minimum(ulps, NARROW_ULPS) + ulps * (inner.eps / dtype.eps)
     allowed = (ulps + 0.5) * ulp
     flushes = "flush-to-zero" in relaxations
     for scale, term in (
@@ -47,7 +47,7 @@ def allowance(near: Near, dtype: DType, relaxations: Collection[str] = ()) -> tu
         (inner.smallest_normal, near.tiny),
         (inner.smallest_normal, 2 if flushes and not is_exact(near) else None),
         (1, near.absolute),
-        (_TF32_ERROR, near.products if "tf32" in relaxations and dtype.precision == 24 else None),
+        (TF32_ERROR, near.products if "tf32" in relaxations and dtype.precision == 24 else None),
     ):
         if term is not None:
             # A term that is NaN, as from 0 * inf, allows nothing.

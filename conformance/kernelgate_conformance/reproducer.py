@@ -13,7 +13,7 @@ from kernelgate_conformance.device.bundle import Bundle
 from kernelgate_conformance.device.messages import DTypeName, Tensor, leaves
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.errors import SuiteError
-from kernelgate_conformance.examiner import relaxations_for
+from kernelgate_conformance.examiner import Examiner
 from kernelgate_conformance.judge import Failure, Trial
 from kernelgate_conformance.session import Session
 from kernelgate_conformance.shrink import shrink
@@ -30,9 +30,7 @@ return "got a result, wanted an error"
 
 def write_script(case: Case, session: Session, profile: str | None = None) -> str:
     """Runs the case first, and if it fails, writes the smallest call that fails likewise."""
-    declaration, backend = session.declaration, session.backend
-    trial = Trial(case, declaration, relaxations_for(profile, declaration))
-    trial.request.target = case.op.calls.get(backend.framework)
+    trial, backend = Examiner(session, profile).requested(case), session.backend
     (response,) = session.run([trial.request])
     outcome = trial.judge(response)
     if outcome.status == "unsupported":

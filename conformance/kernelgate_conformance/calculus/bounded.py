@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from kernelgate_conformance.bounds import NARROW_ULPS
 from kernelgate_conformance.dtypes import DType
 
-_NARROW_ULPS = 2
 #: OpenCL's full profile, for the functions that it allows more than the usual 4.
 _ULPS = {"power": 16, "erf": 16, "erfc": 16, "erfinv": 16, "tan": 5, "tanh": 5, "arctan2": 6}
 _USUAL_ULPS = 4
@@ -58,7 +58,7 @@ class Arithmetic:
         """The result of one step. One that overflows may be anything."""
         dtype, magnitude = self.dtype, size(value)
         if dtype.precision < dtype.accumulator.precision:
-            ulps = min(ulps, _NARROW_ULPS)
+            ulps = min(ulps, NARROW_ULPS)
         step = ulps * dtype.eps * magnitude + self.underflow * (value != 0)
         if correctly and not np.all(error):
             step = np.where((error == 0) & self._holds(value), 0, step)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Answer, Holds, Near
+from kernelgate_conformance.bounds import TF32_ERROR
 from kernelgate_conformance.calculus import definitions
 from kernelgate_conformance.calculus.bounded import Arithmetic, Bounded, size
 from kernelgate_conformance.calculus.tape import pull_back
@@ -15,8 +16,6 @@ from kernelgate_conformance.device.messages import Tensor, leaves, map_leaves
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.spec import Context, Op, widen
-
-_TF32_ERROR = 2 * 2.0**-10
 
 #: Ops that pick elements along an axis, of which tied ones may share a gradient in any way.
 _PICKING_ALONG_AXIS = ("cummax", "cummin", "kthvalue", "median", "sort", "topk")
@@ -76,7 +75,7 @@ def near(number: Bounded, dtype: str, under_tf32: Bounded | None = None) -> Near
     """Where the exact value or its bound is not finite, there is no answer to hold a kernel to."""
     free = ~(np.isfinite(number.value) & np.isfinite(number.error))
     error = np.where(free, 0, number.error)
-    products = None if under_tf32 is None else (under_tf32.error - number.error) / _TF32_ERROR
+    products = None if under_tf32 is None else (under_tf32.error - number.error) / TF32_ERROR
     return Near(
         number.value, absolute=error, products=products, free=free, signed_zero=False, dtype=dtype
     )
@@ -85,7 +84,7 @@ def near(number: Bounded, dtype: str, under_tf32: Bounded | None = None) -> Near
 def with_tf32(arithmetic: Arithmetic) -> Arithmetic | None:
     """The arithmetic of the TF32 profile, if it could change what was just computed."""
     if arithmetic.multiplied_matrices and arithmetic.dtype.precision == 24:
-        return replace(arithmetic, product_error=_TF32_ERROR)
+        return replace(arithmetic, product_error=TF32_ERROR)
     return None
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.device.messages import Noted, leaves
+from kernelgate_conformance.device.messages import Noted, outputs_of
 
 
 def decomposed(
@@ -16,10 +16,10 @@ def decomposed(
     """Names the ops that were replaced, and says how the native kernel's result differs."""
     notes = {"decomposed": ", ".join(sorted(set(rules)))}
     try:
-        theirs = [to_array(each) for each in leaves(native()) if each is not None]
+        theirs = [to_array(each) for each in outputs_of(native())]
     except Exception as error:
         return Noted(outputs, {**notes, "native": f"raises {type(error).__name__}"})
-    ours = [to_array(each) for each in leaves(outputs) if each is not None]
+    ours = [to_array(each) for each in outputs_of(outputs)]
     return Noted(outputs, {**notes, "native": difference(ours, theirs)})
 
 

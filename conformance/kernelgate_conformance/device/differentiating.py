@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from kernelgate_conformance.device.messages import leaves, map_leaves
+from kernelgate_conformance.device.messages import leaves, map_leaves, outputs_of
 
 
 def function_of(
@@ -23,7 +23,7 @@ def function_of(
         chosen = {position: inputs[number] for number, position in enumerate(wrt)}
         stream = iter([chosen.get(position, leaf) for position, leaf in enumerate(given)])
         result = call(*map_leaves(lambda _: next(stream), args), **attrs)
-        outputs = [each for each in leaves(result) if each is not None]
+        outputs = outputs_of(result)
         return [outputs[i] for i, cotangent in enumerate(cotangents) if cotangent is not None]
 
     return function, [given[i] for i in wrt], [each for each in cotangents if each is not None]

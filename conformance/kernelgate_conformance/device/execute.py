@@ -17,8 +17,8 @@ from kernelgate_conformance.device.messages import (
     Response,
     Tensor,
     Unsupported,
-    leaves,
     map_leaves,
+    outputs_of,
 )
 
 
@@ -147,7 +147,7 @@ class Execution:
         if isinstance(result, Noted):
             self.response.notes.update(result.notes)
             result = result.outputs
-        return [each for each in leaves(result) if each is not None]
+        return outputs_of(result)
 
     def fetch(self, result: Any) -> list[Tensor]:
         return [from_storage(*self.adapter.download(each)) for each in self.tensors(result)]

@@ -116,6 +116,10 @@ def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
     return change(tree)
 
 
+def outputs_of(result: Any) -> list[Any]:
+    return [each for each in leaves(result) if each is not None]
+
+
 def leaves(tree: Any) -> list[Any]:
     if isinstance(tree, dict):
         tree = list(tree.values())

@@ -10,7 +10,7 @@ from kernelgate_conformance.device.bundle import Bundle
 from kernelgate_conformance.device.execute import Execution
 from kernelgate_conformance.device.executor import Executor
 from kernelgate_conformance.device.layouts import from_storage, to_storage
-from kernelgate_conformance.device.messages import Request, Tensor, leaves
+from kernelgate_conformance.device.messages import Request, Tensor, outputs_of
 from kernelgate_conformance.device.tables import Target
 
 
@@ -53,7 +53,7 @@ def mistake(outputs: list[Tensor], wanted: list[dict[str, Any]]) -> str | None:
 
 def run_plainly(backend: Any, call: Any, args: list[Any], attrs: dict[str, Any]) -> list[Tensor]:
     args = [backend.upload(to_storage(x), x.dtype) if isinstance(x, Tensor) else x for x in args]
-    outputs = [each for each in leaves(call(*args, **attrs)) if each is not None]
+    outputs = outputs_of(call(*args, **attrs))
     return [from_storage(*backend.download(each)) for each in outputs]
 
 

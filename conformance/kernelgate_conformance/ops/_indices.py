@@ -29,12 +29,20 @@ def index_array(d: Draw, size: Sequence[int], length: int, axis: int | None = No
     lines = math.prod(size) // count
     order = d.rng.random((lines, length))
     order[:, 0], order[:, -1] = -1, -2
-    pool = np.argsort(order, 1)
+    pool = _smallest_first(order, count)
     used = max(1, min(length, count // 3) if d.row.get("index") == "duplicates" else length)
     index = d.rng.permuted(pool[:, np.arange(count) % used], axis=1).reshape(moved)
     if d.row.get("index") == "negative":
         index = index - length * (np.arange(index.size).reshape(index.shape) % 3 != 1)
     return np.asarray(index if axis is None else np.moveaxis(index, -1, axis))
+
+
+def _smallest_first(order: Array, count: int) -> Array:
+    """The start of each row's argsort, without sorting the rest of a long row."""
+    if order.shape[1] <= 4 * count:
+        return np.argsort(order, 1)
+    places = np.argpartition(order, count, 1)[:, :count]
+    return np.take_along_axis(places, np.argsort(np.take_along_axis(order, places, 1), 1), 1)
 
 
 def index_tensor(d: Draw, array: Any) -> Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelgate_conformance.answers import Near
 from kernelgate_conformance.device.messages import Tensor
+from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Build, Grid
 from kernelgate_conformance.ops._reducing import sum_magnitude
@@ -49,6 +50,12 @@ def in_float32(grid: Grid, *values: str) -> Grid:
     plain = grid.but(values=("ordinary", *values), shape=shapes, layout=None, call=None)
     plain.dtypes = ("float32",)
     return plain
+
+
+def once(grid: Grid) -> Grid:
+    """The first level of each axis, in 16 and 32 bits: a base for cases too large to repeat."""
+    first: dict[str, Any] = {x: dict([next(iter(each.items()))]) for x, each in grid.axes.items()}
+    return Grid(grid.build, dtypes=FLOATS[:3], **first)
 
 
 def product(case: Context, exact: Any, size: Any, count: Any, bias: Any = None) -> Near:

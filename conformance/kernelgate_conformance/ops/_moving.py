@@ -14,6 +14,7 @@ from kernelgate_conformance.spec import Op
 
 #: Past what a 16-bit index or a grid's second dimension can hold, with a tail.
 LONG = 65_539
+RANK6 = (2, 3, 1, 5, 2, 7)
 #: A copy that goes through arithmetic loses subnormals.
 COPIED = (*MOVING, "subnormal")
 GIVEN = ("constant", "tensor")

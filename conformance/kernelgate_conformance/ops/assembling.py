@@ -11,6 +11,7 @@ from kernelgate_conformance.ops._moving import (
     COPIED,
     GIVEN,
     LONG,
+    RANK6,
     fine,
     given,
     on,
@@ -21,7 +22,6 @@ from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "shape"
 
-_RANK6 = (2, 3, 1, 5, 2, 7)
 _PAD_MODES = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
@@ -60,7 +60,7 @@ _PAD_GRIDS = [
             "nothing": ((5, 7), [0, 0, 0, 0]),
             "matrix": ((17, 33), [2, 0, 1, 3]),
             "image": ((2, 3, 5, 7), [1, 2, 3, 0]),
-            "rank6": (_RANK6, [1, 0, 0, 2, 0, 0, 1, 1, 0, 1, 2, 0]),
+            "rank6": (RANK6, [1, 0, 0, 2, 0, 0, 1, 1, 0, 1, 2, 0]),
             "long": ((LONG,), [3, 2]),
         },
         layout=LAYOUTS,
@@ -118,7 +118,7 @@ OPS = [
             "inner": ([(13, 67), (13, 1), (13, 16)], -1),
             "outer": ([(33, 17), (2, 17)], 0),
             "channels": ([(2, 3, 4, 8), (2, 5, 4, 8)], 1),
-            "rank6": ([_RANK6, (2, 3, 1, 2, 2, 7)], -3),
+            "rank6": ([RANK6, (2, 3, 1, 2, 2, 7)], -3),
             # Kernels pass their inputs' addresses in batches of 32 to 128.
             "many": ([(2, 1 + n % 2) for n in range(131)], 1),
             "long": ([(LONG,), (5,)], 0),
@@ -153,7 +153,7 @@ OPS = [
             "inner": ((13, 67), 2, -1),
             "each": ((5, 17), [2, 0, 1, 4, 0], 0),
             "often": ((3, 2), [300, 1], 1),
-            "rank6": (_RANK6, [0, 3, 1], -5),
+            "rank6": (RANK6, [0, 3, 1], -5),
             "long": ((LONG,), 2, 0),
         },
         {
@@ -174,7 +174,7 @@ OPS = [
             "laps": ((33, 17), [70, -40], [0, 1]),
             "full-turn": ((5, 7), [7, 0], [1, 0]),
             "same-axis": ((5, 7), [2, 3], [1, -1]),
-            "rank6": (_RANK6, [1, -2, 3], [1, 3, -1]),
+            "rank6": (RANK6, [1, -2, 3], [1, 3, -1]),
             "long": ((LONG,), [LONG - 2], [0]),
         },
         {"axis-too-large": ((3, 4), [1], [2]), "mismatched-lengths": ((3, 4), [1, 2, 3], [0, 1])},
@@ -208,7 +208,7 @@ OPS = [
             "matrix": ((5, 17), [3, 2]),
             "fewer-repeats": ((3, 5, 7), [2]),
             "more-repeats": ((5, 7), [2, 1, 3]),
-            "rank6": (_RANK6, [1, 2, 3, 1, 2, 1]),
+            "rank6": (RANK6, [1, 2, 3, 1, 2, 1]),
             "long": ((3,), [LONG // 3]),
         },
         {"negative-repeats": ((3, 4), [2, -1])},

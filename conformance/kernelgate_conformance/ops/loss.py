@@ -10,7 +10,7 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
-from kernelgate_conformance.ops._layers import BOTH, in_float32, invalid
+from kernelgate_conformance.ops._layers import BOTH, in_float32, invalid, once
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "loss"
@@ -244,8 +244,7 @@ def _op(
 ) -> Op:
     every: dict[str, Any] = {"shape": _SHAPES, "reduction": _REDUCTIONS, **axes}
     grid = Grid(build, where=_has_batch, **every, layout=LAYOUTS, call=("plain", "after"))
-    first: dict[str, Any] = {x: dict([next(iter(each.items()))]) for x, each in grid.axes.items()}
-    long = Grid(build, dtypes=FLOATS[:3], **first).but(shape=large or {"long": (70_001,)})
+    long = once(grid).but(shape=large or {"long": (70_001,)})
     return Op(name, reference, FLOATS, [grid, in_float32(grid), long, *more], refusals=refusals)
 
 

@@ -16,6 +16,7 @@ from kernelgate_conformance.ops._layers import (
     from_first,
     in_float32,
     invalid,
+    once,
     operand,
     parameter,
     to_first,
@@ -225,10 +226,7 @@ def _op(
 ) -> Op:
     every: dict[str, Any] = {"values": _VALUES, "epsilon": _EPSILONS, **axes}
     grid = Grid(build, **every, layout=LAYOUTS, call=("plain", "after"))
-    first: dict[str, Any] = {
-        x: dict([next(iter(levels.items()))]) for x, levels in grid.axes.items()
-    }
-    long = Grid(build, dtypes=FLOATS[:3], **first).but(shape=large, values=["positive"])
+    long = once(grid).but(shape=large, values=["positive"])
     plain = in_float32(grid, "offset", "thousandths")
     return Op(name, reference, FLOATS, [grid, plain, long], refusals=refusals)
 

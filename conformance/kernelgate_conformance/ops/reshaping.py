@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.ops._moving import LONG, plain, rearranging
+from kernelgate_conformance.ops._moving import LONG, RANK6, plain, rearranging
 
 FAMILY = "shape"
-
-_RANK6 = (2, 3, 1, 5, 2, 7)
 
 
 def _expand(x: Any, shape: Any) -> Any:
@@ -68,7 +66,7 @@ OPS = [
             "above": ((17, 33), 3, -2, -1),
             "below": ((33, 17), -20, 0, 1),
             "swapped": ((5, 7, 9), 2, 2, 0),
-            "rank6": (_RANK6, -1, -3, -1),
+            "rank6": (RANK6, -1, -3, -1),
             "long": ((259, 259), 1, 0, 1),
         },
         {"same-axis": ((3, 3), 0, 1, -1), "axis-too-large": ((3, 3), 0, 0, 2)},
@@ -91,7 +89,7 @@ OPS = [
             "all": ((5, 7, 9), 0, -1),
             "leading": ((2, 4, 8, 16), 0, 1),
             "unchanged": ((5, 7, 9), 1, 1),
-            "rank6": (_RANK6, -5, -2),
+            "rank6": (RANK6, -5, -2),
             "long": ((257, 259), 0, 1),
         },
         {"reversed-axes": ((3, 4, 5), 2, 1), "axis-too-large": ((3, 4), 0, 2)},
@@ -107,7 +105,7 @@ OPS = [
             "inner": ((13, 67), [-1]),
             "outer": ((33, 17), [0]),
             "all": ((2, 4, 8, 16), [0, 1, 2, 3]),
-            "rank6": (_RANK6, [-1, 1, 3]),
+            "rank6": (RANK6, [-1, 1, 3]),
             "long": ((LONG,), [0]),
         },
         {"axis-too-large": ((3, 4), [2]), "axis-too-small": ((3, 4), [-3])},
@@ -123,7 +121,7 @@ OPS = [
             "swapped": ((17, 33), [33, 17]),
             "inferred": ((2, 4, 8, 16), [8, -1, 4]),
             "divided": ((6, 35), [2, 3, 5, 7]),
-            "rank6": (_RANK6, [7, 1, 2, 5, 3, 2]),
+            "rank6": (RANK6, [7, 1, 2, 5, 3, 2]),
             "long": ((257, 259), [-1]),
         },
         {
@@ -144,7 +142,7 @@ OPS = [
             "inner": ((13, 67), [1], [3], [66]),
             "negative": ((33, 17), [0, -1], [-20, -9], [-1, 17]),
             "clamped": ((17, 33), [0, 1], [-100, 5], [100, 2**31 - 1]),
-            "rank6": (_RANK6, [5, 1, 3], [2, 1, 0], [6, 3, 4]),
+            "rank6": (RANK6, [5, 1, 3], [2, 1, 0], [6, 3, 4]),
             "long": ((LONG + 9,), [0], [5], [LONG + 7]),
         },
         {"axis-too-large": ((3, 4), [2], [0], [1])},
@@ -161,7 +159,7 @@ OPS = [
             "equal": ((13, 66), 3, -1),
             "sections": ((33, 17), [1, 19, 13], 0),
             "inferred": ((3, 9, 4, 16), [2, -1, 3], 1),
-            "rank6": (_RANK6, [1, 4], -3),
+            "rank6": (RANK6, [1, 4], -3),
             "long": ((LONG + 3,), [LONG, 3], 0),
         },
         {
@@ -199,7 +197,7 @@ OPS = [
             "clamped": ((33, 17), [0, 1], [-100, -9], [100, -1], [4, 3]),
             "backward": ((13, 67), [1], [64], [2], [-3]),
             "backward-to-start": ((17, 33), [0, 1], [-1, 100], [-18, -100], [-1, -2]),
-            "rank6": (_RANK6, [5, 1, 3], [1, 0, 0], [7, 3, 5], [2, 2, 3]),
+            "rank6": (RANK6, [5, 1, 3], [1, 0, 0], [7, 3, 5], [2, 2, 3]),
             "long": ((2 * LONG,), [0], [1], [2 * LONG], [2]),
         },
         {"zero-stride": ((3, 4), [1], [0], [4], [0])},
@@ -216,7 +214,7 @@ OPS = [
             "square": ((33, 33), [1, 0]),
             "cycle": ((7, 7, 7), [1, 2, 0]),
             "negative": ((2, 4, 8, 16), [0, -2, -1, 1]),
-            "rank6": (_RANK6, [3, 5, 0, 2, 1, 4]),
+            "rank6": (RANK6, [3, 5, 0, 2, 1, 4]),
             "long": ((LONG, 2), [1, 0]),
         },
         {

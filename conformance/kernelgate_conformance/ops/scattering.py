@@ -17,13 +17,13 @@ from kernelgate_conformance.ops._indices import (
     out_of_range,
     refused_negatives,
 )
+from kernelgate_conformance.ops._layers import BOTH
 from kernelgate_conformance.ops._moving import COPIED, GIVEN, LONG, fine, integers
 from kernelgate_conformance.ops._writing import assigned, combined, places_of
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "indexing"
 
-_BOTH = (False, True)
 _FORMS = ("plain", "inplace", "after")
 # Sums of "integers" are exact, so one lost update shows however many there are.
 _ADDED = ("ordinary", "wide", "huge", "special", "integers")
@@ -176,7 +176,7 @@ OPS = [
         "index_put",
         _index_put,
         NUMBERS,
-        _written(_puts, _POINTS, accumulate=_BOTH, broadcast=_BOTH),
+        _written(_puts, _POINTS, accumulate=BOTH, broadcast=BOTH),
         out_of_range(
             lambda d, index: Call(
                 {"x": d.tensor((3, 4)), "indices": (index,), "value": d.tensor((2, 4))},
@@ -232,7 +232,7 @@ OPS = [
         "scatter",
         _scatter,
         NUMBERS,
-        _written(_slices, {k: v for k, v in _SLICES.items() if k != "inner"}, overwrite=_BOTH),
+        _written(_slices, {k: v for k, v in _SLICES.items() if k != "inner"}, overwrite=BOTH),
         _bad_writes(1, (2, 4), overwrite=True),
     ),
     _writes(

@@ -10,14 +10,13 @@ from kernelgate_conformance.dtypes import EVERY, INTEGERS, REALS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
+from kernelgate_conformance.ops._layers import BOTH
 from kernelgate_conformance.ops._moving import LONG, integers, on
 from kernelgate_conformance.ops._writing import combined
 from kernelgate_conformance.ops.sorting import KEYS, keys
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "sorting and search"
-
-_BOTH = (False, True)
 
 
 def _sparse(d: Draw) -> Call:
@@ -170,8 +169,8 @@ OPS = [
                     "many": ((9,), (LONG,)),
                 },
                 layout=LAYOUTS,
-                right=_BOTH,
-                out_int32=_BOTH,
+                right=BOTH,
+                out_int32=BOTH,
                 call=("plain", "after"),
             )
         ],
@@ -202,7 +201,7 @@ OPS = [
                     "long": ((LONG,), None),
                 },
                 layout=LAYOUTS[:5],
-                details=_BOTH,
+                details=BOTH,
             )
         ],
         refusals={"axis-too-large": on((3, 4), axis=2, details=False)},

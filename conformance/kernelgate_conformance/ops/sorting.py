@@ -11,12 +11,12 @@ from kernelgate_conformance.dtypes import BOOL, REALS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
+from kernelgate_conformance.ops._layers import BOTH
 from kernelgate_conformance.ops._moving import GIVEN, given, on, plain
 from kernelgate_conformance.spec import Op
 
 FAMILY = "sorting and search"
 
-_BOTH = (False, True)
 # "close" values differ only in their last bits, so a key that is narrowed makes them tie.
 KEYS = ("ordinary", "wide", "huge", "special", "nan", "ties", "zeros", "close", "presorted")
 _ALONG = {label: each for label, each in shapes.ALONG.items() if label != "many"}
@@ -102,7 +102,7 @@ def _kthvalue(x: Any, k: int, axis: int, keepdim: bool) -> Any:
 
 def _ordered(shape: Any, *attributes: str) -> Grid:
     grid = Grid(_ordering(*attributes), values=KEYS, shape=shape, layout=LAYOUTS)
-    return grid.but(**dict.fromkeys(attributes, _BOTH), call=("plain", "after"))
+    return grid.but(**dict.fromkeys(attributes, BOTH), call=("plain", "after"))
 
 
 _SORTS = _ordered(_ALONG, "descending", "stable")

@@ -14,12 +14,11 @@ from kernelgate_conformance.device.frameworks.paddle.programs import (
     declare,
     new_program,
     op_names,
-    outputs_of,
     require_bfloat16,
     to_host,
 )
 from kernelgate_conformance.device.frameworks.paddle.registry import refuse_fallback
-from kernelgate_conformance.device.messages import Noted, Unsupported
+from kernelgate_conformance.device.messages import Noted, Unsupported, outputs_of
 from kernelgate_conformance.device.tables import Calls
 
 

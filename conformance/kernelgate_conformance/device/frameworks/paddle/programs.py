@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import paddle
-from kernelgate_conformance.device.messages import Unsupported, leaves, map_leaves
+from kernelgate_conformance.device.messages import Unsupported, map_leaves
 
 _NO_KERNEL = re.compile("Check data type error for op|The data type of .* must be")
 
@@ -55,10 +55,6 @@ def declare(tree: Any, feed: dict[str, Any]) -> Any:
         return paddle.static.data(name, list(leaf.shape), leaf.dtype.name)
 
     return map_leaves(placeholder, tree)
-
-
-def outputs_of(result: Any) -> list[Any]:
-    return [each for each in leaves(result) if each is not None]
 
 
 def op_names(program: Any) -> set[str]:
