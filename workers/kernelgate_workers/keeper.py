@@ -68,7 +68,7 @@ def _keep(
         return CANNOT_START, True
     codes: dict[int, int] = {}
     while _reap(codes) and child.pid not in codes:
-        if worker in select.select([worker, woken], [], [])[0]:
+        if worker.fileno() in select.select([worker.fileno(), woken], [], [])[0]:
             break
         os.read(woken, 4096)
     _end_tree(child.pid, codes)

@@ -20,7 +20,8 @@ from kernelgate_service.runs.tables import Attempt
 from kernelgate_workers.protocol.messages import Presence
 
 _WORKERS = table_of(Worker)
-_NAMED = select(_WORKERS).filter_by(token_id=bindparam("token_id"), name=bindparam("name"))
+_IS_NAMED = _WORKERS.c.token_id == bindparam("token_id"), _WORKERS.c.name == bindparam("name")
+_FIND, _NAMED = select(Worker).where(*_IS_NAMED), select(_WORKERS).where(*_IS_NAMED)
 _TOUCH = update(_WORKERS).filter_by(id=bindparam("worker_id")).returning(_WORKERS.c.draining)
 
 
@@ -29,7 +30,7 @@ def device_key(worker: str, card: str) -> str:
 
 
 def find_worker(session: Session, token: Token, name: str) -> Worker | None:
-    return session.scalar(select(Worker).where(Worker.token_id == token.id, Worker.name == name))
+    return session.scalar(_FIND, {"token_id": token.id, "name": name})
 
 
 def report(service: Service, token: Token, presence: Presence) -> bool:

@@ -62,7 +62,6 @@ def is_wanted(event: str, payload: Mapping[str, Any]) -> bool:
 def handle_due(service: Service) -> bool:
     if service.settings.github is None:
         return False
-    spool.drain(service)  # The process that took a delivery may have died since.
     due = select(Delivery.id).where(Delivery.due_at <= clock.now()).order_by(Delivery.id)
     with service.database.read() as session:
         ids = session.scalars(due.limit(_BATCH)).all()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, joinedload
 
 from kernelgate_service import clock
 from kernelgate_service.database.signals import RUN_CHANGED, announce
@@ -19,6 +19,9 @@ INPUTS_WANTED = "inputs"
 
 
 _LOCK = select(Run).where(Run.id == bindparam("run_id")).with_for_update(key_share=True)
+_WITH_JOB = (
+    select(Attempt).filter_by(id=bindparam("id")).options(joinedload(Attempt.job, innerjoin=True))
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ def lock_run(session: Session, run_id: int) -> Run:
     run = session.scalars(_LOCK, {"run_id": run_id}).one()
     session.info["locked run"] = run  # The session holds rows weakly, and would read it again.
     return run
+
+
+def lock_attempt(session: Session, run_id: int, attempt_id: int) -> Attempt:
+    """As it is once its run is locked."""
+    lock_run(session, run_id)
+    return session.scalars(_WITH_JOB, {"id": attempt_id}).one()
 
 
 def start_run(

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from fastapi import HTTPException
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import ColumnElement, bindparam, or_, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
@@ -16,16 +16,17 @@ from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.scheduling import hardware
 from kernelgate_workers.protocol.messages import Claim
 
+_HELD = select(Attempt.id, Attempt.state).where(Attempt.lease_hash == bindparam("lease_hash"))
+
 
 def claim_next(service: Service, token: Token, claim: Claim) -> int | None:
     """The id of the attempt now leased to the claimant, if there was one to take."""
     lease_hash = pools.digest(f"{token.id}:{claim.lease}")
     while True:
+        for held in service.database.execute(_HELD, {"lease_hash": lease_hash}):
+            return int(held.id) if held.state == State.RUNNING else None
         # Most claims find nothing, so the search takes no write lock.
         with service.database.read() as session:
-            held = session.scalar(select(Attempt).where(Attempt.lease_hash == lease_hash))
-            if held:
-                return held.id if held.state == State.RUNNING else None
             worker = workers.find_worker(session, token, claim.worker)
             if worker is None:
                 raise HTTPException(409, f"Worker {claim.worker} has not sent its presence yet.")
@@ -38,8 +39,7 @@ def claim_next(service: Service, token: Token, claim: Claim) -> int | None:
             if attempt is None:
                 return None
         with service.database.write() as session:
-            lifecycle.lock_run(session, attempt.run_id)
-            attempt = session.get_one(Attempt, attempt.id)
+            attempt = lifecycle.lock_attempt(session, attempt.run_id, attempt.id)
             if attempt.state != State.QUEUED:
                 continue
             if attempt.demands and not hardware.take_cards(
@@ -76,7 +76,7 @@ def _first_in_line(session: Session, worker: Worker, slot: str) -> Attempt | Non
         return attempt
 
     attempt = first()
-    if attempt is None or attempt.avoid_device is None:
+    if attempt is None or attempt.avoid_device not in own:
         return attempt
     # Another host where the pool has one, else another card, else this one after all.
     usable = workers.usable_devices(session)

@@ -87,8 +87,7 @@ def finish(service: Service, attempt: Held | Attempt, report: Finish) -> None:
     renew(service, attempt)  # Reading a large report takes a while.
     reports = judging.read_reports(service, attempt.id)
     with service.database.write() as session:
-        lifecycle.lock_run(session, attempt.run_id)
-        current = session.get_one(Attempt, attempt.id)
+        current = lifecycle.lock_attempt(session, attempt.run_id, attempt.id)
         if current.lease_hash != attempt.lease_hash:
             raise _lost()
         if current.state == State.RUNNING:

@@ -45,6 +45,8 @@ async def wait_for_work(
     topics = map(queue_topic, token.pools)
     with service.database.signals.listening(topics, lambda: loop.call_soon_threadsafe(queued.set)):
         async with line.turn:
+            if await request.is_disconnected():  # A job leased to it would wait out its lease.
+                return None
             found = await run_in_threadpool(claims.claim_next, service, token, claim)
         while not found and (left := deadline - time.monotonic()) > 0:
             with suppress(TimeoutError):

@@ -45,8 +45,7 @@ def watch_unserved(service: Service) -> None:
         if unchanged and not (card_is_gone or cornered):
             continue
         with service.database.write() as session:
-            lifecycle.lock_run(session, run_id)
-            attempt = session.get_one(Attempt, attempt_id)
+            attempt = lifecycle.lock_attempt(session, run_id, attempt_id)
             if attempt.state == State.QUEUED:
                 attempt.require_device = None if card_is_gone else attempt.require_device
                 attempt.avoid_device = None if cornered else attempt.avoid_device

@@ -10,8 +10,8 @@ from starlette.concurrency import run_in_threadpool
 
 from kernelgate_service.context import Service, ServiceDep, service_of
 from kernelgate_service.database.base import MAX_ID
+from kernelgate_service.fleet.answering import json_reply, promptly
 from kernelgate_service.fleet.auth import WorkerToken
-from kernelgate_service.fleet.routes import json_reply
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.scheduling import assignments, leases, long_polls
@@ -19,12 +19,12 @@ from kernelgate_service.storage import blobs, uploads
 from kernelgate_workers.protocol import messages
 
 router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
-
 busy_router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
 
 # So much of a log is read before the fence, which spares most requests a second turn on a thread.
 _UNCHECKED_BYTES = 2**16
 _BYTES = "application/octet-stream"
+_SOURCE = select(Run.repository, Run.commit, Run.sha).where(Run.id == bindparam("id"))
 _WITH_JOB_AND_RUN = (
     select(Attempt)
     .where(Attempt.id == bindparam("id"))
@@ -42,10 +42,9 @@ def _leased(request: Request, attempt_id: _AttemptId) -> leases.Held:
 Leased = Annotated[leases.Held, Depends(_leased)]
 
 
-@busy_router.post("/claim", response_model=None)
-async def claim(
-    request: Request, service: ServiceDep, token: WorkerToken, claim: messages.Claim
-) -> Response:
+@busy_router.post("/claim")
+async def claim(request: Request, token: WorkerToken, claim: messages.Claim) -> Response:
+    service = service_of(request)
     if attempt_id := await long_polls.wait_for_work(request, service, token, claim):
         return await run_in_threadpool(_assign, service, attempt_id)
     return Response(status_code=204)
@@ -65,15 +64,18 @@ def _assign(service: Service, attempt_id: int) -> Response:
 
 
 @busy_router.post("/attempts/{attempt_id}/heartbeat")
-def heartbeat(request: Request, attempt_id: _AttemptId) -> Response:
+async def heartbeat(request: Request, attempt_id: _AttemptId) -> Response:
+    return await promptly(_beat, request, attempt_id)
+
+
+def _beat(request: Request, attempt_id: int) -> messages.HeartbeatReply:
     wanted = leases.renew(service_of(request), leases.leased(request, attempt_id))
-    return json_reply(messages.HeartbeatReply(cancel=not wanted))
+    return messages.HeartbeatReply(cancel=not wanted)
 
 
 @router.post("/attempts/{attempt_id}/source")
 def source(service: ServiceDep, attempt: Leased, request: messages.SourceRequest) -> Response:
-    with service.database.read() as session:
-        run = session.get_one(Run, attempt.run_id)
+    (run,) = service.database.execute(_SOURCE, {"id": attempt.run_id})
     pack = service.mirror(run.repository).pack(run.commit or run.sha, request.have)
     return StreamingResponse(pack, media_type=_BYTES)
 
@@ -101,16 +103,16 @@ async def log(
             raise HTTPException(
                 413, f"A log chunk may hold {messages.MAX_LOG_CHUNK_BYTES:,} bytes."
             )
-    return await run_in_threadpool(_keep_log, request, attempt_id, offset, bytes(chunk))
+    return await promptly(_keep_log, request, attempt_id, offset, bytes(chunk))
 
 
-def _keep_log(request: Request, attempt_id: int, offset: int, chunk: bytes) -> Response:
+def _keep_log(request: Request, attempt_id: int, offset: int, chunk: bytes) -> messages.LogReply:
     service, attempt = service_of(request), leases.leased(request, attempt_id)
     if attempt.state not in (State.RUNNING, State.CANCELLED):
         raise HTTPException(409, "This attempt has ended.")
     cancel = not leases.renew(service, attempt)
     size = service.logs.write(attempt.id, offset, chunk)
-    return json_reply(messages.LogReply(size=size, full=size > service.logs.limit, cancel=cancel))
+    return messages.LogReply(size=size, full=size > service.logs.limit, cancel=cancel)
 
 
 @router.put("/attempts/{attempt_id}/files", status_code=204)

@@ -18,6 +18,7 @@ from kernelgate_service.storage.tables import StoredFile
 from kernelgate_workers.protocol.messages import Upload
 
 INCOMING = "incoming"
+_BUFFERED_BYTES = 2**16  # So much stays in memory, and needs no thread.
 
 
 async def receive(
@@ -31,13 +32,16 @@ async def receive(
     try:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             path = Path(scratch, "upload")
-            with path.open("wb") as file:
+            with path.open("wb", _BUFFERED_BYTES) as file:
                 async for chunk in body:
                     size += len(chunk)
                     if size > room:
                         raise HTTPException(413, f"{upload.path} was not kept: {limit}")
                     digest.update(chunk)
-                    await run_in_threadpool(file.write, chunk)
+                    if size <= _BUFFERED_BYTES:
+                        file.write(chunk)
+                    else:
+                        await run_in_threadpool(file.write, chunk)
             if digest.hexdigest() != upload.sha256:
                 raise HTTPException(400, f"{upload.path} does not match its checksum.")
             await run_in_threadpool(_keep, service, attempt_id, upload, path)

@@ -99,6 +99,11 @@ def test_a_huge_request_is_refused(worker):
     assert worker.request("POST", "presence", content=b" " * 2**21).status_code == 413
 
 
+@pytest.mark.parametrize("body", [b"", b"\xff{", b"[]", b'{"worker": "", "devices": []}'])
+def test_a_presence_that_cannot_be_read_gets_422(worker, body):
+    assert worker.request("POST", "presence", content=body).status_code == 422
+
+
 def test_artifacts_reach_only_the_jobs_that_need_them(service, worker):
     start(service, job("build"), job("test", needs=["build"]), job("late", needs=["test"]))
     build = worker.claim()
