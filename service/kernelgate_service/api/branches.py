@@ -87,9 +87,10 @@ def branches_of(session: Session, repository: str, limit: int = 100) -> list[str
         Run.repository == repository, Run.branch == names.c.name
     )
     by_event = (newest.where(Run.event == event).scalar_subquery() for event in BRANCH_EVENTS)
+    named = select(names.c.name, *by_event).where(names.c.name.is_not(None))
     latest = {
         name: max(filter(None, run_ids))
-        for name, *run_ids in session.execute(select(names.c.name, *by_event))
+        for name, *run_ids in session.execute(named)
         if any(run_ids)
     }
     return sorted(latest, key=lambda name: (name != default, -latest[name]))[:limit]

@@ -115,6 +115,7 @@ def _recent_runs(session: Session, repository: str, branch: str | None) -> Itera
     for source in sources:
         newest = select(Run.id, Run.state).where(Run.repository == repository, *source)
         runs = newest.order_by(Run.id.desc()).limit(_RUNS_SEARCHED).subquery()
-        judged = has_results.where(Job.run_id == runs.c.id).exists()
+        # As EXISTS, PostgreSQL would read every job's results where few have a backend.
+        judged = has_results.where(Job.run_id == runs.c.id).limit(1).scalar_subquery().is_not(None)
         query = select(runs.c.id).where(runs.c.state.in_(_COMPLETE), judged)
         yield from session.scalars(query.order_by(runs.c.id.desc()).limit(_RUNS))
