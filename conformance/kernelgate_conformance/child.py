@@ -20,6 +20,8 @@ from kernelgate_conformance.errors import SuiteError
 
 START_TIMEOUT = 300.0
 _STDERR_BYTES = 1500
+#: What faulthandler writes on a fatal signal, and how long the process then has to end.
+_FATAL, _DYING_SECONDS = b"Fatal Python error: ", 2.0
 _PIPE_BYTES = 1 << 20
 # The fewest that POSIX lets one writev take.
 _PARTS_AT_ONCE = 16
@@ -106,12 +108,24 @@ class Child:
         return message, frame
 
     def _read(self, deadline: float, timeout: float) -> None:
-        if not select.select([self._output], [], [], max(0, deadline - time.monotonic()))[0]:
-            raise Lost("timeout", f"no answer in {timeout:g} s{self._stderr()}")
+        dying = False
+        while not self._answers_within(min(_DYING_SECONDS, deadline - time.monotonic())):
+            if dying:  # a framework's own signal handler can deadlock on a damaged heap
+                raise Lost("crashed", f"the process hung after a fatal signal{self._stderr()}")
+            if time.monotonic() >= deadline:
+                raise Lost("timeout", f"no answer in {timeout:g} s{self._stderr()}")
+            dying = _FATAL in self._log_tail()
         count = os.readv(self._output, [self._chunk])
         if not count:
             raise Lost("crashed", f"{self._ending()}{self._stderr()}")
         self._buffer += self._chunk[:count]
+
+    def _answers_within(self, seconds: float) -> bool:
+        return bool(select.select([self._output], [], [], max(0, seconds))[0])
+
+    def _log_tail(self) -> bytes:
+        size = os.fstat(self._log.fileno()).st_size
+        return os.pread(self._log.fileno(), 8 * _STDERR_BYTES, max(0, size - 8 * _STDERR_BYTES))
 
     def _ending(self) -> str:
         try:
@@ -120,8 +134,7 @@ class Child:
             return "the process closed its output"
 
     def _stderr(self) -> str:
-        size = os.fstat(self._log.fileno()).st_size
-        raw = os.pread(self._log.fileno(), 8 * _STDERR_BYTES, max(0, size - 8 * _STDERR_BYTES))
+        raw = self._log_tail()
         self._log.truncate(0)
         os.lseek(self._log.fileno(), 0, os.SEEK_SET)  # the child shares this offset
         lines = raw.decode(errors="replace").splitlines()

@@ -103,6 +103,7 @@ def test_failures_are_grouped_and_shrunk(conform):
         ("abort", False, "crashed", "SIGABRT"),
         ("exit", True, "crashed", "status 7"),
         ("hang", True, "timeout", "no answer in 3 s"),
+        ("deadlock", True, "crashed", "hung after a fatal signal"),
         ("poison", True, "crashed", "left unusable by RuntimeError: launch failed"),
     ],
 )

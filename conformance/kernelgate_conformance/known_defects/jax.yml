@@ -164,8 +164,33 @@ expectations:
     kind: forward
     dtype: [complex64, complex128]
     failure: value
+    sometimes: true
     reason: >-
       Loses accuracy near the poles: tan(1.5719+0.0015j) is 46 ulps off.
+  - op: cosh
+    kind: forward
+    dtype: [complex64, complex128]
+    classes: {values: ordinary}
+    failure: value
+    sometimes: true
+    reason: >-
+      Loses accuracy near its zeros: cosh(0.0018-1.5694j) is 147 ulps off in complex128.
+  - op: expm1
+    kind: forward
+    dtype: float64
+    failure: value
+    max_ulps: 8
+    sometimes: true
+    reason: >-
+      A little past the budget of 3 ulps for some small inputs: expm1(0.014278) is 3.7 ulps off.
+  - op: tanh
+    kind: forward
+    dtype: float64
+    classes: {values: [edges, large]}
+    failure: value
+    max_ulps: 14
+    reason: >-
+      Stops short of 1 before it saturates: tanh(19.9999998) is 0.9999999999999992, 7 ulps off.
   - op: remainder
     kind: forward
     dtype: [bfloat16, float32, float64]

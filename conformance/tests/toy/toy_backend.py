@@ -25,6 +25,8 @@ class Backend(Adapter):
         super().__init__(device)
         self.survives_fork = not os.environ.get("TOY_NO_FORK")
         STATE["fault"] = os.environ.get("TOY_FAULT", "") if device == "card" else ""
+        if STATE["fault"] == "deadlock":  # a runtime's handler, which keeps the process alive
+            signal.signal(signal.SIGABRT, lambda *_: None)
         print("toy runtime 1.0 loaded")
 
     def upload(self, data, dtype):
@@ -43,6 +45,9 @@ class Backend(Adapter):
 
 def die(fault):
     print("toy: launching add", file=sys.stderr, flush=True)
+    if fault == "deadlock":
+        signal.raise_signal(signal.SIGABRT)
+        time.sleep(600)
     if fault == "segfault":
         ctypes.string_at(0)
     if fault == "abort":
@@ -64,7 +69,7 @@ def stall(executor, how):
 def add(x, y):
     fault = STATE["fault"]
     STATE["calls"] += 1
-    if fault in ("segfault", "abort", "exit", "hang", "poison") and x.shape == (0, 3):
+    if fault in ("segfault", "abort", "exit", "hang", "deadlock", "poison") and x.shape == (0, 3):
         die(fault)
     if fault == "delayed" and STATE["calls"] == 3:
         die("abort")
