@@ -20,8 +20,8 @@ from kernelgate_service.runs.tables import Attempt
 from kernelgate_workers.protocol.messages import Presence
 
 _WORKERS = table_of(Worker)
-_IS_NAMED = _WORKERS.c.token_id == bindparam("token_id"), _WORKERS.c.name == bindparam("name")
-_FIND, _NAMED = select(Worker).where(*_IS_NAMED), select(_WORKERS).where(*_IS_NAMED)
+IS_NAMED = _WORKERS.c.token_id == bindparam("token_id"), _WORKERS.c.name == bindparam("name")
+_FIND, _NAMED = select(Worker).where(*IS_NAMED), select(_WORKERS).where(*IS_NAMED)
 _TOUCH = update(_WORKERS).filter_by(id=bindparam("worker_id")).returning(_WORKERS.c.draining)
 
 

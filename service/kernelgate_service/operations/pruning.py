@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, Select, delete, func, select, update
+from sqlalchemy import ColumnElement, Select, Text, column, delete, func, select, update, values
 from sqlalchemy.orm import Session, aliased
 
 from kernelgate_service import clock
@@ -183,9 +183,12 @@ def _closed_pulls(service: Service, repository: str, numbers: list[int]) -> list
 
 def _delete_unused_blobs(service: Service) -> int:
     def unused(hashes: list[str]) -> set[str]:
+        asked = values(column("sha256", Text), name="asked").data([(h,) for h in hashes]).cte()
+        # One step into the index for each, however many attempts handed the same file in.
+        nearest = select(func.min(StoredFile.sha256)).where(StoredFile.sha256 >= asked.c.sha256)
         with service.database.read() as session:
-            used = select(StoredFile.sha256).where(StoredFile.sha256.in_(hashes)).distinct()
-            return set(hashes).difference(session.scalars(used))
+            found = session.scalars(select(nearest.scalar_subquery()).select_from(asked))
+            return set(hashes).difference(found)
 
     deleted = 0
     for batch in _batches(service.blobs.listing()):

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from fastapi import HTTPException
-from sqlalchemy import ColumnElement, bindparam, or_, select
+from sqlalchemy import ColumnElement, bindparam, literal_column, or_, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service import clock
@@ -16,20 +16,42 @@ from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.scheduling import hardware
 from kernelgate_workers.protocol.messages import Claim
 
-_HELD = select(Attempt.id, Attempt.state).where(Attempt.lease_hash == bindparam("lease_hash"))
+_HELD = Attempt.lease_hash == bindparam("lease_hash")
+# The state is spelt out, so that a prepared plan knows how few rows have it.
+ANY_QUEUED = (
+    select(Attempt.id)
+    .where(Attempt.state == literal_column(f"'{State.QUEUED}'"))
+    .where(Attempt.pool.in_(bindparam("pools")))
+    .limit(1)
+)
+# All that an idle card's claim needs.
+_GLANCE = select(
+    select(Attempt.id).where(_HELD).label("held_id"),
+    select(Attempt.state).where(_HELD).label("held_state"),
+    select(Worker.id).where(*workers.IS_NAMED).label("worker_id"),
+    ANY_QUEUED.label("queued_id"),
+)
 
 
 def claim_next(service: Service, token: Token, claim: Claim) -> int | None:
     """The id of the attempt now leased to the claimant, if there was one to take."""
     lease_hash = pools.digest(f"{token.id}:{claim.lease}")
+    asked = {
+        "lease_hash": lease_hash,
+        "token_id": token.id,
+        "name": claim.worker,
+        "pools": token.pools,
+    }
     while True:
-        for held in service.database.execute(_HELD, {"lease_hash": lease_hash}):
-            return int(held.id) if held.state == State.RUNNING else None
-        # Most claims find nothing, so the search takes no write lock.
-        with service.database.read() as session:
-            worker = workers.find_worker(session, token, claim.worker)
-            if worker is None:
-                raise HTTPException(409, f"Worker {claim.worker} has not sent its presence yet.")
+        (seen,) = service.database.execute(_GLANCE, asked)
+        if seen.held_id:
+            return int(seen.held_id) if seen.held_state == State.RUNNING else None
+        if not seen.worker_id:
+            raise HTTPException(409, f"Worker {claim.worker} has not sent its presence yet.")
+        if not seen.queued_id:
+            return None
+        with service.database.read() as session:  # The search takes no write lock.
+            worker = session.get_one(Worker, seen.worker_id)
             card = next((d for d in worker.devices if d["id"] == claim.device), None)
             if worker.draining or card is None or not card["healthy"]:
                 return None

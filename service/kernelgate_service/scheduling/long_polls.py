@@ -10,15 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from fastapi import Request
-from sqlalchemy import select
 from starlette.concurrency import run_in_threadpool
 
 from kernelgate_service.context import Service
 from kernelgate_service.fleet.auth import bearer
 from kernelgate_service.fleet.tables import Token
 from kernelgate_service.runs.attempts import queue_topic
-from kernelgate_service.runs.states import State
-from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.scheduling import claims
 from kernelgate_workers.protocol.messages import Claim
 
@@ -65,9 +62,7 @@ async def wait_for_work(
 def _look_again(request: Request, service: Service, claim: Claim, line: _Line) -> int | None:
     started = time.monotonic()
     token = bearer(request)  # It may have been revoked during the wait.
-    with service.database.read() as session:
-        waiting = Attempt.state == State.QUEUED, Attempt.pool.in_(token.pools)
-        if session.scalar(select(Attempt.id).where(*waiting).limit(1)) is None:
-            line.empty_at = started
-            return None
+    if not service.database.execute(claims.ANY_QUEUED, {"pools": token.pools}):
+        line.empty_at = started
+        return None
     return claims.claim_next(service, token, claim)
