@@ -194,6 +194,17 @@ def test_submit_follows_a_run_past_a_log_that_it_may_not_read(world, monkeypatch
     )
 
 
+def test_an_advisory_jobs_tile_says_that_it_does_not_block(world):
+    jobs = support.job("must", "tiles"), support.job("may", "tiles", required=False)
+    run_id = support.start(world.service, *jobs, event="manual", hold="Only to be looked at.")
+    page = html.fromstring(world.person().get("/runs", params={"pool": "tiles"}).text)
+    tiles = page.get_element_by_id(f"run-{run_id}").find_class("tile")
+    assert [(tile.get("title"), "advisory" in tile.classes) for tile in tiles] == [
+        ("must: waiting", False),
+        ("may: waiting, advisory", True),
+    ]
+
+
 def test_an_empty_filter_is_no_filter(world):
     whole = api(world, "flaky", "admin")["items"]
     assert any(test["quarantine"] for test in whole)
