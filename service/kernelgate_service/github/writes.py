@@ -8,9 +8,10 @@ from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
-from sqlalchemy import update
+from sqlalchemy import bindparam, update
 
 from kernelgate_service.context import Service
+from kernelgate_service.database.base import table_of
 from kernelgate_service.github import markup
 from kernelgate_service.github.client import Client, Json
 from kernelgate_service.github.errors import Refused
@@ -26,6 +27,7 @@ _STATUS_STATES = {
     "cancelled": "error",
 }
 _ISSUES_SEARCHED = 500
+_NOTE = update(table_of(OutboxEntry)).filter_by(id=bindparam("entry_id"))
 
 
 class Write:
@@ -148,8 +150,7 @@ class Write:
                 self._note(remote_id=found.get(identity))
 
     def _note(self, **values: Any) -> None:
-        with self._service.database.write() as session:
-            session.execute(update(OutboxEntry).filter_by(id=self._entry.id).values(values))
+        self._service.database.execute(_NOTE, {"entry_id": self._entry.id, **values})
         for name, value in values.items():
             setattr(self._entry, name, value)
 

@@ -32,6 +32,9 @@ def assess(service: Service, session: Session, job: Job) -> None:
     dossier = Dossier(session, job)
     whole = completeness.last_whole(dossier)
     flaw = completeness.flaw(dossier, whole) if whole else "It has no complete report."
+    if not (flaw or dossier.sets or job.plan.benchmark or job.plan.coverage):
+        conclude(dossier, Weighed({}, {}, []), settings)  # It passed, with nothing to compare.
+        return
     timed_out = any(attempt.outcome == "timed_out" for attempt in dossier.recent)
     closed = flaw or timed_out or completeness.cannot_repeat(dossier)
     policy = rounds.policy_for(dossier, settings, head_open=not closed)
