@@ -253,9 +253,10 @@ class Trial:
                 reason = describe.mismatch(self.case, self.call, got, found, index)
                 if kind == "value" and DTYPES[got.dtype].is_inexact:
                     reason += f" ({describe.excess(found, index)})"
-                reason += f"; {mask.sum()} of {got.data.size} wrong, this at {[*index]}"
+                if index:
+                    reason += f"; {mask.sum()} of {got.data.size} wrong, this at {[*index]}"
                 if len(outputs) > 1:
-                    reason += f" of output {number}"
+                    reason += f" of output {number}" if index else f"; output {number}"
                 points = describe.samples(self.call, found)
                 failures.append(Failure(kind, reason, error, points, (number, index)))
         return failures

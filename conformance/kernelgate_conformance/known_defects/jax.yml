@@ -1,14 +1,14 @@
 # Defects of JAX 0.10 on the CPU.
 expectations:
   # Elementwise ops, activations, reductions and scans
-  - op: [acosh, selu]
+  - op: selu
     kind: forward
     dtype: [float16, bfloat16]
     failure: value
     sometimes: true
     max_ulps: 8
     reason: >-
-      Computed step by step in 16 bits: acosh(1.1016) is 2.8 ulps off in float16.
+      Computed step by step in 16 bits: selu(-5.3e-5) is 2.9 ulps off in float16.
   - op: celu
     kind: forward
     dtype: [float16, bfloat16]
@@ -258,7 +258,7 @@ expectations:
     reason: lax.top_k ranks a NaN whose sign bit is set below every number, while jnp.sort ranks it above.
 
   # Linear algebra, layers, losses and language models
-  - op: [conv1d, conv2d, conv2d_transpose, conv3d]
+  - op: [conv1d, conv2d]
     kind: forward
     dtype: float64
     classes: {values: [inf, nan], groups: ['2', '3']}
