@@ -147,6 +147,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "hardshrink": lambda x, threshold: 0 if abs(x) <= threshold else x,
     "hardsigmoid": lambda x: _clip(x + 3, 0, 6) / mp.mpf(6),
     "hardswish": lambda x: x * _clip(x + 3, 0, 6) / 6,
+    "hardtanh": _clip,
     "leaky_relu": _leaky_relu,
     "log_sigmoid": lambda x: -_softplus(-x),
     "mish": lambda x: x * mp.tanh(_softplus(x)),

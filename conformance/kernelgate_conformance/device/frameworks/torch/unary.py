@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from kernelgate_conformance.device.messages import Unsupported
 from kernelgate_conformance.device.tables import Calls, named
 
 _METHODS = """abs acos acosh asin asinh atan atanh ceil cos cosh deg2rad digamma erf erfinv exp
@@ -17,6 +18,8 @@ def _scale(x: Any, scale: float, bias: float, bias_after_scale: bool) -> Any:
     if not x.is_floating_point():
         scale, bias = int(scale), int(bias)
     shift = torch.full((), bias if bias_after_scale else bias * scale, dtype=x.dtype)
+    if x.element_size() == 2 and not bias_after_scale and shift.item() != bias * scale:
+        raise Unsupported("PyTorch has no such op, and rounding bias * scale would be our fault")
     return torch.add(shift, x, alpha=scale)
 
 
