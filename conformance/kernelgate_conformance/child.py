@@ -88,24 +88,23 @@ class Child:
             self._read(deadline, START_TIMEOUT)
         del self._buffer[: self._buffer.index(wire.GREETING) + len(wire.GREETING)]
 
-    def receive(self, timeout: float) -> tuple[Any, bytearray]:
-        """The next message, and the bytes that it came as."""
+    def receive(self, timeout: float) -> Any:
         deadline, start = time.monotonic() + timeout, wire.HEADER.size
         while len(self._buffer) < start:
             self._read(deadline, timeout)
         end = start + wire.HEADER.unpack_from(self._buffer)[0]
         while len(self._buffer) < end:
             self._read(deadline, timeout)
-        frame = self._buffer[:end]
+        frame = self._buffer[start:end]
         del self._buffer[:end]
         try:
-            message = pickle.loads(memoryview(frame)[start:])
+            message = pickle.loads(frame)
         except Exception as error:
             raise Lost("crashed", f"the answer was garbled ({error!r}){self._stderr()}") from error
         if isinstance(message, Died):
             self.write([wire.RESUME], timeout)
             raise Lost("crashed", f"{_ending(message.returncode)}{self._stderr()}", replaced=True)
-        return message, frame
+        return message
 
     def _read(self, deadline: float, timeout: float) -> None:
         dying = False

@@ -83,12 +83,12 @@ class Examiner:
 
     def _judged_batch(self, batch: Sequence[tuple[Trial, Encoded]], memory: Memory) -> Judged:
         answers = self.session.exchange([request for _, request in batch])
-        for (trial, _), (response, frame) in zip(batch, answers, strict=True):
+        for (trial, _), response in zip(batch, answers, strict=True):
             if response is None:
                 yield trial.case, memory.outcome(trial.case)
                 continue
             outcome = _judge(trial, response)
-            memory.keep_outcome(trial.case, frame, outcome)
+            memory.keep_outcome(trial.case, response, outcome)
             yield trial.case, outcome
 
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from kernelgate_conformance.cache import Cache
 from kernelgate_conformance.cases import Case, grids_of
 from kernelgate_conformance.catalog import find_kind, find_op, is_built_in
+from kernelgate_conformance.device.messages import Response
 from kernelgate_conformance.device.wire import HEADER, digest
 from kernelgate_conformance.judge import Outcome
 from kernelgate_conformance.selection import Selection, Unit
@@ -53,11 +54,11 @@ class Memory:
         outcome: Outcome = pickle.loads(self._verdicts[case.id][1])
         return outcome
 
-    def keep_outcome(self, case: Case, frame: bytes | bytearray, outcome: Outcome) -> None:
+    def keep_outcome(self, case: Case, response: Response, outcome: Outcome) -> None:
         # The session must see a crash to restart the device, and our own error may not recur.
         kinds = {failure.kind for failure in outcome.failures}
         if self._cache and not kinds & {"crash", "timeout", "internal"}:
-            self._verdicts[case.id] = digest(frame), pickle.dumps(outcome)
+            self._verdicts[case.id] = digest(response), pickle.dumps(outcome)
             self._changed.add("verdicts")
 
     def save(self) -> None:

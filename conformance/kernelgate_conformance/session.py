@@ -26,13 +26,6 @@ class Encoded(NamedTuple):
         return cls(wire.encode(request), request.patience)
 
 
-class Answered(NamedTuple):
-    #: None stands for the known answer.
-    response: Response | None
-    #: The bytes that it came as; none if the device gave no answer.
-    frame: bytes | bytearray = b""
-
-
 class Session:
     """Starts the child at once, and waits for it only when first needed."""
 
@@ -63,11 +56,12 @@ class Session:
 
     def run(self, requests: Sequence[Request]) -> Iterator[Response]:
         """One response per request. The device works ahead while the caller judges."""
-        for answered in self.exchange([Encoded.of(request) for request in requests]):
-            assert answered.response is not None
-            yield answered.response
+        for response in self.exchange([Encoded.of(request) for request in requests]):
+            assert response is not None
+            yield response
 
-    def exchange(self, requests: Sequence[Encoded]) -> Iterator[Answered]:
+    def exchange(self, requests: Sequence[Encoded]) -> Iterator[Response | None]:
+        """None stands for a request's known answer."""
         done = 0
         while done < len(requests):
             child, rest = self._started(), requests[done:]
@@ -76,16 +70,14 @@ class Session:
             for request in rest:
                 replaced = False
                 try:
-                    answered = Answered(*child.receive(self.timeout * request.patience))
+                    response = child.receive(self.timeout * request.patience)
                 except Lost as lost:
-                    answered = Answered(Response(lost.status, lost.problem))
-                    replaced = lost.replaced
+                    response, replaced = Response(lost.status, lost.problem), lost.replaced
                 done += 1
-                response = answered.response
                 ended = response is not None and response.status in ("crashed", "timeout")
                 if ended and not replaced:
                     self.close()
-                yield answered
+                yield response
                 if ended:
                     break
 
@@ -94,7 +86,7 @@ class Session:
         child = self._started()
         child.send((function, arguments), timeout)
         try:
-            (succeeded, value), _ = child.receive(timeout)
+            succeeded, value = child.receive(timeout)
         except Lost as lost:
             self.close()
             succeeded, value = False, lost.problem
@@ -123,7 +115,7 @@ class Session:
         if not self._ready:
             try:
                 child.await_greeting()
-                answer, _ = child.receive(START_TIMEOUT)
+                answer = child.receive(START_TIMEOUT)
             except Lost as lost:
                 answer = lost.problem
             if not isinstance(answer, Declaration):

@@ -110,7 +110,8 @@ class Execution:
             if again is None:
                 operands = self.operands() if request.mutates or self.mode else operands
                 self.dirty_freed_memory()
-                again = self.fetch(self.plain(operands))
+                last = self.tensors(self.plain(operands))  # nothing runs later to change them
+                again = [from_storage(*self.adapter.peek(each)) for each in last]
             if not identical(response.outputs, again):
                 response.again = again
         return response

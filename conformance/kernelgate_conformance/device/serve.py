@@ -42,12 +42,9 @@ def _start(opening: dict[str, Any]) -> Executor:
 
 
 def serve(requests: BinaryIO, answers: BinaryIO) -> None:
-    def write(frame: bytes) -> None:
-        answers.write(frame)
-        answers.flush()
-
     def send(message: Any) -> None:
-        write(wire.encode(message))
+        answers.write(wire.encode(message))
+        answers.flush()
 
     def report_death(returncode: int) -> None:
         send(Died(returncode))
@@ -69,22 +66,21 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
     faulthandler.enable(all_threads=False)
     send(executor.declaration)
     if executor.adapter.survives_fork and sys.platform == "linux":
-        return supervise(lambda: _answer(executor, requests, write), report_death)
-    return _answer(executor, requests, write)
+        return supervise(lambda: _answer(executor, requests, send), report_death)
+    return _answer(executor, requests, send)
 
 
-def _answer(executor: Executor, requests: BinaryIO, write: Callable[[bytes], None]) -> None:
-    as_known = wire.encode(None)
+def _answer(executor: Executor, requests: BinaryIO, send: Callable[[Any], None]) -> None:
     while (message := wire.receive(requests)) is not None:
         if isinstance(message, Batch):
             # The host reads no answer until it has written the whole batch.
             frames = deque(wire.read_frame(requests) for _ in message.known)
             for known in message.known:
-                frame = wire.encode(executor.answer(pickle.loads(frames.popleft())))
-                write(as_known if known and known == wire.digest(frame) else frame)
+                response = executor.answer(pickle.loads(frames.popleft()))
+                send(None if known and known == wire.digest(response) else response)
             continue
         name, arguments = message
         try:
-            write(wire.encode((True, resolve(name)(executor, *arguments))))
+            send((True, resolve(name)(executor, *arguments)))
         except Exception as error:
-            write(wire.encode((False, f"{type(error).__name__}: {error}")))
+            send((False, f"{type(error).__name__}: {error}"))

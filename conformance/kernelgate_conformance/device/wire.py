@@ -12,6 +12,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from kernelgate_conformance.device.messages import Response
+
 #: Precedes the first frame, since a wrapper or a framework may print before we own stdout.
 GREETING = b"\0kernelgate-device\0"
 #: The host's reply to a fork's death. What it sent before this was meant for the dead one.
@@ -69,8 +71,15 @@ def encode(message: Any) -> bytes:
     return buffer.getvalue()
 
 
-def digest(frame: bytes | bytearray | memoryview) -> bytes:
-    return hashlib.sha256(frame).digest()
+def digest(response: Response) -> bytes:
+    """Stands for every bit of a response, and is the same on both sides."""
+    outputs = [*response.outputs, *(response.again or ())]
+    forms = [(each.dtype, each.data.dtype.str, each.data.shape) for each in outputs]
+    words = {**vars(response), "outputs": forms, "again": response.again and len(response.again)}
+    found = hashlib.sha256(ascii(words).encode())
+    for each in outputs:
+        found.update(np.ascontiguousarray(each.data).data)
+    return found.digest()
 
 
 def keep_freed_memory() -> None:
