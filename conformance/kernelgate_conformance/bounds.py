@@ -84,7 +84,13 @@ def compare(got: Array, near: Near, dtype: DType, relaxations: Collection[str] =
         excused = np.asarray(unspecified(near, dtype))
         for other in near.also:
             other = np.broadcast_to(other, got.shape)
-            excused = excused | _compare(got, replace(near, exact=other), dtype, relaxations).ok
+            found = _compare(got, replace(near, exact=other), dtype, relaxations)
+            excused = excused | found.ok
+            # A wrong number is measured from the right answer that is nearest to it.
+            nearer = ~result.ok & (found.error > 0) & (found.error < result.error)
+            nearer &= np.isfinite(result.error)
+            result.exact = np.where(nearer, found.exact, result.exact)
+            result.error = np.where(nearer, found.error, result.error)
         result.error = np.where(excused & ~result.ok, 0, result.error)
         result.ok = np.asarray(result.ok | excused)
         return result
