@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from benchmarks.metering import ALMOST_NOTHING, CONFORM, Cost, measure
+from kernelgate_conformance.expectations.read import SHIPPED
 
 _REPEATS = 3
 
@@ -60,7 +61,8 @@ def _overhead(folder: Path) -> None:
         "KERNELGATE_CACHE": str(folder / "cache"),
         "TIMED_TORCH_FILE": str(folder / "seconds.json"),
     }
-    timed = (*CONFORM, "--backend", "timed:cpu", "--jobs", "1")
+    known = str(SHIPPED / "torch.yml")  # as in the first run, which shrinks no known failure
+    timed = (*CONFORM, "--backend", "timed:cpu", "--jobs", "1", "--expectations", known)
     start = measure(*timed, *ALMOST_NOTHING, **environment).cpu
     warm = measure(*timed, **environment).cpu - start
     seconds = json.loads((folder / "seconds.json").read_text())
