@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from kernelgate_conformance.answers import Answer
@@ -56,7 +56,10 @@ class Kind:
     patience = 1.0
 
     def grids(self, op: Op) -> Sequence[Grid]:
-        """Empty where this kind does not apply to the op."""
+        """Empty where this kind does not apply to the op.
+
+        The same objects each time, since the cache names a case's grid by its place.
+        """
         raise NotImplementedError
 
     def dtypes(self, op: Op) -> Sequence[str]:
@@ -88,7 +91,7 @@ class Kind:
     def cases(self, op: Op, seed: int = 0, depth: str = "standard") -> list[Case]:
         found = [
             Case(op, self, dtype, grid, classes, seed)
-            for grid in grids_of(self, op)
+            for grid in self.grids(op)
             if DEPTHS.index(grid.depth) <= DEPTHS.index(depth)
             for dtype, classes in grid.rows(self.dtypes(op))
         ]
@@ -100,12 +103,6 @@ class Kind:
                 found += [replace(case, seed=seed + 1_000_003 * round_) for case in repeatable]
         order = {name: index for index, name in enumerate(DTYPES)}
         return sorted({case.id: case for case in found}.values(), key=lambda c: order[c.dtype])
-
-
-@cache
-def grids_of(kind: Kind, op: Op) -> Sequence[Grid]:
-    """The same objects each time, so that a case's grid can be named by its place."""
-    return kind.grids(op)
 
 
 def _near_cases(case: Case) -> Iterator[Case]:

@@ -77,9 +77,12 @@ class Examiner:
 
     def _prepared(self, case: Case, memory: Memory) -> tuple[Trial, Encoded]:
         if request := memory.request(case):
-            return self.trial(case), request
-        trial = self.requested(case)
-        return trial, memory.keep_request(case, Encoded.of(trial.request))
+            trial = self.trial(case)
+        else:
+            trial = self.requested(case)
+            request = Encoded.of(trial.request)
+            memory.keep_request(case, request)
+        return trial, request._replace(known=memory.known_answer(case))
 
     def _judged_batch(self, batch: Sequence[tuple[Trial, Encoded]], memory: Memory) -> Judged:
         answers = self.session.exchange([request for _, request in batch])

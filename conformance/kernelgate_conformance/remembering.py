@@ -10,7 +10,7 @@ import pickle
 from collections.abc import Sequence
 
 from kernelgate_conformance.cache import Cache
-from kernelgate_conformance.cases import Case, grids_of
+from kernelgate_conformance.cases import Case
 from kernelgate_conformance.catalog import find_kind, find_op, is_built_in
 from kernelgate_conformance.device.messages import Response
 from kernelgate_conformance.device.wire import HEADER, digest
@@ -37,18 +37,16 @@ class Memory:
             self._verdicts = pickle.loads(data)
 
     def request(self, case: Case) -> Encoded | None:
-        request = self._requests.get(case.id)
-        return request and self._with_known_answer(case, request)
+        return self._requests.get(case.id)
 
-    def keep_request(self, case: Case, request: Encoded) -> Encoded:
+    def keep_request(self, case: Case, request: Encoded) -> None:
         if self._cache:
             self._requests[case.id] = request
             self._changed.add("requests")
-        return self._with_known_answer(case, request)
 
-    def _with_known_answer(self, case: Case, request: Encoded) -> Encoded:
-        verdict = self._verdicts.get(case.id)
-        return Encoded(request.frame, request.patience, verdict[0]) if verdict else request
+    def known_answer(self, case: Case) -> bytes | None:
+        """The digest of the answer that `outcome` is the verdict on."""
+        return self._verdicts[case.id][0] if case.id in self._verdicts else None
 
     def outcome(self, case: Case) -> Outcome:
         outcome: Outcome = pickle.loads(self._verdicts[case.id][1])
@@ -73,7 +71,7 @@ def candidates(cache: Cache | None, selection: Selection, unit: Unit) -> list[Ca
     op, kind = find_op(unit[0]), find_kind(unit[1])
     if not cache or selection.only is not None or not is_built_in(op):
         return selection.candidates(unit)
-    key, grids = f"cases {unit} {selection.seed} {selection.depth}", grids_of(kind, op)
+    key, grids = f"cases {unit} {selection.seed} {selection.depth}", kind.grids(op)
     if data := cache.read(key):
         rows = json.loads(bytes(data))
         return [Case(op, kind, dtype, grids[n], classes, seed) for dtype, n, classes, seed in rows]

@@ -1,6 +1,7 @@
 """The op's own result, and the calls that it must refuse."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from kernelgate_conformance.answers import Answer, Refused
@@ -11,20 +12,21 @@ from kernelgate_conformance.kinds import _numbers
 from kernelgate_conformance.spec import Op
 
 
+@cache
+def _grids(op: Op) -> list[Grid]:
+    grids = [*op.grids, *_numbers.grids(op)]
+    if not op.refusals:
+        return grids
+    dtype = next((x for x in ("float32", "int32") if x in op.dtypes), op.dtypes[0])
+    refusals = Grid(lambda d: op.refusals[d["refuse"]](d), dtypes=[dtype], refuse=[*op.refusals])
+    return [*grids, refusals]
+
+
 class Forward(Kind):
     name = "forward"
 
     def grids(self, op: Op) -> Sequence[Grid]:
-        if op.only_kind:
-            return ()
-        grids = [*op.grids, *_numbers.grids(op)]
-        if not op.refusals:
-            return grids
-        dtype = next((x for x in ("float32", "int32") if x in op.dtypes), op.dtypes[0])
-        refusals = Grid(
-            lambda d: op.refusals[d["refuse"]](d), dtypes=[dtype], refuse=[*op.refusals]
-        )
-        return [*grids, refusals]
+        return () if op.only_kind else _grids(op)
 
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
         if "refuse" in case.classes:

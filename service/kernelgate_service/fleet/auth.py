@@ -6,10 +6,11 @@ from fastapi import Depends, HTTPException, Request
 from sqlalchemy import Executable, select
 
 from kernelgate_service.context import service_of
+from kernelgate_service.database.base import table_of
 from kernelgate_service.fleet import pools
 from kernelgate_service.fleet.tables import Token
 
-_TOKEN = select(Token.__table__).where(pools.IS_LIVE_TOKEN)
+_TOKEN = select(table_of(Token)).where(pools.IS_LIVE_TOKEN)
 
 
 def ask_as_bearer(request: Request, query: Executable, **values: object) -> Any:

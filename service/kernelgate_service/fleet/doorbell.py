@@ -9,6 +9,7 @@ import redis
 from sqlalchemy import bindparam, func, select
 
 from kernelgate_service.context import Service
+from kernelgate_service.database.base import table_of
 from kernelgate_service.fleet.pools import digest
 from kernelgate_service.fleet.tables import Pool, Token
 from kernelgate_service.runs.states import State
@@ -18,7 +19,7 @@ from kernelgate_workers.protocol.messages import BrokerAccess
 
 _log = logging.getLogger(__name__)
 _RING_AGAIN_SECONDS = 2
-_POOLS = select(Pool.__table__).where(Pool.name.in_(bindparam("names")))
+_POOLS = select(table_of(Pool)).where(Pool.name.in_(bindparam("names")))
 
 
 def worker_access(service: Service, token: Token, pools: list[str]) -> dict[str, BrokerAccess]:
