@@ -23,8 +23,7 @@ _STDERR_BYTES = 1500
 #: What faulthandler writes on a fatal signal, and how long the process then has to end.
 _FATAL, _DYING_SECONDS = b"Fatal Python error: ", 2.0
 _PIPE_BYTES = 1 << 20
-# The fewest that POSIX lets one writev take.
-_PARTS_AT_ONCE = 16
+_PARTS_AT_ONCE = os.sysconf("SC_IOV_MAX")
 _BOOT = Path(wire.__file__).with_name("boot.py")
 
 
@@ -88,7 +87,10 @@ class Child:
             self._read(deadline, START_TIMEOUT)
         del self._buffer[: self._buffer.index(wire.GREETING) + len(wire.GREETING)]
 
-    def receive(self, timeout: float) -> Any:
+    def receive(self, timeout: float, nap: float = 0) -> Any:
+        """If no answer has been read ahead, sleeps `nap` seconds to let several gather."""
+        if nap and not self._buffer:
+            time.sleep(nap)
         deadline, start = time.monotonic() + timeout, wire.HEADER.size
         while len(self._buffer) < start:
             self._read(deadline, timeout)

@@ -6,6 +6,7 @@ import pickle
 import traceback
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from kernelgate_conformance.bounds import RELAXATIONS
 from kernelgate_conformance.cache import Cache
@@ -17,8 +18,17 @@ from kernelgate_conformance.remembering import Memory
 from kernelgate_conformance.session import Encoded, Session
 
 _BATCH_BYTES = 4 << 20
+_BATCH_CASES = 250
 
 Judged = Iterator[tuple[Case, Outcome]]
+
+
+class _Pending(NamedTuple):
+    case: Case
+    memory: Memory
+    request: Encoded
+    #: None where the request came from the cache.
+    trial: Trial | None
 
 
 def relaxations_for(profile: str | None, declaration: Declaration) -> tuple[str, ...]:
@@ -43,12 +53,29 @@ class Examiner:
 
     def judged(self, cases: Sequence[Case]) -> Judged:
         """The cases are all of one op and kind. Those of one dtype share a cache entry."""
+        # A third party's reference may use any code at all, so no key could stand for it.
+        cache = self.cache if cases and is_built_in(cases[0].op) else None
+        declaration, memories = self.session.declaration, []
+        batch: list[_Pending] = []
+        size = 0
         for _, grouped in itertools.groupby(cases, lambda case: case.dtype):
             group = list(grouped)
-            # A third party's reference may use any code at all, so no key could stand for it.
-            cache = self.cache if is_built_in(group[0].op) else None
-            memory = Memory(cache, group, self._rules if cache else "")
-            yield from self._judged_group(group, memory)
+            memories.append(Memory(cache, group, self._rules if cache else ""))
+            for case in group:
+                if outcome := _without_running(case, declaration):
+                    yield case, outcome
+                    continue
+                try:
+                    batch.append(self._prepared(case, memories[-1]))
+                except Exception:
+                    yield case, _internal_error()
+                    continue
+                size += len(batch[-1].request.frame)
+                if size > _BATCH_BYTES or len(batch) == _BATCH_CASES:
+                    yield from self._judged_batch(batch)
+                    batch, size = [], 0
+        yield from self._judged_batch(batch)
+        for memory in memories:
             memory.save()
 
     @cached_property
@@ -57,42 +84,24 @@ class Examiner:
         facts = (backend.device, backend.variant_name, self.profile, declaration)
         return hashlib.sha256(pickle.dumps(facts)).hexdigest()
 
-    def _judged_group(self, cases: Sequence[Case], memory: Memory) -> Judged:
-        batch: list[tuple[Trial, Encoded]] = []
-        size = 0
-        for case in cases:
-            if outcome := _without_running(case, self.session.declaration):
-                yield case, outcome
-                continue
-            try:
-                batch.append(self._prepared(case, memory))
-            except Exception:
-                yield case, _internal_error()
-                continue
-            size += len(batch[-1][1].frame)
-            if size > _BATCH_BYTES:
-                yield from self._judged_batch(batch, memory)
-                batch, size = [], 0
-        yield from self._judged_batch(batch, memory)
-
-    def _prepared(self, case: Case, memory: Memory) -> tuple[Trial, Encoded]:
+    def _prepared(self, case: Case, memory: Memory) -> _Pending:
         if request := memory.request(case):
-            trial = self.trial(case)
-        else:
-            trial = self.requested(case)
-            request = Encoded.of(trial.request)
-            memory.keep_request(case, request)
-        return trial, request._replace(known=memory.known_answer(case))
+            return _Pending(case, memory, request, None)
+        trial = self.requested(case)
+        return _Pending(case, memory, memory.keep_request(case, trial.request), trial)
 
-    def _judged_batch(self, batch: Sequence[tuple[Trial, Encoded]], memory: Memory) -> Judged:
-        answers = self.session.exchange([request for _, request in batch])
-        for (trial, _), response in zip(batch, answers, strict=True):
+    def _judged_batch(self, batch: list[_Pending]) -> Judged:
+        answers = self.session.exchange([each.request for each in batch])
+        batch.reverse()
+        for response in answers:
+            # Taken off the list, so that a trial's reference is freed once it has been used.
+            case, memory, _, trial = batch.pop()
             if response is None:
-                yield trial.case, memory.outcome(trial.case)
+                yield case, memory.outcome(case)
                 continue
-            outcome = _judge(trial, response)
-            memory.keep_outcome(trial.case, response, outcome)
-            yield trial.case, outcome
+            outcome = _judge(trial or self.trial(case), response)
+            memory.keep_outcome(case, response, outcome)
+            yield case, outcome
 
 
 def _without_running(case: Case, declaration: Declaration) -> Outcome | None:

@@ -1,7 +1,7 @@
 """What the cache holds: the list of cases, their inputs, and the verdicts on their answers.
 
 A reference is larger than the output that it judges, and comparing costs as much as computing it.
-So what is kept is its verdict, under the SHA-256 of the device's whole answer. Every case still
+So what is kept is its verdict, under a hash of the device's whole answer. Every case still
 runs, and an answer that differs in any bit is judged afresh.
 """
 
@@ -12,11 +12,14 @@ from collections.abc import Sequence
 from kernelgate_conformance.cache import Cache
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.catalog import find_kind, find_op, is_built_in
-from kernelgate_conformance.device.messages import Response
-from kernelgate_conformance.device.wire import HEADER, digest
+from kernelgate_conformance.device.messages import Request, Response
+from kernelgate_conformance.device.wire import HEADER
 from kernelgate_conformance.judge import Outcome
 from kernelgate_conformance.selection import Selection, Unit
 from kernelgate_conformance.session import Encoded
+
+#: Each case's request as it goes to the device, and its patience.
+Frames = dict[str, tuple[bytes | memoryview, float]]
 
 
 class Memory:
@@ -27,41 +30,42 @@ class Memory:
         self._cache = cache
         ids = " ".join(case.id for case in cases)
         self._keys = {"requests": f"requests {ids}", "verdicts": f"verdicts {rules} {ids}"}
-        self._requests: dict[str, Encoded] = {}
+        self._frames: Frames = {}
         #: Each outcome is pickled at once, since its reader goes on to add notes to it.
         self._verdicts: dict[str, tuple[bytes, bytes]] = {}
         self._changed: set[str] = set()
         if cache and (data := cache.read(self._keys["requests"])):
-            self._requests = _unpacked(data)
+            self._frames = _unpacked(data)
         if cache and (data := cache.read(self._keys["verdicts"])):
             self._verdicts = pickle.loads(data)
 
     def request(self, case: Case) -> Encoded | None:
-        return self._requests.get(case.id)
+        if case.id not in self._frames:
+            return None
+        known = self._verdicts[case.id][0] if case.id in self._verdicts else b""
+        return Encoded(*self._frames[case.id], known)
 
-    def keep_request(self, case: Case, request: Encoded) -> None:
+    def keep_request(self, case: Case, request: Request) -> Encoded:
+        encoded = Encoded.of(request)
         if self._cache:
-            self._requests[case.id] = request
+            self._frames[case.id] = encoded.frame, encoded.patience
             self._changed.add("requests")
-
-    def known_answer(self, case: Case) -> bytes | None:
-        """The digest of the answer that `outcome` is the verdict on."""
-        return self._verdicts[case.id][0] if case.id in self._verdicts else None
+        return self.request(case) or encoded
 
     def outcome(self, case: Case) -> Outcome:
-        outcome: Outcome = pickle.loads(self._verdicts[case.id][1])
-        return outcome
+        """The verdict on the answer that the case's request gave as known."""
+        return Outcome(*pickle.loads(self._verdicts[case.id][1]))
 
     def keep_outcome(self, case: Case, response: Response, outcome: Outcome) -> None:
         # The session must see a crash to restart the device, and our own error may not recur.
         kinds = {failure.kind for failure in outcome.failures}
-        if self._cache and not kinds & {"crash", "timeout", "internal"}:
-            self._verdicts[case.id] = digest(response), pickle.dumps(outcome)
+        if response.digest and not kinds & {"crash", "timeout", "internal"}:
+            self._verdicts[case.id] = response.digest, pickle.dumps([*vars(outcome).values()])
             self._changed.add("verdicts")
 
     def save(self) -> None:
         if self._cache and "requests" in self._changed:
-            self._cache.write(self._keys["requests"], _packed(self._requests))
+            self._cache.write(self._keys["requests"], _packed(self._frames))
         if self._cache and "verdicts" in self._changed:
             self._cache.write(self._keys["verdicts"], [pickle.dumps(self._verdicts)])
 
@@ -81,16 +85,16 @@ def candidates(cache: Cache | None, selection: Selection, unit: Unit) -> list[Ca
     return cases
 
 
-def _packed(requests: dict[str, Encoded]) -> list[bytes | memoryview]:
-    rows = [(case_id, len(each.frame), each.patience) for case_id, each in requests.items()]
+def _packed(frames: Frames) -> list[bytes | memoryview]:
+    rows = [(case_id, len(frame), patience) for case_id, (frame, patience) in frames.items()]
     index = json.dumps(rows).encode()
-    return [HEADER.pack(len(index)), index, *(each.frame for each in requests.values())]
+    return [HEADER.pack(len(index)), index, *(frame for frame, _ in frames.values())]
 
 
-def _unpacked(data: memoryview) -> dict[str, Encoded]:
+def _unpacked(data: memoryview) -> Frames:
     start = HEADER.size + HEADER.unpack_from(data)[0]
-    requests = {}
+    frames: Frames = {}
     for case_id, size, patience in json.loads(bytes(data[HEADER.size : start])):
-        requests[case_id] = Encoded(data[start : start + size], patience)
+        frames[case_id] = data[start : start + size], patience
         start += size
-    return requests
+    return frames

@@ -11,6 +11,8 @@ from kernelgate_conformance.device.messages import Batch, Declaration, Request, 
 from kernelgate_conformance.errors import SuiteError
 
 DEFAULT_TIMEOUT = 30.0
+#: In seconds. A host that sleeps this long for each case to come is awake before the last.
+_QUICKEST_CASE = 5e-5
 
 
 class Encoded(NamedTuple):
@@ -18,7 +20,8 @@ class Encoded(NamedTuple):
 
     frame: bytes | memoryview
     patience: float
-    #: The digest of an answer that need not be sent, since its verdict is known.
+    #: The digest of an answer that need not be sent, since its verdict is known. Empty to be
+    #: told the digest of any answer.
     known: bytes | None = None
 
     @classmethod
@@ -69,8 +72,10 @@ class Session:
             child.write([batch, *(each.frame for each in rest)], self.timeout)
             for request in rest:
                 replaced = False
+                # Waking for each answer would cost as much as a small case.
+                nap = _QUICKEST_CASE * (len(requests) - done - 1)
                 try:
-                    response = child.receive(self.timeout * request.patience)
+                    response = child.receive(self.timeout * request.patience, nap)
                 except Lost as lost:
                     response, replaced = Response(lost.status, lost.problem), lost.replaced
                 done += 1

@@ -79,7 +79,7 @@ def test_rows_cover_every_pair_without_relying_on_a_thin_level(sizes):
 @pytest.mark.parametrize("shape", [(), (5,), (2, 3), (2, 3, 4, 5)])
 def test_a_layout_keeps_the_values(layout, shape):
     data = np.broadcast_to(np.random.default_rng(0).random(shape[1:]), shape).copy()
-    buffer, step, argument = lay_out(data, "float64", layout)
+    buffer, step, argument = lay_out(data, layout)
     view = {"": lambda x, _: x, "permute": np.transpose, "expand": np.broadcast_to}
     found = view.get(step, np.ndarray.__getitem__)(buffer, argument)
     assert np.array_equal(found, data)

@@ -9,74 +9,16 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.device.adapter import Adapter
-from kernelgate_conformance.device.layouts import from_storage, guard_value, lay_out, to_storage
+from kernelgate_conformance.device.layouts import from_storage, junk
 from kernelgate_conformance.device.messages import (
-    DTypeName,
     Noted,
     Request,
     Response,
     Tensor,
     Unsupported,
-    map_leaves,
     outputs_of,
 )
-
-
-class Placed:
-    """A tensor on the device, with the buffer that it is a view of."""
-
-    def __init__(self, adapter: Adapter, tensor: Tensor) -> None:
-        if tensor.dtype not in adapter.dtypes:
-            raise Unsupported(f"this device has no {tensor.dtype}")
-        layout = tensor.layout if adapter.has_views else "contiguous"
-        if layout == "reversed" and not adapter.has_reversed_views:
-            layout = "stepped"
-        self.adapter, self.tensor = adapter, tensor
-        self.original, self.step, self.argument = lay_out(to_storage(tensor), tensor.dtype, layout)
-        self.buffer = adapter.upload(self.original, tensor.dtype)
-        self.view = self.buffer
-        if self.step:
-            self.view = adapter.view(self.buffer, self.step, self.argument)
-
-    def changed(self) -> bool:
-        return not same_bytes(self.adapter.peek(self.buffer)[0], self.original)
-
-    def written(self) -> tuple[Tensor, bool]:
-        """What the view holds now, and whether anything around it has changed."""
-        now, dtype = self.adapter.download(self.buffer)
-        if self.step == "permute":
-            now = now.transpose(self.argument)
-        if self.step != "index":
-            return from_storage(now, dtype), False
-        inside, around = np.array(now[self.argument]), now.copy()
-        around[self.argument] = self.original[self.argument]
-        return from_storage(inside, dtype), not same_bytes(around, self.original)
-
-
-class Operands:
-    """A call's arguments on the device. A Tensor given twice is placed once."""
-
-    def __init__(self, adapter: Adapter, *trees: Any) -> None:
-        self.adapter = adapter
-        self.placed: dict[int, Placed] = {}
-        self.trees = map_leaves(self.place, trees)
-
-    def place(self, leaf: Any) -> Any:
-        if isinstance(leaf, DTypeName):
-            if leaf not in self.adapter.dtypes:
-                raise Unsupported(f"this device has no {leaf}")
-            return self.adapter.dtype(str(leaf))
-        if not isinstance(leaf, Tensor):
-            return leaf
-        if id(leaf) not in self.placed:
-            self.placed[id(leaf)] = Placed(self.adapter, leaf)
-        return self.placed[id(leaf)].view
-
-    def overwritten(self, apart_from: Placed | None = None) -> str | None:
-        for number, placed in enumerate(self.placed.values(), 1):
-            if placed is not apart_from and placed.changed():
-                return f"the call overwrote input tensor {number}, or the memory around it"
-        return None
+from kernelgate_conformance.device.operands import Operands, Placed, Stored, same_bytes
 
 
 class Execution:
@@ -96,32 +38,36 @@ class Execution:
         self.response = Response("ok")
 
     def run(self) -> Response:
-        request, response = self.request, self.response
+        request, response, adapter = self.request, self.response, self.adapter
         if request.padding:
             response.outputs = self.padded(request.padding)
             return response
-        self.call_earlier()
-        operands = self.operands()
-        response.outputs = self.fetch(self.plain(operands))
+        if request.before:
+            self.call_earlier()
+        self.place_operands()
+        first = [*map(adapter.download, self.plain())]
+        response.outputs = [from_storage(*each) for each in first]
         if not request.mutates:
-            response.overwritten = operands.overwritten()
+            response.overwritten = self.operands.overwritten()
         if request.twice and not response.overwritten:
-            again = self.other_form(operands)
-            if again is None:
-                operands = self.operands() if request.mutates or self.mode else operands
-                self.dirty_freed_memory()
-                last = self.tensors(self.plain(operands))  # nothing runs later to change them
-                again = [from_storage(*self.adapter.peek(each)) for each in last]
-            if not identical(response.outputs, again):
-                response.again = again
+            again = self.second and len(first) == 1 and self.other_form(self.second, *first[0])
+            if not again:
+                if request.mutates or self.mode:
+                    self.place_operands()
+                # The second run likely gets these blocks, so an element left unwritten shows.
+                for data, dtype in first:
+                    adapter.upload(junk(data.shape, data.dtype), dtype)
+                last = self.plain()  # nothing runs later to change them
+                again = [*map(adapter.peek, last)]
+            if len(again) != len(first) or not all(map(identical, first, again)):
+                response.again = [from_storage(*each) for each in again]
         return response
 
     def call_earlier(self) -> None:
         shared = Operands(self.adapter)
-        for earlier in self.request.before:
+        for args, attrs in self.request.before:
             with contextlib.suppress(Exception):
-                args, attrs = map_leaves(shared.place, earlier)
-                for output in self.tensors(self.call(*args, **attrs)):
+                for output in self.tensors(self.call(*shared.place(args), **shared.place(attrs))):
                     self.adapter.peek(output)
 
     def padded(self, padding: int) -> list[Tensor]:
@@ -130,19 +76,21 @@ class Execution:
             data = np.zeros(padding + tensor.data.size, tensor.data.dtype)
             data[padding:] = tensor.data
             longer.append(self.adapter.upload(data, tensor.dtype))
-        outputs = self.fetch(self.call(*longer, **self.request.attrs))
+        results = self.tensors(self.call(*longer, **self.request.attrs))
+        outputs = [from_storage(*self.adapter.download(each)) for each in results]
         return [Tensor(x.data[padding:].copy(), x.dtype) if x.data.ndim else x for x in outputs]
 
-    def operands(self) -> Operands:
-        return Operands(self.adapter, self.request.args, self.request.attrs, self.request.options)
+    def place_operands(self) -> None:
+        request, self.operands = self.request, Operands(self.adapter)
+        trees = (request.args, request.attrs, request.options)
+        self.args, self.attrs, self.options = map(self.operands.place, trees)
 
-    def plain(self, operands: Operands) -> Any:
-        args, attrs, options = operands.trees
+    def plain(self) -> list[Any]:
         if self.request.seed is not None:
             self.adapter.seed(self.request.seed)
         if self.mode:
-            return self.mode(self.call, args, attrs, **options)
-        return self.call(*args, **attrs)
+            return self.tensors(self.mode(self.call, self.args, self.attrs, **self.options))
+        return self.tensors(self.call(*self.args, **self.attrs))
 
     def tensors(self, result: Any) -> list[Any]:
         if isinstance(result, Noted):
@@ -150,33 +98,28 @@ class Execution:
             result = result.outputs
         return outputs_of(result)
 
-    def fetch(self, result: Any) -> list[Tensor]:
-        return [from_storage(*self.adapter.download(each)) for each in self.tensors(result)]
-
-    def dirty_freed_memory(self) -> None:
-        """The second run likely gets these blocks, so an element that it leaves unwritten shows."""
-        for output in self.response.outputs:
-            self.adapter.upload(junk_like(output), output.dtype)
-
-    def other_form(self, operands: Operands) -> list[Tensor] | None:
-        request, outputs = self.request, self.response.outputs
-        if self.second is None or len(outputs) != 1:
-            return None
-        (args, attrs, _), output = operands.trees, outputs[0]
+    def other_form(self, call: Callable[..., Any], data: Any, dtype: str) -> list[Stored]:
+        """Empty where the form does not apply to an output like this."""
+        request, operands, attrs = self.request, self.operands, self.attrs
         if request.form == "inplace":
-            target = operands.placed.get(id(request.args[0]))
-            if target is None or target.step == "expand" or not alike(target.tensor, output):
-                return None
+            given = request.args[0]
+            if not isinstance(given, Tensor) or (given.dtype, given.data.shape) != (
+                dtype,
+                data.shape,
+            ):
+                return []
+            target = operands.placed[given]
+            if target.step == "expand":
+                return []
         else:
-            junk = from_storage(junk_like(output), output.dtype)
-            given = [placed.tensor.layout for placed in operands.placed.values()]
-            junk.layout = given[0] if given[:1] in (["transposed"], ["stepped"]) else "sliced"
-            target = Placed(self.adapter, junk)
+            layout = next((each.layout for each in operands.placed), "")
+            layout = layout if layout in ("transposed", "stepped") else "sliced"
+            target = Placed(self.adapter, junk(data.shape, data.dtype), dtype, layout)
             attrs = {**attrs, "out": target.view}
         try:
-            self.second(*args, **attrs)
+            call(*self.args, **attrs)
         except Unsupported:
-            return None
+            return []
         result, spilled = target.written()
         self.response.form = request.form
         self.response.overwritten = operands.overwritten(apart_from=target)
@@ -185,30 +128,13 @@ class Execution:
         return [result]
 
 
-def junk_like(tensor: Tensor) -> Any:
-    stored = np.uint16 if tensor.dtype == "bfloat16" else tensor.data.dtype
-    return np.full(tensor.data.shape, guard_value(tensor.dtype), stored)
-
-
-def alike(one: Tensor, other: Tensor) -> bool:
-    return one.dtype == other.dtype and one.data.shape == other.data.shape
-
-
-def same_bytes(a: Any, b: Any) -> bool:
-    # Comparing with a buffer spares a copy of `b`.
-    return bool(a.nbytes == b.nbytes and a.tobytes().startswith(np.ascontiguousarray(b)))
-
-
-def same_bits(a: Any, b: Any) -> bool:
+def identical(one: Stored, other: Stored) -> bool:
     """One NaN is as good as another."""
-    if same_bytes(a, b):
+    if one[1] != other[1] or one[0].shape != other[0].shape:
+        return False
+    if same_bytes(one[0], other[0]):
         return True
+    a, b = from_storage(*one).data, from_storage(*other).data
     if a.dtype.kind not in "fc":
         return False
     return np.where(a != a, np.nan, a).tobytes() == np.where(b != b, np.nan, b).tobytes()
-
-
-def identical(first: list[Tensor], second: list[Tensor]) -> bool:
-    return len(first) == len(second) and all(
-        alike(one, second[i]) and same_bits(one.data, second[i].data) for i, one in enumerate(first)
-    )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -23,36 +25,42 @@ def from_storage(data: Array, dtype: str) -> Tensor:
     return Tensor(data, dtype)
 
 
-def guard_value(dtype: str) -> Any:
-    """Fills the space around a view. A NaN spoils any result that reads it."""
-    if dtype == "bfloat16":
-        return 0x7FC0
-    return np.nan if "float" in dtype or "complex" in dtype else 85
+@functools.cache
+def _guard(stored: Any) -> bytes:
+    """A NaN spoils any result that reads it. In uint16 it is bfloat16's."""
+    value = np.nan if stored.kind in "fc" else 0x7FC0 if stored == np.uint16 else 85
+    return np.array(value).astype(stored).tobytes()
 
 
-def lay_out(data: Array, dtype: str, layout: str) -> tuple[Array, str, Any]:
+def junk(shape: tuple[int, ...], stored: Any) -> Array:
+    """What fills the space around a view, and an output before it is written."""
+    return np.ndarray(shape, stored, bytearray(_guard(stored)) * math.prod(shape))
+
+
+def lay_out(data: Array, layout: str) -> tuple[Array, str, Any]:
     """A buffer, and the step ("permute", "expand", "index" or "") that views `data` in it."""
     rank = data.ndim
     if layout == "contiguous" or data.size == 0:
         return data, "", None
     if layout == "transposed" and rank >= 2:
         order = (*range(rank - 2), rank - 1, rank - 2)
-        return np.ascontiguousarray(data.transpose(order)), "permute", order
+        return data.transpose(order).copy(), "permute", order
     if layout == "channels-last" and rank >= 3:
-        buffer = np.ascontiguousarray(np.moveaxis(data, 1, -1))
+        buffer = data.transpose(0, *range(2, rank), 1).copy()
         return buffer, "permute", (0, rank - 1, *range(1, rank - 1))
     if layout == "expanded":
-        for axis in range(rank):
-            first = data.take([0], axis)
-            repeated = np.broadcast_to(first, data.shape)
-            if data.shape[axis] > 1 and repeated.tobytes() == data.tobytes():
-                return first, "expand", data.shape
+        for axis, length in enumerate(data.shape):
+            if length > 1:
+                first = data.take([0], axis)
+                if first.repeat(length, axis).tobytes() == data.tobytes():
+                    return first, "expand", data.shape
     shape, index = window(data.shape, layout)
-    buffer = np.full(shape, np.array(guard_value(dtype)).astype(data.dtype))
+    buffer = junk(shape, data.dtype)
     buffer[index] = data
     return buffer, "index", index
 
 
+@functools.lru_cache(1 << 10)
 def window(shape: tuple[int, ...], layout: str) -> tuple[tuple[int, ...], tuple[Any, ...]]:
     if not shape:
         return (3,), (1,)

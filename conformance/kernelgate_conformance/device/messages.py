@@ -59,13 +59,16 @@ class Response:
     #: Says what was overwritten that should not have been.
     overwritten: str | None = None
     notes: dict[str, str] = field(default_factory=dict)
+    #: Stands for all of the above, if the host asked for it.
+    digest: bytes | None = None
 
 
 @dataclass
 class Batch:
     """Precedes the requests: for each, the digest of an answer whose verdict the host knows.
 
-    In place of that answer, the device sends None.
+    In place of that answer, the device sends None. Any other answer comes with its own digest,
+    unless the entry here is None.
     """
 
     known: list[bytes | None]
@@ -117,6 +120,8 @@ def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def outputs_of(result: Any) -> list[Any]:
+    if not isinstance(result, (list, tuple, dict)):
+        return [] if result is None else [result]
     return [each for each in leaves(result) if each is not None]
 
 

@@ -77,7 +77,9 @@ def _answer(executor: Executor, requests: BinaryIO, send: Callable[[Any], None])
             frames = deque(wire.read_frame(requests) for _ in message.known)
             for known in message.known:
                 response = executor.answer(pickle.loads(frames.popleft()))
-                send(None if known and known == wire.digest(response) else response)
+                if known is not None:
+                    response.digest = wire.digest(response)
+                send(None if known and known == response.digest else response)
             continue
         name, arguments = message
         try:

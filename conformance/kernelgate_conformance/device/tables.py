@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
 from typing import Any, Union
@@ -22,7 +23,7 @@ def resolve(target: Target) -> Callable[..., Any]:
     if not isinstance(target, str):
         return target
     path, *names = target.split(".")
-    found: Any = importlib.import_module(path)
+    found: Any = sys.modules.get(path) or importlib.import_module(path)
     for name in names:
         path = f"{path}.{name}"
         found = getattr(found, name) if hasattr(found, name) else importlib.import_module(path)

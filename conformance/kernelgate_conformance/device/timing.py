@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.device.execute import Operands
 from kernelgate_conformance.device.executor import Executor
 from kernelgate_conformance.device.messages import Request
+from kernelgate_conformance.device.operands import Operands
 from kernelgate_conformance.device.tables import resolve
 
 _WARM_UP_CALLS = 3
@@ -46,7 +46,7 @@ def _control() -> int:
 
 def _prepared(executor: Executor, request: Request) -> Callable[[], Any]:
     adapter = executor.adapter
-    args, attrs = Operands(adapter, request.args, request.attrs).trees
+    args, attrs = Operands(adapter).place((request.args, request.attrs))
     call = partial(resolve(executor.targets(request)[0]), *args, **attrs)
     return lambda: adapter.synchronize(call())
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import copyreg
 import io
 import math
 import os
@@ -14,6 +14,11 @@ import numpy as np
 
 from kernelgate_conformance.device.messages import Response
 
+try:
+    from xxhash import xxh3_128 as _hash
+except ImportError:  # a vendor's interpreter need have only NumPy and the framework
+    from hashlib import sha256 as _hash  # type: ignore[assignment]
+
 #: Precedes the first frame, since a wrapper or a framework may print before we own stdout.
 GREETING = b"\0kernelgate-device\0"
 #: The host's reply to a fork's death. What it sent before this was meant for the dead one.
@@ -24,11 +29,7 @@ HEADER = struct.Struct("<Q")
 PERIOD = 1021
 
 
-def _array(dtype: str, shape: tuple[int, ...], data: bytearray) -> Any:
-    return np.ndarray(shape, dtype, data)
-
-
-def _repeated(dtype: str, shape: tuple[int, ...], data: bytearray) -> Any:
+def _repeated(shape: tuple[int, ...], dtype: str, data: bytearray) -> Any:
     return repeat(np.frombuffer(data, dtype), shape)
 
 
@@ -46,25 +47,34 @@ def _repeats(octets: Any, step: int) -> bool:
     return bool(octets[step:].tobytes().startswith(octets[:-step]))
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, obj: Any) -> Any:
-        # NumPy's own pickles name modules that moved in version 2.
-        if isinstance(obj, np.ndarray):
-            flat, rebuild = np.ascontiguousarray(obj).reshape(-1).view(np.uint8), _array
-            if _repeats(flat, PERIOD * obj.itemsize):
-                flat, rebuild = flat[: PERIOD * obj.itemsize], _repeated
-            # A writable buffer is pickled with no copy, and comes back as a bytearray.
-            data = pickle.PickleBuffer(flat.data) if flat.flags.writeable else bytearray(flat.data)
-            return rebuild, (obj.dtype.str, obj.shape, data)
-        if isinstance(obj, np.generic):
-            return type(obj.item()), (obj.item(),)
-        return NotImplemented
+def _reduce_array(array: Any) -> Any:
+    flat = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    rebuild: Any = np.ndarray
+    if _repeats(flat, PERIOD * array.itemsize):
+        flat, rebuild = flat[: PERIOD * array.itemsize], _repeated
+    # A writable buffer is pickled with no copy, and comes back as a bytearray.
+    data = pickle.PickleBuffer(flat.data) if flat.flags.writeable else bytearray(flat.data)
+    return rebuild, (array.shape, array.dtype.str, data)
+
+
+def _reduce_scalar(scalar: Any) -> Any:
+    return type(scalar.item()), (scalar.item(),)
+
+
+# NumPy's own pickles name modules that moved in version 2.
+_REDUCERS = {
+    **copyreg.dispatch_table,
+    **dict.fromkeys(np.sctypeDict.values(), _reduce_scalar),
+    np.ndarray: _reduce_array,
+}
 
 
 def encode(message: Any) -> bytes:
     buffer = io.BytesIO()
     buffer.write(bytes(HEADER.size))
-    _Pickler(buffer, protocol=5).dump(message)
+    pickler = pickle.Pickler(buffer, protocol=5)
+    pickler.dispatch_table = _REDUCERS
+    pickler.dump(message)
     size = buffer.tell() - HEADER.size
     buffer.seek(0)
     buffer.write(HEADER.pack(size))
@@ -72,13 +82,15 @@ def encode(message: Any) -> bytes:
 
 
 def digest(response: Response) -> bytes:
-    """Stands for every bit of a response, and is the same on both sides."""
-    outputs = [*response.outputs, *(response.again or ())]
-    forms = [(each.dtype, each.data.dtype.str, each.data.shape) for each in outputs]
-    words = {**vars(response), "outputs": forms, "again": response.again and len(response.again)}
-    found = hashlib.sha256(ascii(words).encode())
-    for each in outputs:
-        found.update(np.ascontiguousarray(each.data).data)
+    """Stands for every bit of a response."""
+    found = _hash()
+    for each in response.outputs + (response.again or []):
+        data = each.data
+        found.update(f"{each.dtype} {data.itemsize} {data.shape};".encode())
+        found.update(np.ascontiguousarray(data))  # type: ignore[arg-type]
+    counts = len(response.outputs), response.again and len(response.again)
+    words = response.status, response.message, response.form, response.overwritten, response.notes
+    found.update(ascii((counts, words)).encode())
     return found.digest()
 
 

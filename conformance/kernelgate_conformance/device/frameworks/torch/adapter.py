@@ -79,6 +79,8 @@ class Backend(Adapter):
             host = torch.from_numpy(data.view(np.int16)).view(torch.bfloat16)
         else:
             host = torch.from_numpy(data)
+        if self.kind == "cpu":
+            return host.clone()
         return host.to(self.place, copy=True, memory_format=torch.contiguous_format)
 
     def download(self, tensor: Any) -> tuple[Array, str]:
@@ -88,7 +90,7 @@ class Backend(Adapter):
     def peek(self, tensor: Any) -> tuple[Array, str]:
         if tensor.dtype is torch.bfloat16:
             return tensor.detach().cpu().view(torch.int16).numpy().view(np.uint16), "bfloat16"
-        return tensor.numpy(force=True), str(tensor.dtype).replace("torch.", "")
+        return tensor.numpy(force=True), str(tensor.dtype)[len("torch.") :]
 
     def view(self, buffer: Any, step: str, argument: Any) -> Any:
         return buffer[argument] if step == "index" else getattr(buffer, step)(argument)
