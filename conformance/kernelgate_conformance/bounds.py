@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelgate_conformance.answers import Near
 from kernelgate_conformance.device.messages import Array
-from kernelgate_conformance.dtypes import HAS_EXTENDED, DType
+from kernelgate_conformance.dtypes import HAS_EXTENDED, DType, quietly
 
 RELAXATIONS = ("flush-to-zero", "tf32", "fast-math")
 
@@ -28,6 +28,15 @@ class Comparison:
     #: Both in ulps of the output. An error is infinite where the class (NaN, infinity) is wrong.
     error: Array
     allowed: Array
+
+    @property
+    def passed(self) -> bool:
+        return _everywhere(self.ok)
+
+
+def _everywhere(mask: Any) -> bool:
+    """As `mask.all()`, in a fifth of the time on a small array."""
+    return bool(np.count_nonzero(mask) == mask.size)
 
 
 def allowance(near: Near, dtype: DType, relaxations: Collection[str] = ()) -> tuple[Array, Array]:
@@ -76,24 +85,33 @@ def checks_zero_sign(near: Near, relaxations: Collection[str]) -> bool:
     return signed and "fast-math" not in relaxations
 
 
+@quietly
+def is_the_exact_answer(got: Array, near: Near) -> bool:
+    """Bit for bit, as after a copy, which spares working out the bound."""
+    exact = np.asarray(near.exact)
+    # Integers are not widened to floats, which could round them.
+    widens = got.dtype.kind == exact.dtype.kind and got.itemsize <= exact.itemsize
+    return widens and got.astype(exact.dtype, copy=False).tobytes() == exact.tobytes()
+
+
+@quietly
 def compare(got: Array, near: Near, dtype: DType, relaxations: Collection[str] = ()) -> Comparison:
-    with np.errstate(all="ignore"):
-        result = _compare(got, near, dtype, relaxations)
-        if result.ok.all():
-            return result
-        excused = np.asarray(unspecified(near, dtype))
-        for other in near.also:
-            other = np.broadcast_to(other, got.shape)
-            found = _compare(got, replace(near, exact=other), dtype, relaxations)
-            excused = excused | found.ok
-            # A wrong number is measured from the right answer that is nearest to it.
-            nearer = ~result.ok & (found.error > 0) & (found.error < result.error)
-            nearer &= np.isfinite(result.error)
-            result.exact = np.where(nearer, found.exact, result.exact)
-            result.error = np.where(nearer, found.error, result.error)
-        result.error = np.where(excused & ~result.ok, 0, result.error)
-        result.ok = np.asarray(result.ok | excused)
+    result = _compare(got, near, dtype, relaxations)
+    if result.passed:
         return result
+    excused = np.asarray(unspecified(near, dtype))
+    for other in near.also:
+        other = np.broadcast_to(other, got.shape)
+        found = _compare(got, replace(near, exact=other), dtype, relaxations)
+        excused = excused | found.ok
+        # A wrong number is measured from the right answer that is nearest to it.
+        nearer = ~result.ok & (found.error > 0) & (found.error < result.error)
+        nearer &= np.isfinite(result.error)
+        result.exact = np.where(nearer, found.exact, result.exact)
+        result.error = np.where(nearer, found.error, result.error)
+    result.error = np.where(excused & ~result.ok, 0, result.error)
+    result.ok = np.asarray(result.ok | excused)
+    return result
 
 
 def _compare(got: Array, near: Near, dtype: DType, relaxations: Collection[str]) -> Comparison:
@@ -127,7 +145,7 @@ def _real(
     distance = np.abs(got - exact)
     finite = np.isfinite(distance)
     ok, error = (distance <= allowed) & finite, distance / ulp
-    if not finite.all():
+    if not _everywhere(finite):
         same = (got == exact) | (np.isnan(got) & np.isnan(exact))
         # Infinity stands for the first number past the largest.
         overflowed = np.isinf(got) & (np.sign(got) * exact + allowed >= dtype.max + ulp)
@@ -138,7 +156,7 @@ def _real(
         copied = ~ok & (exact == 0) & (got != 0) & (np.abs(got) < dtype.accumulator.smallest_normal)
         ok, error = ok | copied, np.where(copied, 0, error)
     zero = got == 0
-    if zero.any():
+    if np.count_nonzero(zero):
         if "flush-to-zero" in relaxations:
             flushed = zero & ~ok & (np.abs(exact) - allowed < dtype.accumulator.smallest_normal)
             ok, error = ok | flushed, np.where(flushed, 0, error)

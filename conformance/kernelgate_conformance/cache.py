@@ -23,7 +23,7 @@ import xxhash
 from kernelgate_conformance.errors import SuiteError
 
 LIMIT = 2 << 30
-_LIBRARIES = ("numpy", "scipy", "mpmath", "ml_dtypes")
+_LIBRARIES = ("numpy", "scipy", "mpmath")
 _CHECK_BYTES = 8
 # Nothing else in the folder is ever removed.
 _OURS = re.compile(r"[0-9a-f]{64}\.entry(\.\w+)?")

@@ -20,6 +20,9 @@ EVERY = BOOL + NUMBERS
 #: False where long double is just double, as on Apple silicon.
 HAS_EXTENDED = np.finfo(np.longdouble).nmant > 52
 
+#: Decorates a function that meets overflow and NaN on purpose. It costs half of what `with` does.
+quietly = np.errstate(all="ignore")
+
 
 @dataclass(frozen=True)
 class DType:
@@ -78,29 +81,30 @@ class DType:
             return -self.max
         return 0 if self.name == "bool" else int(np.iinfo(self.storage).min)
 
+    @quietly
     def round(self, values: Any) -> Array:
         """The nearest values of this dtype, in its storage type."""
-        array = np.asarray(values)
-        with np.errstate(all="ignore"):
-            array = array.astype(self.storage)
-            if self.name == "bfloat16":
-                _round_to_bfloat16(array)
-            return array
+        array = np.asarray(values).astype(self.storage)
+        if self.name == "bfloat16":
+            _round_to_bfloat16(array)
+        return array
 
+    @quietly
     def ulp(self, exact: Any) -> Array:
         """The gap between the numbers around `exact`; at a power of two, the smaller gap."""
         size = np.abs(exact)
-        with np.errstate(all="ignore"):
-            near = np.fmin(np.fmax(size.astype(np.float64), self.smallest_normal * 1.5), self.max)
-            # Stepping down first sends a power of two to the binade below.
-            bits = near.view(np.int64) - (size <= near)
-            return np.asarray((bits & 0x7FF0_0000_0000_0000).view(np.float64) * self.eps)
+        near = np.fmax(size.astype(np.float64, copy=False), self.smallest_normal * 1.5)
+        near = np.fmin(near, self.max)
+        # Stepping down first sends a power of two to the binade below.
+        bits = near.view(np.int64) - (size <= near)
+        bits &= 0x7FF0_0000_0000_0000
+        return np.asarray(bits.view(np.float64) * self.eps)
 
 
 def _round_to_bfloat16(single: Array) -> None:
     """In place, and to even. ml_dtypes gives the same bits, but takes a second to import."""
     bits, nan = single.view(np.uint32), np.isnan(single)
-    if nan.any():
+    if np.count_nonzero(nan):
         bits[nan] = bits[nan] & 0x8000_0000 | 0x7FC0_0000
     bits += (bits >> 16 & 1) + 0x7FFF
     bits &= 0xFFFF_0000

@@ -9,10 +9,10 @@ import numpy as np
 
 from kernelgate_conformance import describe
 from kernelgate_conformance.answers import Answer, Holds, Near, Refused, Shaped
-from kernelgate_conformance.bounds import RELAXATIONS, Comparison, compare
+from kernelgate_conformance.bounds import RELAXATIONS, Comparison, compare, is_the_exact_answer
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Declaration, Request, Response, Tensor, leaves
-from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.dtypes import DTYPES, quietly
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.report import FAILURES, MAX_ULPS
 
@@ -57,14 +57,14 @@ class Trial:
         self._given = call
 
     @cached_property
+    @quietly
     def call(self) -> Call:
-        with np.errstate(all="ignore"):
-            return self._given or self.case.kind.call(self.case)
+        return self._given or self.case.kind.call(self.case)
 
     @cached_property
+    @quietly
     def request(self) -> Request:
-        with np.errstate(all="ignore"):
-            return self.case.kind.request(self.case, self.call)
+        return self.case.kind.request(self.case, self.call)
 
     @cached_property
     def answers(self) -> list[Answer]:
@@ -78,10 +78,10 @@ class Trial:
             return []
         return self._answers_for(self.call.map_tensors(_flushed))
 
+    @quietly
     def _answers_for(self, call: Call) -> list[Answer]:
         conventions = self.backend.conventions.get(self.case.op.name, {})
-        with np.errstate(all="ignore"):
-            return self.case.kind.answers(self.case, call, conventions)
+        return self.case.kind.answers(self.case, call, conventions)
 
     def judge(self, response: Response) -> Outcome:
         if response.status in ("unsupported", "fallback"):
@@ -175,26 +175,31 @@ class Trial:
         if failures:
             return failures
         for number, want in enumerate(wanted):
-            if isinstance(want, Near):
-                comparison = self._compare(outputs[number], want, number, relaxations)
-                if comparison.ok.all():
-                    _count(tally, comparison)
-                elif tally is None:
-                    return [Failure("value", "")]
-                else:
-                    failures += self._value_failures(outputs, number, comparison)
+            if not isinstance(want, Near):
+                continue
+            if is_the_exact_answer(outputs[number].data, want):
+                if tally:
+                    tally.elements += outputs[number].data.size
+                continue
+            comparison = self._compare(outputs[number], want, number, relaxations)
+            if comparison.passed:
+                _count(tally, comparison)
+            elif tally is None:
+                return [Failure("value", "")]
+            else:
+                failures += self._value_failures(outputs, number, comparison)
         if tally:
             tally.digest = zlib.crc32(b"".join(output.data.tobytes() for output in outputs))
         return failures + self._check_properties(outputs)
 
+    @quietly
     def _check_properties(self, outputs: list[Tensor]) -> list[Failure]:
-        with np.errstate(all="ignore"):
-            return [
-                self._failure(holds.failure, problem)
-                for holds in self.answers
-                if isinstance(holds, Holds)
-                and (problem := holds.check([x.data for x in outputs], *holds.arguments))
-            ]
+        return [
+            self._failure(holds.failure, problem)
+            for holds in self.answers
+            if isinstance(holds, Holds)
+            and (problem := holds.check([x.data for x in outputs], *holds.arguments))
+        ]
 
     def dtypes_for(self, want: Near | Shaped) -> list[str]:
         if want.dtype == "index":
@@ -231,7 +236,7 @@ class Trial:
     ) -> Comparison:
         comparison = compare(got.data, want, DTYPES[got.dtype], relaxations)
         if (
-            not comparison.ok.all()
+            not comparison.passed
             and (other := self.alternatives(want, number, relaxations)) is not want
         ):
             return compare(got.data, other, DTYPES[got.dtype], relaxations)

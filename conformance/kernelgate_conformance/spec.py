@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelgate_conformance.answers import Answer, Near
 from kernelgate_conformance.device.messages import Tensor, map_leaves
-from kernelgate_conformance.dtypes import DTYPES, DType
+from kernelgate_conformance.dtypes import DTYPES, DType, quietly
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.inputs.grid import Build, Grid
 from kernelgate_conformance.inputs.values import CORRELATED
@@ -70,13 +70,13 @@ class Op:
             "case" in inspect.signature(function).parameters
         )
 
+    @quietly
     def evaluate(
         self, args: Iterable[Any], attrs: Mapping[str, Any], case: Context
     ) -> list[Answer]:
         """The answers for inputs that are already widened."""
         extra = {"case": case} if self._takes_context else {}
-        with np.errstate(all="ignore"):
-            result = self.reference(*args, **attrs, **extra)
+        result = self.reference(*args, **attrs, **extra)
         results = result if isinstance(result, list | tuple) else [result]
         return [each if isinstance(each, Answer) else Near(each, self.ulps) for each in results]
 

@@ -9,6 +9,7 @@ from kernelgate_conformance.cache import Cache, fingerprint, open_cache
 from kernelgate_conformance.catalog import find_op, is_built_in
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.judge import Trial
+from kernelgate_conformance.spec import Context
 
 
 @pytest.fixture
@@ -43,7 +44,19 @@ def test_a_second_run_needs_no_reference_and_reports_the_same(conform, folder, j
     assert judged == []
 
 
-@pytest.mark.parametrize("fault", ["tail", "clobber"])
+def test_a_device_without_xxhash_knows_its_answers_too(conform, folder, judged, tmp_path):
+    (tmp_path / "xxhash.py").write_text(
+        f"open({str(tmp_path / 'asked')!r}, 'w')\nraise ImportError"
+    )
+    variant = ("--variant", f"PYTHONPATH={tmp_path}")
+    cold = conform(*variant)
+    judged.clear()
+    assert results(conform(*variant)) == results(cold)
+    assert (judged, cold.code, (tmp_path / "asked").exists()) == ([], 0, True)
+    assert conform(*variant, fault="tail").code == 1
+
+
+@pytest.mark.parametrize("fault", ["tail", "clobber", "race"])
 def test_a_kernel_that_breaks_after_it_passed_fails_as_without_a_cache(conform, folder, fault):
     assert conform().code == 0
     broken = conform(fault=fault)
@@ -143,6 +156,18 @@ def test_a_folder_that_others_can_write_is_refused(conform, folder):
     ran = conform()
     assert ran.code == 2
     assert "other users can write there" in ran.output
+
+
+def test_the_next_bfloat16_is_the_one_that_ml_dtypes_gives():
+    x = (np.arange(1 << 16, dtype=np.uint32) << 16).view(np.float32)
+    for y in (np.full_like(x, each) for each in (np.inf, -np.inf, 0.0, -0.0, 1.0, np.nan)):
+        with np.errstate(all="ignore"):
+            wanted = np.nextafter(*(v.astype(ml_dtypes.bfloat16) for v in (x, y))).astype(float)
+            wide = [x.astype(float), y.astype(float)]
+        (found,) = find_op("nextafter").evaluate(wide, {}, Context(DTYPES["bfloat16"]))
+        wanted = np.where(x == y, wide[1], wanted)
+        assert np.array_equal(found.exact, wanted, equal_nan=True)
+        assert (np.signbit(found.exact) == np.signbit(wanted))[wanted == 0].all()
 
 
 def test_rounding_to_bfloat16_gives_the_bits_that_ml_dtypes_does():

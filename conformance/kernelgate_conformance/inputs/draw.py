@@ -99,7 +99,7 @@ class Draw:
         dtype: str | None = None,
         layout: str | None = None,
     ) -> Tensor:
-        return self.wrap(self.values(shape, values, dtype), dtype, layout, expand=True)
+        return self._laid_out(self.values(shape, values, dtype), dtype, layout, expand=True)
 
     def wrap(
         self, data: Any, dtype: str | None = None, layout: str | None = None, expand: bool = False
@@ -110,7 +110,11 @@ class Draw:
         Some later operands stay contiguous, so that layouts also meet unlike ones.
         """
         kind = DTYPES[dtype] if dtype else self.dtype
-        array = kind.round(data)
+        return self._laid_out(kind.round(data), dtype, layout, expand)
+
+    def _laid_out(
+        self, array: Array, dtype: str | None, layout: str | None, expand: bool
+    ) -> Tensor:
         self._operands += 1
         if layout is None:
             layout = self.row.get("layout", "contiguous")
@@ -119,5 +123,5 @@ class Draw:
         if expand and layout == "expanded" and array.size > 1:
             axis = min((n, axis) for axis, n in enumerate(array.shape) if n > 1)[1]
             if array.size > array.shape[axis] or array.size < 1000:
-                array = np.broadcast_to(array.take([0], axis), array.shape).copy()
-        return Tensor(array, kind.name, layout)
+                array = array.take([0], axis).repeat(array.shape[axis], axis)
+        return Tensor(array, dtype or self.dtype.name, layout)

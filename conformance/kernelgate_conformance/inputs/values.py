@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from kernelgate_conformance.device.messages import Array
-from kernelgate_conformance.dtypes import DTYPES, DType
+from kernelgate_conformance.dtypes import DTYPES, DType, quietly
 
 Maker = Callable[[Generator, int, DType], Array]
 
@@ -34,7 +34,7 @@ CORRELATED = frozenset(
 
 
 def _signs(rng: Generator, n: int) -> Array:
-    return np.where(rng.random(n) < 0.5, -1.0, 1.0)
+    return np.copysign(1.0, rng.random(n) - 0.5)
 
 
 def _powers(rng: Generator, n: int, low: float, high: float) -> Array:
@@ -203,12 +203,12 @@ def applies(name: str, dtype: str) -> bool:
     return name in _classes(DTYPES[dtype]) or name not in FLOAT_CLASSES
 
 
+@quietly
 def make(name: str, rng: Generator, n: int, dtype: DType) -> Array:
     """`n` values of the class, or ordinary ones if this dtype has no such class."""
     classes = _classes(dtype)
     maker = classes.get(name if applies(name, dtype.name) else "", classes["ordinary"])
-    with np.errstate(all="ignore"):
-        values = dtype.round(maker(rng, n, dtype))
+    values = dtype.round(maker(rng, n, dtype))
     if dtype.is_complex:
         values.imag = maker(rng, n, dtype)
     return values

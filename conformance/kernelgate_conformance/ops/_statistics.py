@@ -41,7 +41,7 @@ def repeats(events: Array, rate: Any, slack: float) -> str | None:
     if n < 2:
         return None
     rate = rate[:n] if np.ndim(rate) else rate
-    spectrum = np.fft.rfft(events - rate, 1 << (2 * n).bit_length())
+    spectrum = np.fft.rfft(events - rate, 1 << (2 * n - 1).bit_length())
     sums = np.fft.irfft(np.abs(spectrum) ** 2)[1:n]
     terms, reach = np.arange(n - 1, 0, -1), np.max(np.maximum(rate, 1 - rate))
     excess = np.abs(sums) / (reach * (np.sqrt(terms * (SURPRISE + np.log(n)) / 2) + terms * slack))

@@ -81,10 +81,12 @@ def _logaddexp(x: Any, y: Any) -> Near:
 
 
 def _nextafter(x: Any, y: Any, case: Context) -> Any:
-    import ml_dtypes  # slow to import
-
-    own = ml_dtypes.bfloat16 if case.dtype.name == "bfloat16" else case.dtype.storage
-    stepped = np.nextafter(x.astype(own), y.astype(own)).astype(x.dtype)
+    own = case.dtype.storage
+    stepped = np.nextafter(x.astype(own), y.astype(own))
+    if case.dtype.name == "bfloat16":
+        # The step of float32 is rounded on, in the direction that it took.
+        outwards = np.where(np.abs(stepped) > np.abs(x), np.uint32(0xFFFF), np.uint32(0))
+        stepped = ((stepped.view(np.uint32) + outwards) & np.uint32(0xFFFF_0000)).view(own)
     return np.where(x == y, y, stepped)
 
 
