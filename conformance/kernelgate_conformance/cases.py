@@ -10,7 +10,7 @@ from kernelgate_conformance.answers import Answer
 from kernelgate_conformance.device.messages import Request, Tensor
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.draw import Call, Draw
-from kernelgate_conformance.inputs.grid import Grid
+from kernelgate_conformance.inputs.grid import Grid, Labels
 from kernelgate_conformance.spec import Context, Op
 
 DEPTHS = ("quick", "standard", "deep")
@@ -65,6 +65,9 @@ class Kind:
     def dtypes(self, op: Op) -> Sequence[str]:
         return op.dtypes
 
+    def rows(self, op: Op, grid: Grid, depth: str) -> list[Labels]:
+        return grid.rows(self.dtypes(op))
+
     def call(self, case: Case) -> Call:
         return case.grid.build(case.draw())
 
@@ -93,7 +96,7 @@ class Kind:
             Case(op, self, dtype, grid, classes, seed)
             for grid in self.grids(op)
             if DEPTHS.index(grid.depth) <= DEPTHS.index(depth)
-            for dtype, classes in grid.rows(self.dtypes(op))
+            for dtype, classes in self.rows(op, grid, depth)
         ]
         if depth == "quick":
             found = list(_each_class_once(found))

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelgate_conformance.answers import Near
-from kernelgate_conformance.bounds import compare
+from kernelgate_conformance.bounds import compare, is_the_exact_answer
 from kernelgate_conformance.catalog import find_case
 from kernelgate_conformance.device.layouts import lay_out
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.covering import covering_rows
-from kernelgate_conformance.inputs.grid import LAYOUTS
+from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
 from kernelgate_conformance.report import Report, ReportError
 from kernelgate_conformance.selection import Selection
 
@@ -73,6 +73,45 @@ def test_rows_cover_every_pair_without_relying_on_a_thin_level(sizes):
     for a, b in combinations(range(len(sizes)), 2):
         seen = {(row[a], row[b]) for row in rows if a == 0 or row[0] != 0}
         assert seen == set(product(range(sizes[a]), range(sizes[b])))
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.lists(st.integers(1, 5), min_size=1, max_size=3), st.booleans())
+def test_added_rows_complete_every_pair_within_a_dtype_on_middling_shapes(sizes, narrowed):
+    axes = {f"axis{n}": [*map(str, range(size))] for n, size in enumerate(sizes)}
+    shapes = {"0d": (), "empty": (0, 3), "odd": (31,), "matrix": (5, 7), "vast": (2, 1 << 15)}
+    where = (lambda row: (row["shape"], row["axis0"]) != ((31,), "0")) if narrowed else None
+    grid = Grid(None, where=where, shape=shapes, call=FORMS, **axes)
+    taken = grid.rows(["int32", "float16", "float32"])
+    added = grid.rows_within("float16", taken)
+    assert all(grid.allows(*row) and row not in taken for row in added)
+    assert {(dtype, row["call"]) for dtype, row in added} <= {("float16", "plain")}
+    assert {row["shape"] for _, row in added} <= {"odd", "matrix"}
+    rows = [row for dtype, row in taken + added if dtype == "float16"]
+    for (a, these), (b, those) in combinations({"shape": ["odd", "matrix"], **axes}.items(), 2):
+        missing = set(product(these, those)) - {(row[a], row[b]) for row in rows}
+        if not narrowed or sizes[0] > 1:
+            assert missing == ({("odd", "0")} if narrowed and b == "axis0" else set())
+
+
+def test_a_grid_adds_no_rows_in_a_dtype_that_it_lacks():
+    grid = Grid(None, dtypes=["float32"], shape=[(3,), (4,)], axis=[0, -1])
+    assert (len(grid.rows_within("float32", [])), grid.rows_within("float16", [])) == (4, [])
+
+
+@pytest.mark.parametrize(
+    ("got", "exact", "same"),
+    [
+        (np.float16(0.5), np.float64(0.5), True),
+        (np.float32(0.1), np.float64(0.1), False),
+        (np.float32(0), np.float64(-0.0), False),
+        (np.int64(2**53 + 1), np.float64(2**53), False),
+        (np.int64(257), np.int8(1), False),
+        (np.float32(0), np.int32(0), False),
+    ],
+)
+def test_only_the_same_bits_skip_the_bound(got, exact, same):
+    assert is_the_exact_answer(np.array([got]), Near(np.array([exact]))) == same
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -16,15 +16,17 @@ def covering_rows(
     needless: Collection[tuple[Level, Level]] = (),
     thin: Collection[Level] = (),
     allowed: Callable[[Row], bool] | None = None,
+    taken: Collection[Row] = (),
 ) -> list[Row]:
     """Greedy, and the same on every machine.
 
     A row with a `thin` level, such as an empty shape, tests little else, so it counts only for
-    the pairs of that level. A pair that no `allowed` row is found for is left out.
+    the pairs of that level. A pair that no `allowed` row is found for is left out, and so
+    are those of the rows that are `taken` already.
     """
     if len(sizes) == 1:
         return [(i,) for i in range(sizes[0]) if allowed is None or allowed((i,))]
-    return _Cover(sizes, forbidden, needless, thin, allowed).rows()
+    return _Cover(sizes, forbidden, needless, thin, allowed).rows(taken)
 
 
 class _Cover:
@@ -46,7 +48,9 @@ class _Cover:
             for (a, i), (b, j) in pairs:
                 self.gain[a][i][b][j] = self.gain[b][j][a][i] = gain
 
-    def rows(self) -> list[Row]:
+    def rows(self, taken: Collection[Row]) -> list[Row]:
+        for each in taken:
+            self._mark(each)
         found: dict[Row, None] = {}
         for a, b in combinations(self.axes, 2):
             for i, j in product(range(self.sizes[a]), range(self.sizes[b])):
@@ -63,8 +67,8 @@ class _Cover:
                     gains = [self.gain[a][i][axis] for a, i in chosen.items()]
                     totals = map(sum, zip(self.bias[axis], *gains, strict=True))
                     scores = [total + noise * self.random() for total in totals]
-                    chosen[axis] = scores.index(max(scores))
-                    if max(scores) < -1e5:
+                    chosen[axis] = scores.index(best := max(scores))
+                    if best < -1e5:
                         break
             else:
                 row = tuple(chosen[axis] for axis in range(len(self.sizes)))

@@ -6,8 +6,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import product
+from operator import getitem
 from typing import Any
 
+from kernelgate_conformance.device.messages import leaves
 from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.inputs.covering import Level, Row, covering_rows
 from kernelgate_conformance.inputs.draw import Call, Draw
@@ -15,6 +17,8 @@ from kernelgate_conformance.inputs.values import applies
 
 Build = Callable[[Draw], Call]
 Levels = Mapping[str, Any] | Iterable[Any]
+#: A dtype, and a label on each axis.
+Labels = tuple[str, dict[str, str]]
 
 LAYOUTS = ("contiguous", "transposed", "sliced", "stepped", "reversed", "expanded", "channels-last")
 #: "after" runs straight after calls that differ only slightly, to catch a cache's short key.
@@ -80,25 +84,47 @@ class Grid:
             return False
         return self.where is None or self.where({**row, "dtype": dtype})
 
-    def rows(self, dtypes: Sequence[str]) -> list[tuple[str, dict[str, str]]]:
+    def rows(self, dtypes: Sequence[str]) -> list[Labels]:
         """(dtype, classes) for each case. They do not depend on the seed."""
-        dtypes = [name for name in dtypes if self.dtypes is None or name in self.dtypes]
+        return self._covering([x for x in dtypes if self.dtypes is None or x in self.dtypes])
+
+    def rows_within(self, dtype: str, taken: Iterable[Labels]) -> list[Labels]:
+        """Rows to add to those `taken`, so that each pair of levels also meets in this dtype.
+
+        They take the first form of call. Long shapes cost too much, and tiny ones show too little.
+        """
+        lacks = self.dtypes is not None and dtype not in self.dtypes
+        if lacks or self.full or len(self.axes.keys() - {"call"}) < 2:
+            return []
+        narrower: dict[str, Levels] = {}
+        if "shape" in self.axes:
+            narrower["shape"] = dict(x for x in self.axes["shape"].items() if _is_middling(*x))
+        kin = [classes for each, classes in taken if each == dtype]
+        if "call" in self.axes:
+            label, form = next(iter(self.axes["call"].items()))
+            narrower["call"], kin = {label: form}, [{**classes, "call": label} for classes in kin]
+        grid = self.but(**narrower)
+        return grid._covering([dtype], [classes for classes in kin if grid.allows(dtype, classes)])
+
+    def _covering(self, dtypes: list[str], taken: Iterable[Mapping[str, str]] = ()) -> list[Labels]:
+        """`taken` holds classes that the first dtype has already."""
         labels = [dtypes, *(list(levels) for levels in self.axes.values())]
         sizes = tuple(map(len, labels))
 
-        def named(row: Row) -> tuple[str, dict[str, str]]:
-            dtype, *rest = (labels[axis][index] for axis, index in enumerate(row))
+        def named(row: Row) -> Labels:
+            dtype, *rest = map(getitem, labels, row)
             return dtype, dict(zip(self.axes, rest, strict=True))
 
         def allowed(row: Row) -> bool:
             return self.allows(*named(row))
 
+        done = tuple((0, *map(list.index, labels[1:], each.values())) for each in taken)
         if self.full or not all(sizes):
             rows = [row for row in product(*map(range, sizes)) if allowed(row)]
         elif self.where:
-            rows = covering_rows(sizes, *self._constraints(dtypes), allowed)
+            rows = covering_rows(sizes, *self._constraints(dtypes), allowed, done)
         else:
-            rows = _shared_rows(sizes, *self._constraints(dtypes))
+            rows = _shared_rows(sizes, *self._constraints(dtypes), None, done)
         return [named(row) for row in rows]
 
     def _constraints(
@@ -129,6 +155,12 @@ _shared_rows = cache(covering_rows)
 def _size(shape: Any) -> float:
     is_shape = isinstance(shape, tuple) and all(isinstance(n, int) for n in shape)
     return math.prod(shape) if is_shape else math.inf
+
+
+def _is_middling(label: str, shape: Any) -> bool:
+    if "empty" in label or label in ("0d", "long", "many") or _size(shape) < 2:
+        return False
+    return all(each < 1 << 15 for each in leaves(shape) if isinstance(each, int))
 
 
 def _labelled(axis: str, levels: Levels) -> dict[str, Any]:

@@ -7,9 +7,12 @@ from typing import Any
 from kernelgate_conformance.answers import Answer, Refused
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.inputs.draw import Call
-from kernelgate_conformance.inputs.grid import Grid
+from kernelgate_conformance.inputs.grid import Grid, Labels
 from kernelgate_conformance.kinds import _numbers
 from kernelgate_conformance.spec import Op
+
+# Each dtype has a kernel of its own, with its own mistakes, and models run on these.
+THOROUGH = ("float16", "bfloat16", "float32")
 
 
 @cache
@@ -27,6 +30,11 @@ class Forward(Kind):
 
     def grids(self, op: Op) -> Sequence[Grid]:
         return () if op.only_kind else _grids(op)
+
+    def rows(self, op: Op, grid: Grid, depth: str) -> list[Labels]:
+        rows = super().rows(op, grid, depth)
+        thorough = [x for x in THOROUGH if x in op.dtypes and depth != "quick"]
+        return rows + [row for dtype in thorough for row in grid.rows_within(dtype, rows)]
 
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
         if "refuse" in case.classes:

@@ -74,6 +74,13 @@ expectations:
     reason: >-
       The reciprocal of a broadcast divisor is rounded to float16, where it can be subnormal: 6368 /
       52192 is 3 ulps off.
+  - op: divide
+    kind: forward
+    dtype: float16
+    classes: {values: subnormal}
+    failure: special
+    reason: >-
+      The reciprocal of a broadcast divisor overflows float16: 3e-7 / 4.2e-7 is inf.
   - op: floor_divide
     kind: forward
     dtype: [float16, bfloat16, float32, float64]

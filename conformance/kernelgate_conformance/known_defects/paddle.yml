@@ -132,6 +132,22 @@ expectations:
     failure: special
     reason: >-
       Gives NaN at infinity, and inf from where exp overflows although the result is finite.
+  - op: i1
+    kind: forward
+    dtype: float32
+    failure: value
+    sometimes: true
+    max_ulps: 20
+    reason: >-
+      Exceeds its budget of 16 ulps just below 8, where its series ends: i1(-7.99953) is 17.1 off.
+  - op: tanh
+    kind: forward
+    dtype: float32
+    failure: value
+    sometimes: true
+    max_ulps: 7
+    reason: >-
+      Exceeds its budget of 5 ulps on rare inputs: tanh(-5.7331333) is 5.6 off.
   - op: isclose
     kind: forward
     dtype: [float32, float64]
@@ -563,6 +579,13 @@ expectations:
     reason: >-
       NaN is skipped, and the maximum starts from the lowest float32, so a window of -inf gives
       -3.4e38 and index -1.
+  - op: normalize
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: nan, p: inf}
+    failure: special
+    reason: >-
+      The infinity norm skips NaN, so [1, nan, 2] becomes [0.5, nan, 1].
   - op: normalize
     kind: forward
     dtype: float64

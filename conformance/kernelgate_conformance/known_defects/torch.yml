@@ -212,6 +212,14 @@ expectations:
     sometimes: true
     reason: >-
       log_softmax rounds its sum to 16 bits before the logarithm, so a small loss loses its digits.
+  - op: cross_entropy
+    kind: forward
+    dtype: float16
+    classes: {shape: vocabulary, labels: smoothed}
+    failure: special
+    reason: >-
+      Label smoothing sums all the log-probabilities in float16 before dividing, so three rows of
+      4,099 classes give inf, not 25.
   - op: [cross_entropy, nll_loss]
     kind: forward
     dtype: float16
