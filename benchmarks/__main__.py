@@ -15,6 +15,7 @@ _COMMANDS = {
     "webhooks": ["benchmarks.webhooks"],
     "rerun": ["benchmarks.rerun"],
     "mutations": ["benchmarks.mutations"],
+    "by-dtype": ["benchmarks.mutations.by_dtype"],
     "case-rate": ["benchmarks.case_rate"],
     "suite-speed": ["benchmarks.suite_speed"],
     "scale": ["benchmarks.scale"],

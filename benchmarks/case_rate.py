@@ -13,10 +13,13 @@ import click
 import numpy as np
 
 from benchmarks.metering import ALMOST_NOTHING, CONFORM, measure
+from benchmarks.mutations.by_suite import new_executor, paired, reported_by
 from benchmarks.mutations.every import MUTANTS
+from benchmarks.mutations.mutant import Mutant
 from benchmarks.mutations.scoring import score_opinfo, score_suite
-from kernelgate_conformance.catalog import find_case
+from kernelgate_conformance.catalog import find_case, find_op
 from kernelgate_conformance.report import Report
+from kernelgate_conformance.selection import Selection
 
 _SAME_NAME = """abs add atan2 cos erf exp log pow remainder sigmoid argmax cumsum logsumexp mean
     softmax sum flip gather index_select sort topk tril matmul"""
@@ -51,19 +54,31 @@ class Pace:
         )
 
 
-def the_suite(ops: list[str], caught: int, folder: Path) -> list[Pace]:
+def the_suite(label: str, ops: list[str], caught: int, folder: Path, *options: str) -> list[Pace]:
     conform = (*CONFORM, "--backend", "torch:cpu", "--jobs", "1", "--expectations", "shipped")
-    run = (*conform, "--ops", ",".join(ops), "--json", str(folder / "report.json"))
+    run = (*conform, "--ops", ",".join(ops), "--json", str(folder / "report.json"), *options)
     start = min(measure(*conform, *ALMOST_NOTHING).cpu for _ in range(2))
-    costs = {name: measure(*run, KERNELGATE_CACHE=str(folder)) for name in ("cold", "warm")}
+    with tempfile.TemporaryDirectory() as cache:
+        costs = {name: measure(*run, KERNELGATE_CACHE=cache) for name in ("cold", "warm")}
     cases = Report.read(folder / "report.json").cases
     ran = [find_case(case.id) for case in cases if case.status in ("passed", "failed", "xfailed")]
     with np.errstate(all="ignore"):
         elements = sum(case.kind.call(case).elements for case in ran)
     return [
-        Pace(f"kernelgate, {name}", len(ran), elements, caught, start, cost.cpu)
+        Pace(f"{label}, {name}", len(ran), elements, caught, start, cost.cpu)
         for name, cost in costs.items()
     ]
+
+
+def pairs_alone(ops: list[str], faults: list[Mutant], folder: Path) -> list[Pace]:
+    """Without the cases that cover pairs within a dtype, which are all small."""
+    kept = {op: paired(find_op(op), find_op(op).dtypes) for op in ops}
+    ids = {case.id for cases in kept.values() for case in cases}
+    others = folder / "others.txt"
+    others.write_text("\n".join(case.id for case in Selection(ops).cases() if case.id not in ids))
+    executor = new_executor()
+    caught = sum(len(reported_by(kept[fault.op], executor, [fault])) for fault in faults)
+    return the_suite("pairs across dtypes alone", ops, caught, folder, f"--exclude-from={others}")
 
 
 def opinfo(ops: list[str], caught: int) -> Pace:
@@ -85,7 +100,8 @@ def main(ops: tuple[str, ...]) -> None:
     faults = [m for m in MUTANTS if m.op in chosen and m.kind == "forward" and not m.correct]
     click.echo(f"{len(chosen)} ops with {len(faults)} faults, load {os.getloadavg()[0]:.1f}")
     with tempfile.TemporaryDirectory() as folder:
-        ours = the_suite(chosen, score_suite(faults).caught(faults), Path(folder))
+        ours = the_suite("kernelgate", chosen, score_suite(faults).caught(faults), Path(folder))
+        ours += pairs_alone(chosen, faults, Path(folder))
     theirs = opinfo(chosen, score_opinfo(faults).caught(faults))
     click.echo(theirs)
     for pace in ours:

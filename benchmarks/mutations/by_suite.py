@@ -1,12 +1,15 @@
 """Scoring mutants with the suite's default cases, in this process."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from benchmarks.mutations.mutant import Mutant
+from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.executor import Executor
 from kernelgate_conformance.device.frameworks.torch.adapter import Backend
 from kernelgate_conformance.judge import Trial
+from kernelgate_conformance.kinds.forward import KIND
 from kernelgate_conformance.selection import Selection
+from kernelgate_conformance.spec import Op
 
 
 def new_executor() -> Executor:
@@ -16,10 +19,23 @@ def new_executor() -> Executor:
     return executor
 
 
+def paired(op: Op, dtypes: Sequence[str]) -> list[Case]:
+    """Forward cases in which each two classes meet in some one of these dtypes."""
+    grids = [grid for grid in KIND.grids(op) if grid.depth != "deep"]
+    return [Case(op, KIND, dtype, grid, row) for grid in grids for dtype, row in grid.rows(dtypes)]
+
+
 def reported(executor: Executor, mutants: Sequence[Mutant], seed: int = 0) -> dict[Mutant, str]:
     """For mutants of one op and kind: the first case that fails each and passes the true kernel."""
+    cases = Selection(ops=[mutants[0].op], kinds=[mutants[0].kind], seed=seed).cases()
+    return reported_by(cases, executor, mutants)
+
+
+def reported_by(
+    cases: Iterable[Case], executor: Executor, mutants: Sequence[Mutant]
+) -> dict[Mutant, str]:
     found: dict[Mutant, str] = {}
-    for case in Selection(ops=[mutants[0].op], kinds=[mutants[0].kind], seed=seed).cases():
+    for case in cases:
         if len(found) == len(mutants):
             break
         trial = Trial(case, executor.declaration)

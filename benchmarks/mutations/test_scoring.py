@@ -6,7 +6,7 @@ pytest.importorskip("torch")
 
 import torch
 
-from benchmarks.mutations import by_opinfo, by_suite
+from benchmarks.mutations import by_dtype, by_opinfo, by_suite
 from benchmarks.mutations.every import MUTANTS
 from benchmarks.mutations.mutant import Mutant
 
@@ -25,6 +25,15 @@ def test_the_suite_reports_the_faulty_kernels_and_only_those(executor, op, kind)
     assert {mutant.correct for mutant in mutants} == {True, False}
     reported = by_suite.reported(executor, mutants)
     assert set(map(str, reported)) == {str(mutant) for mutant in mutants if not mutant.correct}
+
+
+def test_a_fault_of_one_dtype_that_needs_two_classes_is_caught_within_that_dtype(executor):
+    def kernel(true, x, y):
+        faulty = x.dtype == torch.float32 and torch.is_tensor(y)
+        return torch.where(y.isnan(), y, true(x, y)) if faulty else None
+
+    fault = Mutant("pow", "1 to the power NaN is NaN", kernel)
+    assert [*by_dtype.catches(executor, [fault])] == [(fault, "float32", by_dtype.DEFAULT)]
 
 
 def test_an_error_in_a_mutant_is_no_catch(executor):
