@@ -420,6 +420,13 @@ expectations:
     failure: unstable
     sometimes: true
     reason: With a NaN in x, the places, inverse and counts differ from run to run.
+  - op: [adam, adamw]
+    kind: forward
+    dtype: float32
+    classes: {values: nan, amsgrad: "true"}
+    failure: special
+    sometimes: true
+    reason: With AVX-512, the running maximum of the second moment skips a NaN.
   - op: [adamw, momentum]
     kind: forward
     classes: {refuse: mismatched-shapes}

@@ -31,6 +31,21 @@ expectations:
     reason: >-
       The quotient is rounded to 16 bits before it is floored: 143.125 // -0.1654 is -867, not
       -866.
+  - op: gelu
+    kind: forward
+    dtype: [bfloat16, float32]
+    classes: {values: [huge, wide, special], approximate: "false"}
+    failure: special
+    sometimes: true
+    reason: With AVX-512, a contiguous tensor gives inf for 3e38, and NaN for inf.
+  - op: gelu
+    kind: forward
+    dtype: bfloat16
+    classes: {values: [edges, wide, subnormal], approximate: "false"}
+    failure: value
+    sometimes: true
+    max_ulps: 128
+    reason: With AVX-512, a contiguous tensor's subnormal results are flushed to zero.
   - op: hardswish
     kind: forward
     dtype: [bfloat16, float32, float64]
@@ -179,6 +194,15 @@ expectations:
     failure: raised
     reason: >-
       An empty batch raises IndexError when there is a weight or a bias.
+  - op: [conv1d, conv2d, conv3d, conv2d_transpose]
+    kind: forward
+    dtype: bfloat16
+    classes: {values: [nan, inf]}
+    failure: special
+    sometimes: true
+    reason: >-
+      With AVX-512, a NaN or an infinity can spoil an output whose window does not hold it: one NaN
+      under a kernel of three taps gives four.
   - op: conv2d_transpose
     kind: forward
     dtype: [float16, bfloat16]
