@@ -1,5 +1,6 @@
 """`kernelgate conform`, from its options to its reports."""
 
+import gc
 import os
 import signal
 import sys
@@ -104,7 +105,7 @@ def conform(options: Options) -> Report:
     backend = find_backend(options.backend, options.python, options.variant)
     for path in (options.json_file, options.junit, options.html):
         _prepare(path)
-    with Session(backend, options.timeout) as session, _terminate_as_interrupt():
+    with Session(backend, options.timeout) as session, _terminate_as_interrupt(), _seldom_gc():
         plan = make_plan(options, backend)
         if unknown := plan.selection.unknown_ids():
             print(f"Ignoring {len(unknown)} unknown ids, such as {unknown[0]!r}", file=sys.stderr)
@@ -154,3 +155,14 @@ def _terminate_as_interrupt() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _seldom_gc() -> Iterator[None]:
+    """Results pile up and hold no cycles, so the usual collections walk them again for nothing."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
