@@ -139,7 +139,7 @@ expectations:
     sometimes: true
     max_ulps: 20
     reason: >-
-      Exceeds its budget of 16 ulps just below 8, where its series ends: i1(-7.99953) is 17.1 off.
+      Exceeds its budget of 16 ulps just below 8, where its series ends: i1(-7.9995308) is 17.1 off.
   - op: tanh
     kind: forward
     dtype: float32

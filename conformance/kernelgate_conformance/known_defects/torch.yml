@@ -243,7 +243,7 @@ expectations:
     failure: special
     reason: >-
       Label smoothing sums all the log-probabilities in float16 before dividing, so three rows of
-      4,099 classes give inf, not 25.
+      4,099 classes give inf, not 22.7.
   - op: [cross_entropy, nll_loss]
     kind: forward
     dtype: float16
