@@ -24,7 +24,7 @@ LAYOUTS = ("contiguous", "transposed", "sliced", "stepped", "reversed", "expande
 #: "after" runs straight after calls that differ only slightly, to catch a cache's short key.
 FORMS = ("plain", "inplace", "out", "after")
 
-_THIN = re.compile(r"(^|-)(0d|empty|one|few)(-|$)")
+THIN = re.compile(r"(^|-)(0d|empty|one|few)(-|$)")
 _LABEL = re.compile(r"[\w.+:-]+", re.ASCII)
 
 
@@ -142,7 +142,7 @@ class Grid:
             if name == "values" and not applies(value, dtype)
         )
         shapes = [(level, label, value) for level, name, label, value in levels if name == "shape"]
-        thin = tuple(x for x, label, value in shapes if _THIN.search(label) or _size(value) < 2)
+        thin = tuple(x for x, label, value in shapes if THIN.search(label) or _size(value) < 2)
         empty = [x for x, label, value in shapes if "empty" in label or _size(value) == 0]
         # An empty tensor has no values and no layout.
         moot = [level for level, name, _, _ in levels if name in ("values", "layout")]

@@ -7,14 +7,13 @@ from itertools import combinations
 from typing import Any, Self
 
 from kernelgate_conformance.dtypes import DTYPES, FLOATS
-from kernelgate_conformance.inputs.grid import Grid, Levels
+from kernelgate_conformance.inputs.grid import THIN, Grid, Levels
 from kernelgate_conformance.inputs.values import FLOAT_CLASSES
 
 Row = tuple[str, dict[str, str]]
 
 _CANDIDATES = 250
 _STANDING_IN = {"complex64": "float32", "complex128": "float64", "int64": "float32"}
-_THIN = re.compile(r"(^|-)(0d|empty|one|few)(-|$)")
 _LONG = re.compile(r"(^|-)(long|many|tall)(-|$)")
 
 
@@ -121,7 +120,7 @@ class SmallSample(Sample):
         kind, shape = DTYPES[dtype], row.get("shape", "")
         if _LONG.search(shape) or not kind.is_float:
             return set()
-        if _THIN.search(shape):
+        if THIN.search(shape):
             return {shape} if dtype == "float32" else set()
         levels = row.items() if kind.precision >= 24 else ()
         width = "16-bit" if kind.precision < 24 else dtype
@@ -139,4 +138,4 @@ def _precise(dtype: str, row: Mapping[str, str]) -> set[object]:
 def _is_rare(row: Mapping[str, str]) -> bool:
     """A tiny shape tests little else, and a long one is slow."""
     shape = row.get("shape", "")
-    return bool(_THIN.search(shape) or _LONG.search(shape))
+    return bool(THIN.search(shape) or _LONG.search(shape))
