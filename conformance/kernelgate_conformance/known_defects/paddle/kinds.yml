@@ -1,5 +1,13 @@
 # Defects of Paddle 3.3.1 on the CPU, in gradients, composite rules and fused graphs.
 expectations:
+  - op: add_layer_norm
+    kind: fusion
+    dtype: bfloat16
+    failure: raised
+    sometimes: true
+    reason: >-
+      With AVX-512, oneDNN's layer_norm takes bfloat16 but reads its weight as float32, and raises
+      an internal error.
   - op: add_rms_norm
     kind: fusion
     dtype: float32
