@@ -17,7 +17,7 @@ from benchmarks.hosting import Embedded
 from github_standin import GitHub
 from service.tests.servers import wait_for
 
-_OP, _FAILURES = "sinc", 3
+_OP, _FAILURES = "layer_norm", 3
 _SECONDS = "SELECT sum(julianday(finished_at) - julianday(started_at)) * 86400 FROM attempts WHERE "
 
 
