@@ -22,7 +22,7 @@ FRAMEWORKS = {"paddle": "Paddle", "torch": "PyTorch", "jax": "JAX", "mlx": "MLX"
 HEADER = """\
 # Known defects
 
-What the suite finds in the frameworks' own CPU kernels, on x86-64 with AVX2. Each row is an entry
+What the suite finds in the frameworks' own CPU kernels, on x86-64. Each row is an entry
 under `conformance/kernelgate_conformance/known_defects/`: in `FRAMEWORK.yml` for forward cases, and
 in `FRAMEWORK/kinds.yml` for the other kinds. `--expectations shipped` reads both.
 [Expectations](expectations.md#the-shipped-files) says on which seeds they have been tried, and how
