@@ -7,10 +7,8 @@ from itertools import combinations
 from typing import Any, Self
 
 from kernelgate_conformance.dtypes import DTYPES, FLOATS
-from kernelgate_conformance.inputs.grid import THIN, Grid, Levels
+from kernelgate_conformance.inputs.grid import THIN, Grid, Labels, Levels
 from kernelgate_conformance.inputs.values import FLOAT_CLASSES
-
-Row = tuple[str, dict[str, str]]
 
 _CANDIDATES = 250
 _STANDING_IN = {"complex64": "float32", "complex128": "float64", "int64": "float32"}
@@ -28,7 +26,7 @@ class Sample(Grid):
     """
 
     #: Rejects rows that a run should not pick. They remain valid cases.
-    worthwhile: Callable[[Row], bool] | None = None
+    worthwhile: Callable[[Labels], bool] | None = None
 
     @classmethod
     def of(cls, grid: Grid, wanted: Collection[str], **axes: Levels | None) -> Self:
@@ -48,7 +46,7 @@ class Sample(Grid):
         self.where = lambda row: (where is None or where(row)) and keeps(row)
         return self
 
-    def rows(self, dtypes: Sequence[str]) -> list[Row]:
+    def rows(self, dtypes: Sequence[str]) -> list[Labels]:
         dtypes = [name for name in dtypes if self.dtypes is None or name in self.dtypes]
         if not dtypes or not all(self.axes.values()):
             return []
@@ -65,7 +63,7 @@ class Sample(Grid):
             unseen = [(row, rest - marks) for row, rest in unseen]
         return found
 
-    def _candidates(self, dtypes: Sequence[str]) -> Iterator[Row]:
+    def _candidates(self, dtypes: Sequence[str]) -> Iterator[Labels]:
         """Random rows, the same on every machine, with one aimed at each level in each dtype."""
         draw = random.Random(0).random
         labels = {axis: list(levels) for axis, levels in self.axes.items()}

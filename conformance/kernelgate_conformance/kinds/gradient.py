@@ -14,8 +14,8 @@ from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.device.messages import Tensor
 from kernelgate_conformance.dtypes import DTYPES, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
-from kernelgate_conformance.inputs.grid import Grid
-from kernelgate_conformance.kinds._sampling import Row, Sample, SmallSample
+from kernelgate_conformance.inputs.grid import Grid, Labels
+from kernelgate_conformance.kinds._sampling import Sample, SmallSample
 from kernelgate_conformance.spec import Context, Op
 
 _NOT_DIFFERENTIABLE = frozenset(
@@ -91,7 +91,7 @@ def _with_wrt(op: Op, grid: Grid) -> Sample:
     found = sample(Sample if grid is op.grids[0] else SmallSample, op, grid, wrt=list(_WRT))
     several: dict[tuple[str, ...], bool] = {}
 
-    def has_choice(row: Row) -> bool:
+    def has_choice(row: Labels) -> bool:
         """Leaving an input out needs two. Only a built call shows how many it has."""
         dtype, classes = row
         if classes["wrt"] == "all":
