@@ -13,7 +13,7 @@ import click
 import numpy as np
 
 from benchmarks.metering import ALMOST_NOTHING, CONFORM, measure
-from benchmarks.mutations.by_suite import new_executor, paired, reported_by
+from benchmarks.mutations.by_suite import paired
 from benchmarks.mutations.every import MUTANTS
 from benchmarks.mutations.mutant import Mutant
 from benchmarks.mutations.scoring import score_opinfo, score_suite
@@ -54,13 +54,18 @@ class Pace:
         )
 
 
-def the_suite(label: str, ops: list[str], caught: int, folder: Path, *options: str) -> list[Pace]:
+def the_suite(
+    label: str, ops: list[str], faults: list[Mutant], excluded: frozenset[str] = frozenset()
+) -> list[Pace]:
+    caught = score_suite(faults, excluded=excluded).caught(faults)
     conform = (*CONFORM, "--backend", "torch:cpu", "--jobs", "1", "--expectations", "shipped")
-    run = (*conform, "--ops", ",".join(ops), "--json", str(folder / "report.json"), *options)
     start = min(measure(*conform, *ALMOST_NOTHING).cpu for _ in range(2))
-    with tempfile.TemporaryDirectory() as cache:
-        costs = {name: measure(*run, KERNELGATE_CACHE=cache) for name in ("cold", "warm")}
-    cases = Report.read(folder / "report.json").cases
+    with tempfile.TemporaryDirectory() as folder:
+        report, left_out = Path(folder, "report.json"), Path(folder, "excluded.txt")
+        left_out.write_text("\n".join(excluded))
+        run = (*conform, "--ops", ",".join(ops), f"--json={report}", f"--exclude-from={left_out}")
+        costs = {name: measure(*run, KERNELGATE_CACHE=folder) for name in ("cold", "warm")}
+        cases = Report.read(report).cases
     ran = [find_case(case.id) for case in cases if case.status in ("passed", "failed", "xfailed")]
     with np.errstate(all="ignore"):
         elements = sum(case.kind.call(case).elements for case in ran)
@@ -70,15 +75,10 @@ def the_suite(label: str, ops: list[str], caught: int, folder: Path, *options: s
     ]
 
 
-def pairs_alone(ops: list[str], faults: list[Mutant], folder: Path) -> list[Pace]:
-    """Without the cases that cover pairs within a dtype, which are all small."""
-    kept = {op: paired(find_op(op), find_op(op).dtypes) for op in ops}
-    ids = {case.id for cases in kept.values() for case in cases}
-    others = folder / "others.txt"
-    others.write_text("\n".join(case.id for case in Selection(ops).cases() if case.id not in ids))
-    executor = new_executor()
-    caught = sum(len(reported_by(kept[fault.op], executor, [fault])) for fault in faults)
-    return the_suite("pairs across dtypes alone", ops, caught, folder, f"--exclude-from={others}")
+def within_a_dtype(ops: list[str]) -> frozenset[str]:
+    """The ids of the cases that repeat pairs within a dtype, which are all small."""
+    across = {case.id for op in map(find_op, ops) for case in paired(op, op.dtypes)}
+    return frozenset(case.id for case in Selection(ops).cases()) - across
 
 
 def opinfo(ops: list[str], caught: int) -> Pace:
@@ -99,9 +99,8 @@ def main(ops: tuple[str, ...]) -> None:
     chosen = list(ops or OPS)
     faults = [m for m in MUTANTS if m.op in chosen and m.kind == "forward" and not m.correct]
     click.echo(f"{len(chosen)} ops with {len(faults)} faults, load {os.getloadavg()[0]:.1f}")
-    with tempfile.TemporaryDirectory() as folder:
-        ours = the_suite("kernelgate", chosen, score_suite(faults).caught(faults), Path(folder))
-        ours += pairs_alone(chosen, faults, Path(folder))
+    ours = the_suite("kernelgate", chosen, faults)
+    ours += the_suite("pairs across dtypes alone", chosen, faults, within_a_dtype(chosen))
     theirs = opinfo(chosen, score_opinfo(faults).caught(faults))
     click.echo(theirs)
     for pace in ours:

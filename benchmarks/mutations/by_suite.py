@@ -25,10 +25,17 @@ def paired(op: Op, dtypes: Sequence[str]) -> list[Case]:
     return [Case(op, KIND, dtype, grid, row) for grid in grids for dtype, row in grid.rows(dtypes)]
 
 
-def reported(executor: Executor, mutants: Sequence[Mutant], seed: int = 0) -> dict[Mutant, str]:
+def reported(
+    executor: Executor,
+    mutants: Sequence[Mutant],
+    seed: int = 0,
+    excluded: frozenset[str] = frozenset(),
+) -> dict[Mutant, str]:
     """For mutants of one op and kind: the first case that fails each and passes the true kernel."""
-    cases = Selection(ops=[mutants[0].op], kinds=[mutants[0].kind], seed=seed).cases()
-    return reported_by(cases, executor, mutants)
+    selection = Selection(
+        ops=[mutants[0].op], kinds=[mutants[0].kind], seed=seed, excluded=excluded
+    )
+    return reported_by(selection.cases(), executor, mutants)
 
 
 def reported_by(

@@ -24,9 +24,13 @@ class Score:
         return found.count(evidence) if evidence else len(found)
 
 
-def score_suite(mutants: Sequence[Mutant], seed: int = 0) -> Score:
+def score_suite(
+    mutants: Sequence[Mutant], seed: int = 0, excluded: frozenset[str] = frozenset()
+) -> Score:
     executor = by_suite.new_executor()
-    return _score(mutants, lambda m: m.op, lambda group: by_suite.reported(executor, group, seed))
+    return _score(
+        mutants, lambda m: m.op, lambda group: by_suite.reported(executor, group, seed, excluded)
+    )
 
 
 def score_opinfo(mutants: Sequence[Mutant]) -> Score:
