@@ -1,6 +1,8 @@
 """Runs this version, and keeps what it wrote for later versions' tests. It needs MLX.
 
-PYTHONPATH=examples python -m cli.tests.releases.record
+PYTHONPATH=examples python -m cli.tests.releases.record [NAME]
+
+The set is named for the version, unless NAME tells it from an earlier set of that version.
 """
 
 import gzip
@@ -37,18 +39,18 @@ pools = ["example"]
 """
 
 
-def main():
-    target = HERE / version("kernelgate")
+def main(name=None):
+    target = HERE / (name or version("kernelgate"))
     if target.exists():
         sys.exit(f"{target} exists. A set is never made again: raise the version first.")
-    with tempfile.TemporaryDirectory(prefix="kernelgate-") as name:
-        folder, kept = Path(name), Path(name) / "kept"
+    with tempfile.TemporaryDirectory(prefix="kernelgate-") as scratch:
+        folder, kept = Path(scratch), Path(scratch) / "kept"
         with staged(folder) as stage:
             _make_history(stage)
         _keep_home(stage.home, kept)
         _keep_suite_files(kept)
         _forget_origins(kept)
-        _refuse_private_text(kept, name, stage.plugin.github)
+        _refuse_private_text(kept, scratch, stage.plugin.github)
         for whole in ("home", "backup"):
             _pack(kept / whole)
         shutil.copytree(kept, target)
@@ -145,4 +147,4 @@ def _pack(folder):
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
