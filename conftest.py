@@ -18,11 +18,11 @@ settings.load_profile("seeded")
 
 
 def _installed(name, program):
-    from service.tests import servers  # The suite's own tests need none of its imports.
+    import testservers  # The suite's own tests need none of its imports.
 
-    if not servers.find_program(program):
+    if not testservers.find_program(program):
         pytest.skip(f"{program} is not installed")
-    return getattr(servers, name)()
+    return getattr(testservers, name)()
 
 
 @pytest.fixture(scope="session")

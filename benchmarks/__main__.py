@@ -10,15 +10,15 @@ import click
 _ROOT = Path(__file__).parents[1]
 _BUILDBOT = _ROOT / ".tools" / "buildbot"
 _COMMANDS = {
-    "startup": ["benchmarks.startup"],
-    "buildbot": ["benchmarks.buildbot_race", "--buildbot", str(_BUILDBOT / "bin")],
-    "webhooks": ["benchmarks.webhooks"],
-    "rerun": ["benchmarks.rerun"],
-    "mutations": ["benchmarks.mutations"],
-    "by-dtype": ["benchmarks.mutations.by_dtype"],
-    "case-rate": ["benchmarks.case_rate"],
-    "suite-speed": ["benchmarks.suite_speed"],
-    "scale": ["benchmarks.scale"],
+    "startup": ["benchmarks.suite.startup"],
+    "buildbot": ["benchmarks.gate.buildbot_race", "--buildbot", str(_BUILDBOT / "bin")],
+    "webhooks": ["benchmarks.gate.webhooks"],
+    "rerun": ["benchmarks.gate.rerun"],
+    "mutations": ["benchmarks.suite.mutations"],
+    "by-dtype": ["benchmarks.suite.mutations.by_dtype"],
+    "case-rate": ["benchmarks.suite.case_rate"],
+    "suite-speed": ["benchmarks.suite.suite_speed"],
+    "scale": ["benchmarks.gate.scale"],
 }
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from service.tests.servers import free_port
+from testservers import free_port
 
 ROOT = Path(__file__).parents[2]
 PAGES = [

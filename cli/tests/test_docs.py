@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
-from cli.tests import pages, reference
+from cli.tests import pages
 from cli.tests.pages import PAGES, ROOT
 from kernelgate_cli.main import main
 from kernelgate_conformance.expectations.read import read_entries
@@ -22,6 +22,7 @@ from kernelgate_service.pipelines.loading import read_pipeline
 from kernelgate_service.pipelines.schemas import json_schema
 from kernelgate_service.settings import Settings, load_settings
 from kernelgate_workers.config import Config, load_config
+from tools import cli_reference
 
 BLOCKS = [block for page in PAGES for block in pages.blocks(page)]
 EVERY_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -172,4 +173,6 @@ def test_every_route_of_the_api_is_described():
 
 
 def test_the_command_reference_is_current():
-    assert reference.PAGE.read_text() == reference.page(), "run: python -m cli.tests.reference"
+    assert cli_reference.PAGE.read_text() == cli_reference.page(), (
+        "run: python -m tools.cli_reference"
+    )

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from cli.tests import reference
 from kernelgate_cli.main import main
+from tools import cli_reference
 
 LOADED = """
 import sys
@@ -39,7 +39,7 @@ def test_the_version_is_the_distributions(kernelgate):
 def test_every_listing_takes_json():
     listings = {
         path: command
-        for path, command in reference.commands()
+        for path, command in cli_reference.commands()
         if command.help.startswith(("List", "Show", "Compare")) or path.endswith("doctor")
     }
     assert len(listings) >= 9

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from kernelgate_cli.connecting import api_client
-from service.tests.servers import wait_for
+from testservers import wait_for
 
 KERNELGATE = [sys.executable, "-m", "kernelgate_cli"]
 PIPELINE = """

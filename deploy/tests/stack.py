@@ -13,7 +13,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from service.tests.servers import find_program, free_port, wait_for
+from testservers import find_program, free_port, wait_for
 
 
 class Stack(ExitStack):

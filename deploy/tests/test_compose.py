@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from deploy.tests.stack import Stack
-from service.tests.servers import find_program, wait_for
 from service.tests.support import Repo
+from testservers import find_program, wait_for
 
 ROOT = Path(__file__).parents[2]
 PASSWORDS = {name: secrets.token_hex(12) for name in ("POSTGRES_PASSWORD", "REDIS_PASSWORD")}

@@ -19,7 +19,7 @@ from github_standin import GitHub
 from kernelgate_service import chores
 from kernelgate_service.github import schedules
 from service.tests import support
-from service.tests.servers import wait_for
+from testservers import wait_for
 from workers.tests.bench import Bench
 
 HERE = Path(__file__).with_name("two_repositories")

@@ -21,7 +21,7 @@ from kernelgate_service.settings import Settings
 from kernelgate_service.storage import blobs
 from kernelgate_service.storage.tables import StoredFile
 from service.tests import support
-from service.tests.servers import wait_for
+from testservers import wait_for
 
 REPOSITORY = "acme/chip"
 

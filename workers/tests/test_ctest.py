@@ -12,7 +12,7 @@ from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.tables import Job
 from kernelgate_service.verdicts.settings import QuarantineSettings
 from service.tests import support
-from service.tests.servers import wait_for
+from testservers import wait_for
 from workers.tests.bench import REPOSITORY, Bench
 
 pytestmark = pytest.mark.skipif(not shutil.which("ctest"), reason="needs CMake")

@@ -12,7 +12,7 @@ from kernelgate_workers.devices.discovery import find_cards
 from kernelgate_workers.devices.health import Health
 from kernelgate_workers.devices.tools import TOOLS
 from kernelgate_workers.errors import WorkerError
-from service.tests.servers import wait_for
+from testservers import wait_for
 
 XPU = """
 | XPU-SMI               Driver Version: 5.0.21.9     XPU-RT Version: 5.0.21   |

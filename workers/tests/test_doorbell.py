@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 import redis
 
+import testservers
 from kernelgate_workers.doorbell import Doorbell
 from kernelgate_workers.protocol import broker
 from kernelgate_workers.protocol.messages import BrokerAccess
 from kernelgate_workers.slot import WaitingRoom
-from service.tests import servers
-from service.tests.servers import wait_for
+from testservers import wait_for
 from workers.tests.bench import Bench
 
 
@@ -90,7 +90,7 @@ def test_a_pools_user_reaches_only_its_own_queue(redis_server):
 
 def test_redis_over_tls_is_verified(redis_server, authority):
     certificate, key = authority
-    port = servers.free_port()
+    port = testservers.free_port()
     settings = ["tls-cert-file", certificate, "tls-key-file", key, "tls-auth-clients", "no"]
     redis_server.client.config_set(*settings, "tls-port", port)
     pool_user(redis_server, "xpu")

@@ -9,7 +9,7 @@ import pytest
 from kernelgate_service.fleet import pools, workers
 from kernelgate_service.fleet.settings import FleetSettings
 from kernelgate_workers import processes
-from service.tests.servers import wait_for
+from testservers import wait_for
 from workers.tests.bench import Bench, is_alive
 
 

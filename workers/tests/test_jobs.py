@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kernelgate_workers.protocol.messages import Cache, Conform
-from service.tests.servers import wait_for
+from testservers import wait_for
 from workers.tests.bench import Bench
 
 

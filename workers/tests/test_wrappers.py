@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from service.tests.servers import wait_for
+from testservers import wait_for
 from workers.tests.bench import is_alive
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

@@ -2,8 +2,8 @@ import pytest
 import redis
 
 from kernelgate_service.fleet import pools
-from service.tests.servers import wait_for
 from service.tests.support import ScriptedWorker, do_chores, job, start
+from testservers import wait_for
 
 XPU_QUEUE = "kg:xpu:doorbell"
 

@@ -10,8 +10,8 @@ from kernelgate_service.context import Service
 from kernelgate_service.database.engine import Database
 from kernelgate_service.database.signals import announce
 from kernelgate_service.settings import Settings
-from service.tests.servers import wait_for
 from service.tests.support import job, load, start
+from testservers import wait_for
 
 
 def test_a_chore_runs_in_one_process_at_a_time(service, database_url):

@@ -1,0 +1,1 @@
+"""Benchmarks of the conformance suite and the command."""
