@@ -12,11 +12,11 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from kernelgate_conformance import runner
 from kernelgate_conformance.backends import find_backend
-from kernelgate_conformance.conform import Options, make_plan
+from kernelgate_conformance.commands.conform import Options, make_plan
 from kernelgate_conformance.output.causes import causes
-from kernelgate_conformance.worker import UnitResults, Worker
+from kernelgate_conformance.running import runner
+from kernelgate_conformance.running.unit_runner import UnitResults, Worker
 
 
 def main() -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kernelgate_conformance.device import frameworks
 from kernelgate_conformance.errors import SuiteError, unknown
-from kernelgate_conformance.variants import Variant, find_variant
+from kernelgate_conformance.launching.variants import Variant, find_variant
 
 # One thread, so that results do not depend on --jobs or the machine. The user's setting wins.
 _DEFAULTS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}

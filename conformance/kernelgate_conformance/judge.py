@@ -7,13 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelgate_conformance import describe
 from kernelgate_conformance.answers import Answer, Holds, Near, Refused, Shaped
-from kernelgate_conformance.bounds import RELAXATIONS, Comparison, compare, is_the_exact_answer
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Declaration, Request, Response, Tensor, leaves
 from kernelgate_conformance.dtypes import DTYPES, quietly
 from kernelgate_conformance.inputs.draw import Call
+from kernelgate_conformance.judging import describe
+from kernelgate_conformance.judging.bounds import (
+    RELAXATIONS,
+    Comparison,
+    compare,
+    is_the_exact_answer,
+)
 from kernelgate_conformance.report import FAILURES, MAX_ULPS
 
 

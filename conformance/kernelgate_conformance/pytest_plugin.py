@@ -35,7 +35,7 @@ def pytest_configure(config: pytest.Config) -> None:
     given: dict[str, Any] = {name: config.getoption(f"conform_{name}") for name in _OPTIONS}
     if given["backend"] is None:
         return
-    from kernelgate_conformance.pytest_items import Suite
+    from kernelgate_conformance.commands.pytest_items import Suite
 
     given = {name: value for name, value in given.items() if value is not None}
     config.pluginmanager.register(Suite(given), "kernelgate-conformance-suite")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from kernelgate_conformance.backends import Backend
-from kernelgate_conformance.child import START_TIMEOUT, Child, Lost
 from kernelgate_conformance.device import wire
 from kernelgate_conformance.device.messages import Batch, Declaration, Request, Response
 from kernelgate_conformance.errors import SuiteError
+from kernelgate_conformance.launching.child import START_TIMEOUT, Child, Lost
 
 DEFAULT_TIMEOUT = 30.0
 #: In seconds. A host that sleeps this long for each case to come is awake before the last.

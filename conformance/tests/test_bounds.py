@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kernelgate_conformance.answers import Near
-from kernelgate_conformance.bounds import compare, is_the_exact_answer
 from kernelgate_conformance.catalog import find_case
 from kernelgate_conformance.device.layouts import lay_out
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.covering import covering_rows
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
+from kernelgate_conformance.judging.bounds import compare, is_the_exact_answer
 from kernelgate_conformance.report import Report, ReportError
 from kernelgate_conformance.selection import Selection
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelgate_cli.main import main
-from kernelgate_conformance.comparing import compare_reports
+from kernelgate_conformance.commands.compare import compare_reports
 from kernelgate_conformance.output.terminal import summary
 from kernelgate_conformance.report import CaseResult, Report
 from kernelgate_conformance.timings import Timing, Timings, TimingsError, changes

@@ -9,7 +9,7 @@ import pytest
 
 from kernelgate_conformance.backends import find_backend
 from kernelgate_conformance.catalog import find_case
-from kernelgate_conformance.reproducer import write_script
+from kernelgate_conformance.commands.repro import write_script
 from kernelgate_conformance.session import Session
 
 SAMPLE = ("--ops", "exp,softmax,remainder,less_than,sum", "--depth", "quick")

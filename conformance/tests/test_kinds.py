@@ -8,10 +8,10 @@ import pytest
 
 from kernelgate_conformance.backends import find_backend
 from kernelgate_conformance.catalog import find_case
+from kernelgate_conformance.commands.repro import write_script
 from kernelgate_conformance.errors import SuiteError
-from kernelgate_conformance.reproducer import write_script
+from kernelgate_conformance.launching.variants import find_variant
 from kernelgate_conformance.session import Session
-from kernelgate_conformance.variants import find_variant
 
 GRADIENTS = [
     "multiply/gradient/float32/values=ordinary,shape=outer,layout=sliced,wrt=rest",

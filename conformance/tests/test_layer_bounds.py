@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from kernelgate_conformance.answers import Holds, Near
-from kernelgate_conformance.bounds import compare
 from kernelgate_conformance.catalog import find_kind, find_op
 from kernelgate_conformance.device.messages import Tensor, map_leaves
 from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.judging.bounds import compare
 
 
 def accepted(name, kernel, dtype="float32", **classes):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from kernelgate_conformance.answers import Holds, Near, Refused
-from kernelgate_conformance.bounds import compare
 from kernelgate_conformance.catalog import all_ops, find_op
 from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.judging.bounds import compare
 from kernelgate_conformance.spec import Context
 
 A = np.array

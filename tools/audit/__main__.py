@@ -16,9 +16,9 @@ from kernelgate_conformance.backends import find_backend
 from kernelgate_conformance.catalog import find_case
 from kernelgate_conformance.expectations.read import expectation_files, read_entries
 from kernelgate_conformance.judge import Trial
+from kernelgate_conformance.judging.shrink import shrink
 from kernelgate_conformance.report import CaseResult, Report
 from kernelgate_conformance.session import Session
-from kernelgate_conformance.shrink import shrink
 from tools.audit.verdicts import CONFIRMED, Verdict, examine
 from tools.defects_table import cases_of
 

@@ -8,10 +8,10 @@ import numpy as np
 from mpmath import mp
 
 from kernelgate_conformance.answers import Near, Shaped
-from kernelgate_conformance.bounds import allowance
 from kernelgate_conformance.device.messages import Response
 from kernelgate_conformance.dtypes import DTYPES, DType
 from kernelgate_conformance.judge import Failure, Trial
+from kernelgate_conformance.judging.bounds import allowance
 from tools.audit import recompute
 
 CONFIRMED = "the kernel is wrong"

@@ -42,7 +42,7 @@ def command(
 ) -> None:
     """Time ops on a device."""
     from kernelgate_conformance.backends import find_backend
-    from kernelgate_conformance.bench import bench, summary
+    from kernelgate_conformance.commands.bench import bench, summary
     from kernelgate_conformance.selection import split_names
 
     with shared.plain_errors():

@@ -24,7 +24,7 @@ def command(before: Path, after: Path, threshold: float, json_file: Path | None)
 
     Exits 1 if a case newly fails, is no longer covered or is slower, and 2 if it could not run.
     """
-    from kernelgate_conformance.comparing import compare_files, to_json
+    from kernelgate_conformance.commands.compare import compare_files, to_json
 
     with shared.plain_errors():
         found = compare_files(before, after, threshold)

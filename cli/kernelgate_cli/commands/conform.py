@@ -56,7 +56,7 @@ def command(**options: Any) -> None:
 
     Exits 0 with no unexpected result, 1 with any, and 2 if it could not run.
     """
-    from kernelgate_conformance.conform import Options, conform
+    from kernelgate_conformance.commands.conform import Options, conform
 
     with shared.plain_errors():
         report = conform(Options(**options))

@@ -36,8 +36,8 @@ def command(
     Runs the suite on --backend, or reads REPORTS of `conform`, a column for each. Given both, it
     reads only the kernel registry from the backend.
     """
-    from kernelgate_conformance.coverage import to_json, to_text
-    from kernelgate_conformance.surveying import from_reports, from_runs
+    from kernelgate_conformance.commands.coverage import to_json, to_text
+    from kernelgate_conformance.commands.coverage_scan import from_reports, from_runs
 
     if not reports and not options["backend"]:
         raise click.UsageError("give --backend, or the reports to read")

@@ -20,7 +20,7 @@ def command(
     """
     from kernelgate_conformance.backends import find_backend
     from kernelgate_conformance.catalog import find_case
-    from kernelgate_conformance.reproducer import write_script
+    from kernelgate_conformance.commands.repro import write_script
     from kernelgate_conformance.session import Session
 
     with shared.plain_errors(), Session(find_backend(backend, python, variant)) as session:

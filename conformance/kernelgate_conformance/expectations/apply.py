@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.judge import Failure
-from kernelgate_conformance.results import Result
+from kernelgate_conformance.running.results import Result
 
 
 def reason_to_skip(matching: Sequence[Entry], layers: int) -> str | None:

@@ -12,8 +12,8 @@ from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.expectations.read import new_yaml, read_document
 from kernelgate_conformance.judge import Failure
-from kernelgate_conformance.results import Result
-from kernelgate_conformance.runner import Run
+from kernelgate_conformance.running.results import Result
+from kernelgate_conformance.running.runner import Run
 from kernelgate_conformance.selection import read_text
 
 # Other seeds draw other values, so a ceiling leaves this much room above what was measured.

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from kernelgate_conformance.answers import Answer
-from kernelgate_conformance.calculus.bounded import Arithmetic
-from kernelgate_conformance.calculus.gradients import growth_in, near, trace, with_tf32
+from kernelgate_conformance.autodiff.bounded import Arithmetic
+from kernelgate_conformance.autodiff.gradients import growth_in, near, trace, with_tf32
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.draw import Call

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Answer, Near, Refused, Shaped
-from kernelgate_conformance.calculus.gradients import differentiable_inputs, gradient_answers
+from kernelgate_conformance.autodiff.gradients import differentiable_inputs, gradient_answers
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.device.messages import Tensor
 from kernelgate_conformance.dtypes import DTYPES, FLOATS

@@ -23,7 +23,7 @@ _HALVES = ("float16", "bfloat16")
 
 def _erf(x: Any) -> Any:
     # Imported late, so that a forward run need not load the calculus.
-    from kernelgate_conformance.calculus.definitions import erf
+    from kernelgate_conformance.autodiff.definitions import erf
 
     return special.erf(x) if isinstance(x, np.ndarray) else erf(x)
 

@@ -9,7 +9,7 @@ from typing import TextIO
 from kernelgate_conformance.output.causes import causes
 from kernelgate_conformance.output.remarks import remarks, subject
 from kernelgate_conformance.report import UNEXPECTED, Report
-from kernelgate_conformance.results import Result
+from kernelgate_conformance.running.results import Result
 
 _BAR_WIDTH = 24
 _SECONDS_BETWEEN_LINES = 10

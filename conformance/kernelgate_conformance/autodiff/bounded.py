@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from kernelgate_conformance.bounds import NARROW_ULPS
 from kernelgate_conformance.dtypes import DType
+from kernelgate_conformance.judging.bounds import NARROW_ULPS
 
 #: OpenCL's full profile, for the functions that it allows more than the usual 4.
 _ULPS = {"power": 16, "erf": 16, "erfc": 16, "erfinv": 16, "tan": 5, "tanh": 5, "arctan2": 6}

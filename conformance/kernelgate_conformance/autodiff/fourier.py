@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from kernelgate_conformance.calculus.bounded import Bounded, size
-from kernelgate_conformance.calculus.traced import Traced
+from kernelgate_conformance.autodiff.bounded import Bounded, size
+from kernelgate_conformance.autodiff.traced import Traced
 from kernelgate_conformance.ops.spectral import error_growth
 
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from kernelgate_conformance.bounds import RELAXATIONS
-from kernelgate_conformance.cache import Cache
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.catalog import is_built_in
 from kernelgate_conformance.device.messages import Declaration, Response
 from kernelgate_conformance.judge import Failure, Outcome, Trial
-from kernelgate_conformance.remembering import Memory
+from kernelgate_conformance.judging.bounds import RELAXATIONS
+from kernelgate_conformance.running.cache import Cache
+from kernelgate_conformance.running.result_cache import Memory
 from kernelgate_conformance.session import Encoded, Session
 
 _BATCH_BYTES = 4 << 20

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from kernelgate_conformance.calculus.bounded import Bounded
+from kernelgate_conformance.autodiff.bounded import Bounded
 
 #: Takes a result's cotangent to one operand's.
 Pull = Callable[[Bounded], Bounded]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance import bounds
 from kernelgate_conformance.answers import Holds, Near, Refused, Shaped
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device import verify
@@ -13,10 +12,11 @@ from kernelgate_conformance.device.bundle import Bundle
 from kernelgate_conformance.device.messages import DTypeName, Tensor, leaves
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.errors import SuiteError
-from kernelgate_conformance.examiner import Examiner
 from kernelgate_conformance.judge import Failure, Trial
+from kernelgate_conformance.judging import bounds
+from kernelgate_conformance.judging.shrink import shrink
+from kernelgate_conformance.running.batch_runner import Examiner
 from kernelgate_conformance.session import Session
-from kernelgate_conformance.shrink import shrink
 
 _MUST_RAISE = """\
 try:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.bounds import Comparison
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Tensor, leaves
 from kernelgate_conformance.inputs.draw import Call
+from kernelgate_conformance.judging.bounds import Comparison
 
 _SHOWN_ELEMENTS = 8
 _SAMPLES = 40

@@ -11,9 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelgate_conformance import runner
 from kernelgate_conformance.backends import Backend, find_backend
-from kernelgate_conformance.cache import open_cache
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.expectations.read import expectation_files, read_entries
@@ -22,6 +20,9 @@ from kernelgate_conformance.output.html import write_html
 from kernelgate_conformance.output.junit import write_junit
 from kernelgate_conformance.output.terminal import ProgressLine, summary
 from kernelgate_conformance.report import Report
+from kernelgate_conformance.running import runner
+from kernelgate_conformance.running.cache import open_cache
+from kernelgate_conformance.running.unit_runner import Plan
 from kernelgate_conformance.selection import (
     Selection,
     parse_shard,
@@ -30,7 +31,6 @@ from kernelgate_conformance.selection import (
     split_names,
 )
 from kernelgate_conformance.session import DEFAULT_TIMEOUT, Session
-from kernelgate_conformance.worker import Plan
 
 
 @dataclass(frozen=True)

@@ -12,22 +12,24 @@ import numpy as np
 
 from kernelgate_conformance import special
 from kernelgate_conformance.answers import Near, Shaped
-from kernelgate_conformance.calculus import slopes
-from kernelgate_conformance.calculus.bounded import Bounded, apply, size
-from kernelgate_conformance.calculus.fourier import transform
-from kernelgate_conformance.calculus.functions import logsumexp
-from kernelgate_conformance.calculus.traced import Traced, arithmetic_of, numbers, plain, pointwise
+from kernelgate_conformance.autodiff import derivatives
+from kernelgate_conformance.autodiff.bounded import Bounded, apply, size
+from kernelgate_conformance.autodiff.fourier import transform
+from kernelgate_conformance.autodiff.functions import logsumexp
+from kernelgate_conformance.autodiff.traced import Traced, arithmetic_of, numbers, plain, pointwise
 from kernelgate_conformance.spec import Context, Op
 
 
 def sigmoid(x: Any) -> Any:
     number = x.number
-    return pointwise(slopes.sigmoid(number), [x], lambda: slopes.SLOPES["sigmoid"](number))
+    return pointwise(
+        derivatives.sigmoid(number), [x], lambda: derivatives.SLOPES["sigmoid"](number)
+    )
 
 
 def erf(x: Any) -> Any:
     number = x.number
-    return pointwise(apply(special.erf, number), [x], lambda: slopes.SLOPES["erf"](number))
+    return pointwise(apply(special.erf, number), [x], lambda: derivatives.SLOPES["erf"](number))
 
 
 def _glu(x: Any, axis: int) -> Any:
@@ -47,7 +49,9 @@ def _prelu(x: Any, weight: Any, data_format: str) -> Any:
     value, factor = numbers(*operands)
     below = np.minimum(value, 0)
     result = np.maximum(value, 0) + factor * below
-    return pointwise(result, operands, lambda: (slopes.SLOPES["leaky_relu"](value, factor), below))
+    return pointwise(
+        result, operands, lambda: (derivatives.SLOPES["leaky_relu"](value, factor), below)
+    )
 
 
 def _shifted(x: Any, axis: int) -> Any:
@@ -149,9 +153,11 @@ def _elementwise(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Co
     (answer,) = op.evaluate(plain(list(args)), attrs, case)
     assert isinstance(answer, Near)
     result, operands = arithmetic_of(list(args)).constant(answer.exact), numbers(*args)
-    taken = slopes.CONVENTIONS.get(op.name, ())
+    taken = derivatives.CONVENTIONS.get(op.name, ())
     declared = {name: each for name, each in case.conventions.items() if name in taken}
-    traced = pointwise(result, args, lambda: slopes.SLOPES[op.name](*operands, **attrs, **declared))
+    traced = pointwise(
+        result, args, lambda: derivatives.SLOPES[op.name](*operands, **attrs, **declared)
+    )
     # Outside its domain an op has no derivative, even where the formula for one has a value.
     return _unbounded_where(traced, ~np.isfinite(result.value))
 
@@ -163,7 +169,7 @@ def outputs(op: Op, args: Sequence[Any], attrs: Mapping[str, Any], case: Context
         # cumprod's backward pass reads its outputs, and 0 * inf spoils the whole line.
         overflows = size(plain(output)) > case.dtype.max if op.name == "cumprod" else None
         return [Near(output, free=overflows)]
-    if op.name in slopes.SLOPES:
+    if op.name in derivatives.SLOPES:
         return [Near(_elementwise(op, args, attrs, case))]
     arithmetic_of(list(args)).table_error = _table_error(op, args[0], attrs, case)
     answers = op.evaluate(_prepared(op, args, attrs, case), attrs, case)

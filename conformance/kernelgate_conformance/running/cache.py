@@ -101,7 +101,7 @@ def _checksum(name: str, parts: Sequence[bytes | memoryview]) -> bytes:
     return check.digest()
 
 
-def fingerprint(package: Path = Path(__file__).parent) -> str:
+def fingerprint(package: Path = Path(__file__).parents[1]) -> str:
     """All that inputs and references depend on: the suite's code, its libraries and the machine."""
     facts = [sys.version, platform.node(), platform.machine(), *map(version, _LIBRARIES)]
     digest = hashlib.sha256(repr([*facts, *platform.libc_ver()]).encode())

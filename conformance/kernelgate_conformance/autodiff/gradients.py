@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Answer, Holds, Near
-from kernelgate_conformance.bounds import TF32_ERROR
-from kernelgate_conformance.calculus import definitions
-from kernelgate_conformance.calculus.bounded import Arithmetic, Bounded, size
-from kernelgate_conformance.calculus.tape import pull_back
-from kernelgate_conformance.calculus.traced import Traced
+from kernelgate_conformance.autodiff import definitions
+from kernelgate_conformance.autodiff.bounded import Arithmetic, Bounded, size
+from kernelgate_conformance.autodiff.tape import pull_back
+from kernelgate_conformance.autodiff.traced import Traced
 from kernelgate_conformance.device.messages import Tensor, leaves, map_leaves
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.draw import Call
+from kernelgate_conformance.judging.bounds import TF32_ERROR
 from kernelgate_conformance.spec import Context, Op, widen
 
 #: Ops that pick elements along an axis, of which tied ones may share a gradient in any way.

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.calculus.bounded import Bounded, choose, contract, size
-from kernelgate_conformance.calculus.tape import reduced
-from kernelgate_conformance.calculus.traced import (
+from kernelgate_conformance.autodiff.bounded import Bounded, choose, contract, size
+from kernelgate_conformance.autodiff.tape import reduced
+from kernelgate_conformance.autodiff.traced import (
     RULES,
     Traced,
     moved,

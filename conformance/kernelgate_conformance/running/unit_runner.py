@@ -4,20 +4,20 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kernelgate_conformance import remembering
 from kernelgate_conformance.backends import Backend
-from kernelgate_conformance.cache import Cache
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Declaration
 from kernelgate_conformance.device.wire import keep_freed_memory
-from kernelgate_conformance.examiner import Examiner
 from kernelgate_conformance.expectations.apply import excuse, reason_to_skip
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.judge import Failure, Outcome, Trial
-from kernelgate_conformance.results import Result
+from kernelgate_conformance.judging.shrink import shrink
+from kernelgate_conformance.running import result_cache
+from kernelgate_conformance.running.batch_runner import Examiner
+from kernelgate_conformance.running.cache import Cache
+from kernelgate_conformance.running.results import Result
 from kernelgate_conformance.selection import Selection, Unit
 from kernelgate_conformance.session import DEFAULT_TIMEOUT, Session
-from kernelgate_conformance.shrink import shrink
 
 # After this many, the rest of the op is skipped: each costs the whole time limit.
 _MOST_HANGS = 10
@@ -63,7 +63,7 @@ class Worker:
     def run_unit(self, unit: Unit) -> UnitResults:
         selection, entries = self.plan.selection, self.plan.entries
         declaration, started = self.session.declaration, time.monotonic()
-        candidates = remembering.candidates(self.plan.cache, selection, unit)
+        candidates = result_cache.candidates(self.plan.cache, selection, unit)
         left_out = [case for case in candidates if not selection.keeps(case)]
         partial = {
             (number, unit[0] if entry.op else "")

@@ -13,13 +13,13 @@ from importlib.metadata import version
 
 from kernelgate_conformance.catalog import find_op
 from kernelgate_conformance.errors import SuiteError
-from kernelgate_conformance.examiner import relaxations_for
 from kernelgate_conformance.expectations.apply import find_unexpected_passes
 from kernelgate_conformance.report import Report
-from kernelgate_conformance.results import Result, case_result, op_summaries
+from kernelgate_conformance.running.batch_runner import relaxations_for
+from kernelgate_conformance.running.results import Result, case_result, op_summaries
+from kernelgate_conformance.running.unit_runner import Plan, UnitResults, Worker
 from kernelgate_conformance.selection import Unit
 from kernelgate_conformance.session import Session
-from kernelgate_conformance.worker import Plan, UnitResults, Worker
 
 #: Called with the units done, the units in all, and the results of the latest.
 Progress = Callable[[int, int, Sequence[Result]], None]

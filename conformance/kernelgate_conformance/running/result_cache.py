@@ -9,12 +9,12 @@ import json
 import pickle
 from collections.abc import Sequence
 
-from kernelgate_conformance.cache import Cache
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.catalog import find_kind, find_op, is_built_in
 from kernelgate_conformance.device.messages import Request, Response
 from kernelgate_conformance.device.wire import HEADER
 from kernelgate_conformance.judge import Outcome
+from kernelgate_conformance.running.cache import Cache
 from kernelgate_conformance.selection import Selection, Unit
 from kernelgate_conformance.session import Encoded
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from kernelgate_conformance.comparing import FAILING, PASSING
+from kernelgate_conformance.commands.compare import FAILING, PASSING
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.report import Report
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance import special
-from kernelgate_conformance.calculus.bounded import Bounded, Ratio, apply, choose, piecewise, size
+from kernelgate_conformance.autodiff.bounded import Bounded, Ratio, apply, choose, piecewise, size
 from kernelgate_conformance.ops.activation import SELU
 
 _ONE = np.longdouble(1)

@@ -8,10 +8,10 @@ import pytest
 
 from kernelgate_conformance.backends import find_backend
 from kernelgate_conformance.cases import Case
-from kernelgate_conformance.conform import Options, make_plan
+from kernelgate_conformance.commands.conform import Options, make_plan
 from kernelgate_conformance.errors import SuiteError
-from kernelgate_conformance.results import case_result
-from kernelgate_conformance.worker import Worker
+from kernelgate_conformance.running.results import case_result
+from kernelgate_conformance.running.unit_runner import Worker
 
 
 class Suite:

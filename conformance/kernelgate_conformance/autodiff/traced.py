@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from kernelgate_conformance.calculus.bounded import Arithmetic, Bounded, Ratio
-from kernelgate_conformance.calculus.slopes import UFUNCS
-from kernelgate_conformance.calculus.tape import NotDifferentiable, Pull, Step, reduced
+from kernelgate_conformance.autodiff.bounded import Arithmetic, Bounded, Ratio
+from kernelgate_conformance.autodiff.derivatives import UFUNCS
+from kernelgate_conformance.autodiff.tape import NotDifferentiable, Pull, Step, reduced
 from kernelgate_conformance.device.messages import leaves, map_leaves
 
 #: Rules for NumPy's functions, and for (ufunc, method) pairs. `functions.py` fills it.

@@ -6,15 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kernelgate_conformance import runner
 from kernelgate_conformance.backends import find_backend
-from kernelgate_conformance.comparing import read_results
-from kernelgate_conformance.conform import Options, make_plan
-from kernelgate_conformance.coverage import Coverage, Registry, compare_registries, coverage_of
+from kernelgate_conformance.commands.compare import read_results
+from kernelgate_conformance.commands.conform import Options, make_plan
+from kernelgate_conformance.commands.coverage import (
+    Coverage,
+    Registry,
+    compare_registries,
+    coverage_of,
+)
 from kernelgate_conformance.device import registry
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.output.terminal import ProgressLine
 from kernelgate_conformance.report import Report
+from kernelgate_conformance.running import runner
 from kernelgate_conformance.selection import split_names
 from kernelgate_conformance.session import Session
 

@@ -1,0 +1,1 @@
+"""Starts the process that calls kernels, under a variant's settings. Private."""
