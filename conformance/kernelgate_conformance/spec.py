@@ -4,13 +4,13 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from kernelgate_conformance.answers import Answer, Near
 from kernelgate_conformance.device.messages import Tensor, map_leaves
-from kernelgate_conformance.dtypes import DTYPES, DType, quietly
+from kernelgate_conformance.dtypes import DTYPES, FLOATS, DType, quietly
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.inputs.grid import Build, Grid
 from kernelgate_conformance.inputs.values import CORRELATED
@@ -34,6 +34,30 @@ class Context:
         walk = 2 + np.sqrt(terms)
         tied = self.classes.get("values") in CORRELATED or self.classes.get("layout") == "expanded"
         return np.maximum(walk, terms) if tied else walk
+
+
+@dataclass(frozen=True)
+class Gradient:
+    """What the gradient kind must know of an op, where tracing its reference is not enough."""
+
+    #: An elementwise op's derivative in each operand, from the reference's own parameters. It is
+    #: evaluated on Bounded numbers, so the formula also yields its error bound.
+    derivative: Callable[..., Any] | None = None
+    #: Traced in the reference's place, where that hides a kink, or where kernels take the
+    #: derivative by another route than its chain rule, which rounds differently.
+    definition: Callable[..., Any] | None = None
+    #: Equal elements compete, and may share their gradient in any way.
+    ties: Literal["compete", "along-axis"] | None = None
+    #: For a random op: its gradient is the op itself, applied to the cotangent.
+    self_adjoint: bool = False
+    #: How many of the outputs have a gradient, if not all.
+    outputs: int | None = None
+    #: Classes of values, beyond the usual ones, on which it has a derivative.
+    values: Sequence[str] = ()
+    #: The only classes to take, by axis, from the forward grids that have that axis.
+    axes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    #: Rejects rows, as a grid's `where` does.
+    where: Callable[[dict[str, Any]], bool] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +86,14 @@ class Op:
     calls: Mapping[str, str] = field(default_factory=dict)
     #: Filled in from the module's FAMILY.
     family: str = ""
+    #: None for an op that has no derivative.
+    gradient: Gradient | None = field(default_factory=Gradient)
+    #: The dtypes of its composite cases, where it has them.
+    composite_dtypes: Sequence[str] = FLOATS
 
     @cached_property
     def _takes_context(self) -> bool:
-        function = self.reference
-        return not isinstance(function, np.ufunc) and (
-            "case" in inspect.signature(function).parameters
-        )
+        return takes_context(self.reference)
 
     @quietly
     def evaluate(
@@ -85,6 +110,14 @@ class Op:
 
     def but(self, **changes: Any) -> "Op":
         return replace(self, **changes)
+
+    def with_gradient(self, **facts: Any) -> "Op":
+        """A copy with these fields of its `Gradient` set."""
+        return self.but(gradient=replace(self.gradient or Gradient(), **facts))
+
+
+def takes_context(function: Callable[..., Any]) -> bool:
+    return not isinstance(function, np.ufunc) and "case" in inspect.signature(function).parameters
 
 
 def widen(tree: Any) -> Any:

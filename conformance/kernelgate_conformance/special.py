@@ -60,3 +60,14 @@ _PI = np.longdouble("3.14159265358979323846264338327950288")
 def pi(like: Any) -> Any:
     """Pi, as precise as `like`."""
     return np.finfo(like.dtype).dtype.type(_PI)
+
+
+def trigamma(x: Any) -> Any:
+    """Reflection, 24 steps of the recurrence, then the asymptotic series."""
+    z = np.where(x < 0, 1 - x, x)
+    total, far = sum(1 / (z + step) ** 2 for step in range(24)), z + 24
+    bernoulli = ((1, 6), (-1, 30), (1, 42), (-1, 30), (5, 66), (-691, 2730), (7, 6))
+    tail = sum(top / (bottom * far ** (2 * k + 3)) for k, (top, bottom) in enumerate(bernoulli))
+    value = total + 1 / far + 1 / (2 * far * far) + tail
+    cosecant = pi(x) / np.sin(pi(x) * (x - np.round(x)))
+    return np.where(x < 0, cosecant**2 - value, value)

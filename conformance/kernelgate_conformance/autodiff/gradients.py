@@ -17,10 +17,6 @@ from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.judging.bounds import TF32_ERROR
 from kernelgate_conformance.spec import Context, Op, widen
 
-#: Ops that pick elements along an axis, of which tied ones may share a gradient in any way.
-_PICKING_ALONG_AXIS = ("cummax", "cummin", "kthvalue", "median", "sort", "topk")
-_PICKING = (*_PICKING_ALONG_AXIS, "fmax", "fmin", "max", "max_pool2d", "maximum", "min", "minimum")
-
 
 def differentiable_inputs(call: Call) -> list[int]:
     """Positions among the leaves of the call's inputs."""
@@ -100,7 +96,7 @@ def gradient_answers(op: Op, call: Call, case: Context) -> list[Answer]:
     if tf32 := with_tf32(arithmetic):
         coarse = _gradients(op, call, case, tf32, cotangents)
     answers = [near(*each) for each in zip(found, (x.dtype for x in inputs), coarse, strict=True)]
-    if op.name in _PICKING and len(inputs) == len(differentiable_inputs(call)):
+    if op.gradient and op.gradient.ties and len(inputs) == len(differentiable_inputs(call)):
         return _allowing_ties(op, call, case, replace(arithmetic, kinks=False), answers)
     return [*answers]
 
@@ -120,7 +116,7 @@ def _allowing_ties(
         return np.bincount(groups, np.concatenate([np.ravel(x) for x in parts]).astype(float))
 
     most, counts = totals([each.value for each in reach]), np.bincount(groups)
-    if op.name in _PICKING_ALONG_AXIS:
+    if op.gradient and op.gradient.ties == "along-axis":
         slack = np.where(counts > 1, 2 * most, 0)[groups].reshape(answers[0].exact.shape)
         answers = [replace(answers[0], absolute=answers[0].absolute + slack)]
     allowed = totals([each.errors for each in reach]) + (4 * arithmetic.dtype.eps) * most

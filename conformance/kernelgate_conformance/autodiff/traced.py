@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from kernelgate_conformance.autodiff.bounded import Arithmetic, Bounded, Ratio
-from kernelgate_conformance.autodiff.derivatives import UFUNCS
+from kernelgate_conformance.autodiff.derivatives import DERIVATIVES
 from kernelgate_conformance.autodiff.tape import NotDifferentiable, Pull, Step, reduced
 from kernelgate_conformance.device.messages import leaves, map_leaves
 
@@ -34,9 +34,9 @@ class Traced(NDArrayOperatorsMixin):
         (out,) = options.pop("out", (None,))
         if (ufunc, method) in RULES:
             result = RULES[ufunc, method](*inputs, **options)
-        elif method == "__call__" and ufunc in UFUNCS:
+        elif method == "__call__" and ufunc in DERIVATIVES:
             operands = numbers(*inputs)
-            result = pointwise(ufunc(*operands), inputs, lambda: UFUNCS[ufunc](*operands))
+            result = pointwise(ufunc(*operands), inputs, lambda: DERIVATIVES[ufunc](*operands))
         else:
             result = _without_rule(getattr(ufunc, method), ufunc.__name__, inputs, options)
         if out is None:
@@ -161,7 +161,7 @@ def _without_rule(function: Any, name: str, args: Any, options: Any) -> Any:
         return result
 
     def pull(_: Bounded) -> Bounded:
-        raise NotDifferentiable(f"there is no rule for numpy.{name}")
+        raise NotDifferentiable(f"numpy.{name} has no derivative here; give the op a `Gradient`")
 
     number = arithmetic_of((args, options)).constant(result)
     return Traced(number, [(each, pull) for each in leaves((args, options))])

@@ -7,7 +7,6 @@ from typing import Any
 
 from kernelgate_conformance.answers import Answer, Near
 from kernelgate_conformance.cases import Case, Kind
-from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.inputs.grid import Grid
 from kernelgate_conformance.kinds import gradient
@@ -15,7 +14,7 @@ from kernelgate_conformance.kinds._sampling import SmallSample
 from kernelgate_conformance.spec import Op
 
 _FORWARD_VALUES = ("ordinary", "near-zero", "large", "ties", "offset", "masked", "near-one")
-#: Differentiating a decomposition can reach an exact slope by a rounded route, such as 6 * (1/6).
+#: Differentiating a decomposition can give an exact derivative a rounded route, as in 6 * (1/6).
 _DETOUR_ULPS = 4
 
 
@@ -43,8 +42,7 @@ class Composite(Kind):
         return () if op.only_kind or only_draws or op.mutates else _grids(op)
 
     def dtypes(self, op: Op) -> Sequence[str]:
-        usual = ("int64",) if op.name == "one_hot" else FLOATS
-        return [name for name in op.dtypes if name in usual]
+        return [name for name in op.dtypes if name in op.composite_dtypes]
 
     def call(self, case: Case) -> Call:
         call = super().call(case)

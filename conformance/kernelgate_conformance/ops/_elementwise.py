@@ -13,7 +13,7 @@ from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid, Levels
 from kernelgate_conformance.inputs.values import ELEMENTWISE, around
-from kernelgate_conformance.spec import Op
+from kernelgate_conformance.spec import Gradient, Op
 
 Adjust = Callable[[Draw, Array, Array], tuple[Array, Array]]
 
@@ -67,11 +67,13 @@ def unary(
     edges: Sequence[float] = (),
     slow: bool = False,
     where: Callable[[dict[str, Any]], bool] | None = None,
+    derivative: Callable[..., Any] | None = None,
     **attributes: Any,
 ) -> Op:
     """Ordinary values keep to `domain`; other classes stray from it on purpose.
 
-    `slow` marks a reference that needs mpmath in float64.
+    `slow` marks a reference that needs mpmath in float64. Without a `derivative`, the reference
+    is differentiated step by step.
     """
 
     def build(d: Draw) -> Call:
@@ -90,7 +92,8 @@ def unary(
         values=["every"],
         **attributes,
     )
-    return Op(name, reference, dtypes, [grid, sweep], ulps, elementwise=True)
+    gradient = Gradient(derivative)
+    return Op(name, reference, dtypes, [grid, sweep], ulps, elementwise=True, gradient=gradient)
 
 
 def _partner(d: Draw, x: Array, shape: tuple[int, ...]) -> Array:
@@ -142,6 +145,8 @@ def binary(
     promotes: bool = False,
     values: Sequence[str] = ELEMENTWISE,
     attributes: Mapping[str, Levels] | None = None,
+    derivative: Callable[..., Any] | None = None,
+    large_scalar: bool = True,
 ) -> Op:
     """`adjust` moves the operands away from inputs for which the op is not defined."""
     named: dict[str, Any] = dict(attributes or {})
@@ -170,7 +175,7 @@ def binary(
         usual = [x for x in ("int32", "int64", *FLOATS) if x in dtypes]
         classes = ("ordinary", "wide", "special")
         grids.append(Grid(with_scalar, dtypes=usual, where=fits, values=classes, scalar=scalars))
-    if scalars and "int64" in dtypes and name != "pow":
+    if scalars and "int64" in dtypes and large_scalar:
         # The first integer that float64 cannot hold.
         grids.append(Grid(with_scalar, dtypes=["int64"], values=["wide"], scalar=[2**53 + 1]))
     if promotes:
@@ -185,4 +190,5 @@ def binary(
             )
         )
     refusals = {"mismatched-shapes": mismatched}
-    return Op(name, reference, dtypes, grids, ulps, refusals, elementwise=True)
+    gradient = Gradient(derivative)
+    return Op(name, reference, dtypes, grids, ulps, refusals, elementwise=True, gradient=gradient)

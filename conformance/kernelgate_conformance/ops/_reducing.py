@@ -10,10 +10,11 @@ from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
 from kernelgate_conformance.inputs.values import REDUCING
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 #: Classes for products. The first two keep a long one in range.
 FACTORS = ("near-one", "signs", "ordinary", "wide", "nan", "inf", "zeros", "ties", "negative")
+_TRACED = Gradient()
 
 
 def terms(x: Any, axis: Any) -> int:
@@ -64,6 +65,7 @@ def along_axis(
     values: Sequence[str] = REDUCING,
     without: Sequence[str] = (),
     has_identity: bool = True,
+    gradient: Gradient | None = _TRACED,
     **attributes: Levels,
 ) -> Op:
     """An op of `x` and `axis`. `without` names the shapes for which it is not specified.
@@ -87,7 +89,8 @@ def along_axis(
     refusals = {"axis-too-large": invalid((3, 4), 2), "axis-too-small": invalid((3, 4), -3)}
     if not has_identity:
         refusals["empty-axis"] = invalid((3, 0), 1)
-    return Op(name, reference, dtypes, [grid, *_triples(build, grid, first)], refusals=refusals)
+    grids = [grid, *_triples(build, grid, first)]
+    return Op(name, reference, dtypes, grids, refusals=refusals, gradient=gradient)
 
 
 def _triples(build: Build, main: Grid, attributes: dict[str, Any]) -> Iterator[Grid]:

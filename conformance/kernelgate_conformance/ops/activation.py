@@ -7,6 +7,10 @@ import numpy as np
 
 from kernelgate_conformance import special
 from kernelgate_conformance.answers import Near
+from kernelgate_conformance.autodiff.bounded import apply, choose, piecewise
+from kernelgate_conformance.autodiff.derivatives import ONE, PI, clipped, window
+from kernelgate_conformance.autodiff.functions import logsumexp
+from kernelgate_conformance.autodiff.traced import numbers, pointwise
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
@@ -14,11 +18,11 @@ from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
 from kernelgate_conformance.inputs.values import ELEMENTWISE, REDUCING
 from kernelgate_conformance.ops._elementwise import unary
 from kernelgate_conformance.ops._reducing import along_axis, positive_growth, terms
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "activation"
 
-SELU = {"scale": "1.0507009873554804934193349852946", "alpha": "1.6732632423543772848170429916717"}
+_SELU = {"scale": "1.0507009873554804934193349852946", "alpha": "1.6732632423543772848170429916717"}
 
 
 def _near(exact: Any, ulps: Any = 0, **terms: Any) -> Near:
@@ -37,12 +41,43 @@ def _sigmoid(x: Any) -> Any:
     return np.where(x < 0, small, 1) / (1 + small)
 
 
+def _bounded_sigmoid(x: Any) -> Any:
+    """1 / (1 + exp(-x)) is 0 once the exponential overflows."""
+    result = apply(lambda each: np.exp(-np.logaddexp(0, -each)), x, ulps=6)
+    return result.loosened(1 / x.arithmetic.dtype.max)
+
+
+def _sigmoid_derivative(x: Any) -> Any:
+    y = _bounded_sigmoid(x)
+    return y * (1 - y)
+
+
+def _traced_sigmoid(x: Any) -> Any:
+    return pointwise(_bounded_sigmoid(x.number), [x], lambda: _sigmoid_derivative(x.number))
+
+
 def _softplus(x: Any) -> Any:
     return np.logaddexp(x, 0)
 
 
+def _softplus_derivative(x: Any) -> Any:
+    """By way of its rounded output."""
+    return np.exp(x - np.logaddexp(x, 0)).loosened(1 / x.arithmetic.dtype.max)
+
+
+def _mish_derivative(x: Any) -> Any:
+    softplus = _softplus(x)
+    gate = np.tanh(softplus)
+    return gate + x * (1 - np.exp(-softplus)) * (1 - gate * gate)
+
+
 def _silu(x: Any) -> Near:
     return _gated(x, _sigmoid(x), 7, tiny=x)
+
+
+def _silu_derivative(x: Any) -> Any:
+    y = _bounded_sigmoid(x)
+    return y * (1 + x * (1 - y))
 
 
 def _gelu(x: Any, approximate: bool) -> Near:
@@ -55,8 +90,26 @@ def _gelu(x: Any, approximate: bool) -> Near:
     return _gated(x, gate, 4, magnitude=np.where(np.isfinite(x), 4 * np.abs(x), 0))
 
 
+def _gelu_derivative(x: Any, approximate: bool) -> Any:
+    if not approximate:
+        cdf = (1 + apply(special.erf, x * np.sqrt(ONE / 2))) * 0.5
+        return cdf + x * np.exp(-0.5 * x * x) * (1 / np.sqrt(2 * PI))
+    scale, cubic = np.sqrt(2 / PI), ONE * 44715 / 10**6
+    gate = np.tanh(scale * (x + cubic * x * x * x))
+    return 0.5 * (1 + gate) + 0.5 * x * (1 - gate * gate) * scale * (1 + 3 * cubic * x * x)
+
+
+def _exp_from_output(x: Any) -> Any:
+    """exp(x) for x <= 0, which a kernel may recover from its output, expm1(x)."""
+    return (np.expm1(np.minimum(x, 0)) + 1).loosened(2 * x.arithmetic.dtype.eps)
+
+
 def _elu(x: Any, alpha: float) -> Near:
     return _near(np.where(x > 0, x, alpha * np.expm1(x)), np.where(x > 0, 0, 5))
+
+
+def _elu_derivative(x: Any, alpha: Any) -> Any:
+    return piecewise(x, 0, alpha * _exp_from_output(x), 1)
 
 
 def _celu(x: Any, alpha: float) -> Near:
@@ -69,13 +122,28 @@ def _leaky_relu(x: Any, negative_slope: float, case: Context) -> Near:
     return _near(np.where(scaled, negative_slope * x, x), 1 * scaled)
 
 
+def _leaky_relu_derivative(x: Any, negative_slope: float, case: Context) -> Any:
+    swapped = negative_slope > 1 and case.conventions.get("takes_maximum")
+    return piecewise(x, 0, 1, negative_slope) if swapped else piecewise(x, 0, negative_slope, 1)
+
+
 def _selu(x: Any, case: Context) -> Near:
-    scale, alpha = (x.dtype.type(case.conventions.get(*each)) for each in SELU.items())
+    scale, alpha = (x.dtype.type(case.conventions.get(*each)) for each in _SELU.items())
     return _near(scale * np.where(x > 0, x, alpha * np.expm1(x)), 7)
+
+
+def _selu_derivative(x: Any, case: Context) -> Any:
+    scale, alpha = (np.longdouble(case.conventions.get(*each)) for each in _SELU.items())
+    return scale * _elu_derivative(x, alpha)
 
 
 def _hard_gate(x: Any) -> Any:
     return np.clip(x / 6 + 0.5, 0, 1)
+
+
+def _hardswish_derivative(x: Any) -> Any:
+    one = x.arithmetic.constant(6) / 6  # as differentiating the definition gives it
+    return piecewise(x, -3, 0, piecewise(x, 3, (x + 3) / 6 + x / 6, one))
 
 
 def _softplus_with(x: Any, beta: float, threshold: float) -> Near:
@@ -85,9 +153,27 @@ def _softplus_with(x: Any, beta: float, threshold: float) -> Near:
     return near
 
 
+def _softplus_with_derivative(x: Any, beta: float, threshold: float) -> Any:
+    return piecewise(x * beta, threshold, _softplus_derivative(x * beta), 1)
+
+
 def _softsign(x: Any) -> Near:
     formula = x / (1 + np.abs(x))
     return _near(np.where(np.isinf(x), np.sign(x), formula), 3, also=[formula])
+
+
+def _softsign_derivative(x: Any) -> Any:
+    """The quotient rule, as differentiating the definition gives it."""
+    bottom = 1 + np.abs(x)
+    return 1 / bottom - np.abs(x) / (bottom * bottom)
+
+
+def _shrink_derivative(x: Any, threshold: float) -> Any:
+    return window(x, -threshold, threshold, 0, 1)
+
+
+def _stanh_derivative(x: Any, scale_a: float, scale_b: float) -> Any:
+    return (1 - np.square(np.tanh(scale_a * x))) * scale_a * scale_b
 
 
 def _shrink(by: float) -> Any:
@@ -127,10 +213,30 @@ def _log_softmax(x: Any, axis: int, case: Context) -> Near:
     return _near(shifted - np.log(total), 2, magnitude=slack, free=undefined)
 
 
+def _less_maximum(x: Any, axis: int) -> Any:
+    """No softmax depends on the shift, but differentiating it leaves rounding at the maximum."""
+    return x - np.max(x, axis if x.ndim else None, keepdims=True, initial=-np.inf)
+
+
+def _traced_softmax(x: Any, axis: int) -> Any:
+    powers = np.exp(_less_maximum(x, axis))
+    return powers / np.sum(powers, axis, keepdims=True)
+
+
+def _traced_log_softmax(x: Any, axis: int) -> Any:
+    shifted = _less_maximum(x, axis)
+    return shifted - logsumexp(shifted, axis)
+
+
 def _glu(x: Any, axis: int) -> Near:
     value, gate = np.split(x, 2, axis)
     # Where the gate underflows to 0, an infinite value has no answer.
     return _near(value * _sigmoid(gate), 7, tiny=value, free=np.isinf(value))
+
+
+def _traced_glu(x: Any, axis: int) -> Any:
+    value, gate = np.split(x, 2, axis)
+    return value * _traced_sigmoid(gate)
 
 
 def _swiglu(x: Any, y: Any, case: Context) -> Near:
@@ -142,10 +248,27 @@ def _swiglu(x: Any, y: Any, case: Context) -> Near:
     return _near(gate * y, 8, absolute=rounded, tiny=tiny, peak=x * y, free=unbounded)
 
 
-def _prelu(x: Any, weight: Any, data_format: str) -> Near:
+def _traced_swiglu(x: Any, y: Any) -> Any:
+    x, y = np.split(x, 2, -1) if y is None else (x, y)
+    return x * _traced_sigmoid(x) * y
+
+
+def _by_channel(x: Any, weight: Any, data_format: str) -> Any:
     if weight.size > 1 and data_format == "NCHW":
-        weight = np.reshape(weight, (-1,) + (1,) * (x.ndim - 2))
-    return _near(np.where(x > 0, x, (weight if weight.size > 1 else weight[0]) * x))
+        return np.reshape(weight, (-1,) + (1,) * (x.ndim - 2))
+    return weight if weight.size > 1 else weight[0]
+
+
+def _prelu(x: Any, weight: Any, data_format: str) -> Near:
+    return _near(np.where(x > 0, x, _by_channel(x, weight, data_format) * x))
+
+
+def _traced_prelu(x: Any, weight: Any, data_format: str) -> Any:
+    operands = [x, _by_channel(x, weight, data_format)]
+    value, factor = numbers(*operands)
+    below = np.minimum(value, 0)
+    result = np.maximum(value, 0) + factor * below
+    return pointwise(result, operands, lambda: (piecewise(value, 0, factor, 1), below))
 
 
 def _halves(d: Draw) -> Call:
@@ -190,29 +313,62 @@ _SHORTER = {label: each for label, each in shapes.ALONG.items() if label != "lon
 _SCORES = (*REDUCING, "masked")
 
 OPS = [
-    unary("celu", _celu, alpha=[1.0, 0.75, 2.0]),
-    unary("elu", _elu, alpha=[1.0, 0.75, 2.0]),
-    unary("gelu", _gelu, slow=True, approximate=[False, True]),
+    unary(
+        "celu",
+        _celu,
+        alpha=[1.0, 0.75, 2.0],
+        derivative=lambda x, alpha: choose(x > 0, 1, _exp_from_output(x / alpha)),
+    ),
+    unary("elu", _elu, alpha=[1.0, 0.75, 2.0], derivative=_elu_derivative),
+    unary("gelu", _gelu, slow=True, approximate=[False, True], derivative=_gelu_derivative),
     Op(
         "glu",
         _glu,
         FLOATS,
         [Grid(_halves, values=ELEMENTWISE, shape=_HALVED, layout=LAYOUTS)],
         refusals={"odd-size": lambda d: Call({"x": d.tensor((2, 5))}, {"axis": 1})},
+        gradient=Gradient(definition=_traced_glu),
     ),
-    unary("hardshrink", _shrink(0), threshold=[0.5, 2.0]),
-    unary("hardsigmoid", lambda x: _near(_hard_gate(x), 2, magnitude=np.abs(x) < 4)),
-    unary("hardswish", lambda x: _gated(x, _hard_gate(x), 3, magnitude=x * (np.abs(x) < 4))),
+    unary("hardshrink", _shrink(0), threshold=[0.5, 2.0], derivative=_shrink_derivative),
+    unary(
+        "hardsigmoid",
+        lambda x: _near(_hard_gate(x), 2, magnitude=np.abs(x) < 4),
+        derivative=lambda x: window(x, -3, 3, ONE / 6),
+    ),
+    unary(
+        "hardswish",
+        lambda x: _gated(x, _hard_gate(x), 3, magnitude=x * (np.abs(x) < 4)),
+        derivative=_hardswish_derivative,
+    ),
     unary(
         "hardtanh",
         lambda x, min, max: _near(np.clip(x, min, max)),
         min=[-1.0, 0.25],
         max=[1.0, 2.5],
+        derivative=clipped,
     ),
-    unary("leaky_relu", _leaky_relu, negative_slope=[0.01, 1.5, -0.25]),
-    unary("log_sigmoid", lambda x: _near(-_softplus(-x), 8, tiny=1)),
-    along_axis("log_softmax", _log_softmax, FLOATS, _SHORTER, values=_SCORES),
-    unary("mish", lambda x: _gated(x, np.tanh(_softplus(x)), 14, tiny=x)),
+    unary(
+        "leaky_relu",
+        _leaky_relu,
+        negative_slope=[0.01, 1.5, -0.25],
+        derivative=_leaky_relu_derivative,
+    ),
+    unary(
+        "log_sigmoid",
+        lambda x: _near(-_softplus(-x), 8, tiny=1),
+        derivative=lambda x: _softplus_derivative(-x).loosened(4 * x.arithmetic.dtype.eps),
+    ),
+    along_axis(
+        "log_softmax",
+        _log_softmax,
+        FLOATS,
+        _SHORTER,
+        values=_SCORES,
+        gradient=Gradient(definition=_traced_log_softmax),
+    ),
+    unary(
+        "mish", lambda x: _gated(x, np.tanh(_softplus(x)), 14, tiny=x), derivative=_mish_derivative
+    ),
     Op(
         "prelu",
         _prelu,
@@ -227,21 +383,34 @@ OPS = [
                 data_format=["NCHW", "NHWC"],
             )
         ],
+        gradient=Gradient(definition=_traced_prelu),
     ),
-    unary("relu", lambda x: _near(np.maximum(x, 0))),
-    unary("relu6", lambda x: _near(np.clip(x, 0, 6))),
-    unary("selu", _selu),
-    unary("sigmoid", lambda x: _near(_sigmoid(x), 6, tiny=1)),
-    unary("silu", _silu),
-    along_axis("softmax", _softmax, FLOATS, _ALONG, values=_SCORES),
-    unary("softplus", _softplus_with, edges=[10, 40], beta=[1.0, 2.0, 0.5], threshold=[20.0, 5.0]),
-    unary("softshrink", _shrink(1), threshold=[0.5, 2.0]),
-    unary("softsign", _softsign),
+    unary("relu", lambda x: _near(np.maximum(x, 0)), derivative=lambda x: piecewise(x, 0, 0, 1)),
+    unary("relu6", lambda x: _near(np.clip(x, 0, 6))).with_gradient(
+        derivative=lambda x: window(x, 0, 6), values=["edges"]
+    ),
+    unary("selu", _selu, derivative=_selu_derivative),
+    unary("sigmoid", lambda x: _near(_sigmoid(x), 6, tiny=1), derivative=_sigmoid_derivative),
+    unary("silu", _silu, derivative=_silu_derivative),
+    along_axis(
+        "softmax",
+        _softmax,
+        FLOATS,
+        _ALONG,
+        values=_SCORES,
+        gradient=Gradient(definition=_traced_softmax),
+    ),
+    unary(
+        "softplus", _softplus_with, edges=[10, 40], beta=[1.0, 2.0, 0.5], threshold=[20.0, 5.0]
+    ).with_gradient(derivative=_softplus_with_derivative, values=["edges"]),
+    unary("softshrink", _shrink(1), threshold=[0.5, 2.0], derivative=_shrink_derivative),
+    unary("softsign", _softsign, derivative=_softsign_derivative),
     unary(
         "stanh",
         lambda x, scale_a, scale_b: _near(scale_b * np.tanh(scale_a * x), 7),
         scale_a=[0.75, 2.0],
         scale_b=[1.75, -0.5],
+        derivative=_stanh_derivative,
     ),
     Op(
         "swiglu",
@@ -256,8 +425,19 @@ OPS = [
                 operands=["two", "packed"],
             )
         ],
+        gradient=Gradient(definition=_traced_swiglu),
     ),
-    unary("swish", _silu),
-    unary("tanhshrink", lambda x: _near(x - np.tanh(x), 1, magnitude=5 * np.tanh(x))),
-    unary("thresholded_relu", _thresholded, threshold=[1.0, -0.5], value=[0.0, 2.5]),
+    unary("swish", _silu, derivative=_silu_derivative),
+    unary(
+        "tanhshrink",
+        lambda x: _near(x - np.tanh(x), 1, magnitude=5 * np.tanh(x)),
+        derivative=lambda x: 1 - (1 - np.square(np.tanh(x))),
+    ),
+    unary(
+        "thresholded_relu",
+        _thresholded,
+        threshold=[1.0, -0.5],
+        value=[0.0, 2.5],
+        derivative=lambda x, threshold, value: piecewise(x, threshold, 0, 1),
+    ),
 ]

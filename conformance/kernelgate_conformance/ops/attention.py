@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near
+from kernelgate_conformance.autodiff.definitions import allowing
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
 from kernelgate_conformance.ops._layers import BOTH, in_float32, invalid, parameter
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "language models"
 
@@ -208,9 +209,35 @@ _ROUTE = Grid(
 )
 _UNMASKED: dict[str, Any] = {"mask": None, "causal": False, "scale": None}
 
+
+def _traced_experts(x: Any, logits: Any, experts: Any, case: Context, **attrs: Any) -> Near:
+    """A softmax over all the experts, then renormalised, leaves rounding in each."""
+    logits = allowing(logits, lambda g: np.max(g.errors, -1, keepdims=True, initial=0))
+    return _experts(x, logits, experts, case=case, **attrs)
+
+
+def _traced_rotary(x: Any, offset: int, case: Context, **attrs: Any) -> Near:
+    """Weights that come from a rounded angle are off by as much as it is."""
+    x.number.arithmetic.table_error = 4.0 * (offset + x.shape[1] + 1) * 2.0**-23
+    return _rotary(x, offset=offset, case=case, **attrs)
+
+
 OPS = [
-    Op("moe_dispatch_combine", _experts, FLOATS, [_ROUTE], deterministic=False),
-    Op("rotary_embedding", _rotary, FLOATS, [_ROTATE, in_float32(_ROTATE)]),
+    Op(
+        "moe_dispatch_combine",
+        _experts,
+        FLOATS,
+        [_ROUTE],
+        deterministic=False,
+        gradient=Gradient(definition=_traced_experts),
+    ),
+    Op(
+        "rotary_embedding",
+        _rotary,
+        FLOATS,
+        [_ROTATE, in_float32(_ROTATE)],
+        gradient=Gradient(definition=_traced_rotary),
+    ),
     Op(
         "scaled_dot_product_attention",
         _attention,
@@ -225,5 +252,7 @@ OPS = [
             "mismatched-lengths": invalid((1, 4, 2, 8), (1, 4, 2, 8), (1, 3, 2, 8), **_UNMASKED),
             "indivisible-heads": invalid((1, 4, 3, 8), (1, 4, 2, 8), (1, 4, 2, 8), **_UNMASKED),
         },
+        # A query that sees no key has no answer.
+        gradient=Gradient(where=lambda row: row.get("mask") != "masked-row"),
     ),
 ]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near
+from kernelgate_conformance.autodiff.derivatives import DERIVATIVES
 from kernelgate_conformance.device.messages import Array
 from kernelgate_conformance.dtypes import BOOL, COMPLEX, EVERY, FLOATS, INTEGERS, NUMBERS, REALS
 from kernelgate_conformance.inputs import shapes
@@ -12,8 +13,8 @@ from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
 from kernelgate_conformance.inputs.values import ELEMENTWISE, MOVING
 from kernelgate_conformance.ops._elementwise import SCALARS, binary, with_far_complex
-from kernelgate_conformance.ops._huge import with_huge_cases
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.ops._huge import with_huge_case
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "binary"
 
@@ -37,9 +38,10 @@ def _remainder(x: Any, y: Any) -> Near:
     return Near(np.remainder(x, y), signed_zero=False)
 
 
-def _either_zero(function: Any) -> Any:
+def _extreme(name: str, function: np.ufunc, **gradient: Any) -> Op:
     """IEEE 754 lets max(-0, 0) be either."""
-    return lambda x, y: Near(function(x, y), signed_zero=False)
+    op = binary(name, lambda x, y: Near(function(x, y), signed_zero=False), 0, REALS)
+    return op.with_gradient(derivative=DERIVATIVES[function], ties="compete", **gradient)
 
 
 def _multiply(x: Any, y: Any) -> Near:
@@ -147,18 +149,41 @@ def _with_bools(op: Op) -> Op:
     return op.but(dtypes=(*BOOL, *op.dtypes), grids=[*grids, truths])
 
 
-_OPS = [
-    _with_bools(binary("add", np.add, 0, NUMBERS, scalars=_SHIFTS, promotes=True)),
-    binary("atan2", np.arctan2, 6),
-    binary("copysign", lambda x, y: Near(np.copysign(x, y), free=y != y)),
-    with_far_complex(
-        binary("divide", _divide, 0, FLOATS + COMPLEX, scalars=[-2, 3, 0.5], promotes=True), "xy"
+OPS = [
+    with_huge_case(
+        _with_bools(binary("add", np.add, 0, NUMBERS, scalars=_SHIFTS, promotes=True)), "xy"
     ),
-    binary("floor_divide", _floor_divide, 0, REALS, adjust=_divisible, scalars=[-2, 3]),
-    binary("fmax", _either_zero(np.fmax), 0, REALS),
-    binary("fmin", _either_zero(np.fmin), 0, REALS),
+    binary("atan2", np.arctan2, 6),
+    binary(
+        "copysign",
+        lambda x, y: Near(np.copysign(x, y), free=y != y),
+        derivative=DERIVATIVES[np.copysign],
+    ),
+    with_far_complex(
+        binary(
+            "divide",
+            _divide,
+            0,
+            FLOATS + COMPLEX,
+            scalars=[-2, 3, 0.5],
+            promotes=True,
+            derivative=DERIVATIVES[np.divide],
+        ),
+        "xy",
+    ),
+    binary("floor_divide", _floor_divide, 0, REALS, adjust=_divisible, scalars=[-2, 3]).but(
+        gradient=None
+    ),
+    _extreme("fmax", np.fmax, values=["special"]),
+    _extreme("fmin", np.fmin, values=["special"]),
     binary("gcd", np.gcd, 0, INTEGERS, adjust=_negatable),
-    binary("heaviside", _heaviside, 0, ("int32", "int64", *FLOATS)),
+    binary(
+        "heaviside",
+        _heaviside,
+        0,
+        ("int32", "int64", *FLOATS),
+        derivative=DERIVATIVES[np.heaviside],
+    ),
     binary("hypot", np.hypot, 4),
     binary("lcm", _lcm, 0, INTEGERS, adjust=_negatable),
     Op(
@@ -176,14 +201,43 @@ _OPS = [
             )
         ],
         elementwise=True,
+        gradient=Gradient(lambda x, y, weight: (1 - weight, weight, y - x)),
     ),
-    binary("logaddexp", _logaddexp),
-    binary("maximum", _either_zero(np.maximum), 0, REALS),
-    binary("minimum", _either_zero(np.minimum), 0, REALS),
-    binary("multiply", _multiply, 0, NUMBERS, scalars=[-2, 0, 3], promotes=True),
-    binary("nextafter", _nextafter),
-    binary("pow", _pow, 0, ("int32", "int64", *FLOATS), adjust=_exponents, scalars=SCALARS),
-    binary("remainder", _remainder, 0, REALS, adjust=_divisible, scalars=[-2, 3, 2.5]),
+    binary("logaddexp", _logaddexp, derivative=DERIVATIVES[np.logaddexp]),
+    with_huge_case(_extreme("maximum", np.maximum), "xy"),
+    _extreme("minimum", np.minimum),
+    with_huge_case(
+        binary(
+            "multiply",
+            _multiply,
+            0,
+            NUMBERS,
+            scalars=[-2, 0, 3],
+            promotes=True,
+            derivative=DERIVATIVES[np.multiply],
+        ),
+        "xy",
+    ),
+    binary("nextafter", _nextafter).but(gradient=None),
+    binary(
+        "pow",
+        _pow,
+        0,
+        ("int32", "int64", *FLOATS),
+        adjust=_exponents,
+        scalars=SCALARS,
+        derivative=DERIVATIVES[np.pow],
+        large_scalar=False,
+    ),
+    binary(
+        "remainder",
+        _remainder,
+        0,
+        REALS,
+        adjust=_divisible,
+        scalars=[-2, 3, 2.5],
+        derivative=DERIVATIVES[np.remainder],
+    ),
     binary("subtract", np.subtract, 0, NUMBERS, scalars=_SHIFTS, promotes=True),
     Op(
         "where",
@@ -203,4 +257,3 @@ _OPS = [
         elementwise=True,
     ),
 ]
-OPS = with_huge_cases(_OPS)

@@ -9,7 +9,7 @@ from kernelgate_conformance.device.messages import Array
 from kernelgate_conformance.dtypes import BOOL, EVERY, INTEGERS, REALS
 from kernelgate_conformance.inputs.draw import Draw
 from kernelgate_conformance.ops._elementwise import binary, unary
-from kernelgate_conformance.ops._huge import with_huge_cases
+from kernelgate_conformance.ops._huge import with_huge_case
 from kernelgate_conformance.spec import Context
 
 FAMILY = "comparison and logic"
@@ -44,23 +44,22 @@ _TOLERANCES: dict[str, Any] = {
     "equal_nan": [False, True],
 }
 
-_OPS = [
-    binary("equal", np.equal, 0, EVERY),
+OPS = [
+    with_huge_case(binary("equal", np.equal, 0, EVERY), "xy"),
     binary("not_equal", np.not_equal, 0, EVERY),
     binary("greater_equal", np.greater_equal, 0, BOOL + REALS),
     binary("greater_than", np.greater, 0, BOOL + REALS),
     binary("less_equal", np.less_equal, 0, BOOL + REALS),
-    binary("less_than", np.less, 0, BOOL + REALS),
+    with_huge_case(binary("less_than", np.less, 0, BOOL + REALS), "xy"),
     binary("isclose", _isclose, adjust=_about_the_tolerance, attributes=_TOLERANCES),
     binary("logical_and", np.logical_and, 0, BOOL + REALS, values=_TRUTHS),
-    unary("logical_not", np.logical_not, 0, BOOL + REALS),
+    with_huge_case(unary("logical_not", np.logical_not, 0, BOOL + REALS)),
     binary("logical_or", np.logical_or, 0, BOOL + REALS, values=_TRUTHS),
     binary("logical_xor", np.logical_xor, 0, BOOL + REALS, values=_TRUTHS),
     binary("bitwise_and", np.bitwise_and, 0, BOOL + INTEGERS),
-    unary("bitwise_not", np.invert, 0, BOOL + INTEGERS),
+    with_huge_case(unary("bitwise_not", np.invert, 0, BOOL + INTEGERS)),
     binary("bitwise_or", np.bitwise_or, 0, BOOL + INTEGERS),
-    binary("bitwise_xor", np.bitwise_xor, 0, BOOL + INTEGERS),
+    with_huge_case(binary("bitwise_xor", np.bitwise_xor, 0, BOOL + INTEGERS), "xy"),
     binary("bitwise_left_shift", np.left_shift, 0, INTEGERS, adjust=_shift_counts),
     binary("bitwise_right_shift", np.right_shift, 0, INTEGERS, adjust=_shift_counts),
 ]
-OPS = with_huge_cases(_OPS)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near, Refused
+from kernelgate_conformance.autodiff.derivatives import clipped
 from kernelgate_conformance.device.messages import DTypeName
 from kernelgate_conformance.dtypes import BOOL, DTYPES, FLOATS, REALS
 from kernelgate_conformance.inputs import shapes
@@ -12,7 +13,7 @@ from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
 from kernelgate_conformance.inputs.values import ELEMENTWISE, around
 from kernelgate_conformance.ops._elementwise import unary
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "unary"
 
@@ -110,6 +111,7 @@ OPS = [
             ),
         ],
         elementwise=True,
+        gradient=Gradient(definition=lambda x, dtype: x, axes={"to": FLOATS}),
     ),
     Op(
         "clip",
@@ -133,8 +135,12 @@ OPS = [
             ),
         ],
         elementwise=True,
+        # Only a forward case can say whether crossed bounds are refused.
+        gradient=Gradient(clipped, axes={"bounds": [*_BOUNDS]}),
     ),
-    unary("nan_to_num", _nan_to_num, nan=[0.0, -2.5], posinf=[None, 7.0, 0.0], neginf=[None, -9.0]),
+    unary(
+        "nan_to_num", _nan_to_num, nan=[0.0, -2.5], posinf=[None, 7.0, 0.0], neginf=[None, -9.0]
+    ).with_gradient(derivative=lambda x, **_: np.isfinite(x), values=["special"]),
     unary(
         "scale",
         _scale,
@@ -144,5 +150,6 @@ OPS = [
         scale=[1.0, -3.0, 0.375],
         bias=[0.0, 2.0],
         bias_after_scale=[True, False],
+        derivative=lambda x, scale, **_: scale,
     ),
 ]

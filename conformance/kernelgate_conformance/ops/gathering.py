@@ -20,7 +20,7 @@ from kernelgate_conformance.ops._indices import (
     refused_negatives,
 )
 from kernelgate_conformance.ops._moving import COPIED, GIVEN, LONG, given, integers, plain
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "indexing"
 
@@ -86,6 +86,13 @@ def _embedding(x: Any, weight: Any, padding_idx: int | None, case: Context) -> A
     return np.where((x == padding_idx % weight.shape[0])[..., None], 0, rows)
 
 
+def _traced_embedding(x: Any, weight: Any, padding_idx: int | None, case: Context) -> Any:
+    if padding_idx is not None and not case.conventions.get("trains_padding"):
+        is_padding = np.arange(len(weight))[:, None] == padding_idx % len(weight)
+        weight = np.where(is_padding, weight.number.value, weight)
+    return _embedding(x, weight, padding_idx, case)
+
+
 def _labels(d: Draw) -> Call:
     size, classes = d["shape"]
     return Call({"x": d.wrap(index_array(d, size, classes))}, {"num_classes": given(d, classes)})
@@ -130,6 +137,7 @@ OPS = [
         refusals=out_of_range(
             lambda d, ids: Call({"x": ids, "weight": d.tensor((3, 4))}, {"padding_idx": None})
         ),
+        gradient=Gradient(definition=_traced_embedding),
     ),
     Op(
         "gather",
@@ -215,6 +223,7 @@ OPS = [
             )
         ],
         refusals=out_of_range(lambda d, labels: Call({"x": labels}, {"num_classes": 3})),
+        composite_dtypes=["int64"],
     ),
     Op(
         "take_along_axis",

@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance import special
+from kernelgate_conformance.autodiff.bounded import apply
+from kernelgate_conformance.autodiff.derivatives import erf_derivative
+from kernelgate_conformance.autodiff.traced import pointwise
 from kernelgate_conformance.device.messages import DTypeName
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Build, Grid
@@ -22,10 +25,9 @@ _HALVES = ("float16", "bfloat16")
 
 
 def _erf(x: Any) -> Any:
-    # Imported late, so that a forward run need not load the calculus.
-    from kernelgate_conformance.autodiff.definitions import erf
-
-    return special.erf(x) if isinstance(x, np.ndarray) else erf(x)
+    if isinstance(x, np.ndarray):
+        return special.erf(x)
+    return pointwise(apply(special.erf, x.number), [x], lambda: erf_derivative(x.number))
 
 
 def _gelu(x: Any) -> Any:

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near
+from kernelgate_conformance.autodiff.bounded import size
+from kernelgate_conformance.autodiff.definitions import allowing
+from kernelgate_conformance.autodiff.traced import plain
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
@@ -233,6 +236,15 @@ def _bad_labels(**more: Any) -> dict[str, Build]:
     }
 
 
+def _traced_cross_entropy(x: Any, *rest: Any, case: Context, **attrs: Any) -> Near:
+    """A probability is recovered from its rounded logarithm."""
+    if x.size:
+        scores = plain(x)
+        depth = np.nan_to_num(size(scores - np.max(scores, attrs["axis"], keepdims=True)), posinf=0)
+        x = allowing(x, lambda g: case.dtype.eps * depth * size(g.value))
+    return _cross_entropy(x, *rest, **{**attrs, "case": case})
+
+
 def _op(
     name: str,
     reference: Callable[..., Any],
@@ -290,7 +302,7 @@ OPS = [
         ignore=_IGNORED,
         weight=BOTH,
         axis=(1, -1),
-    ),
+    ).with_gradient(definition=_traced_cross_entropy),
     _op(
         "kl_div",
         _kl_div,

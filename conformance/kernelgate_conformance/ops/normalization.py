@@ -260,7 +260,8 @@ _RUNNING = _BATCH_NORM.grids[0].but(
 )
 
 OPS = [
-    _BATCH_NORM.but(grids=[*_BATCH_NORM.grids, _RUNNING]),
+    # Its other outputs are the running statistics.
+    _BATCH_NORM.but(grids=[*_BATCH_NORM.grids, _RUNNING]).with_gradient(outputs=1),
     _op(
         "group_norm",
         _group_norm,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near
-from kernelgate_conformance.dtypes import FLOATS
+from kernelgate_conformance.dtypes import DTYPES, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
 from kernelgate_conformance.ops._layers import (
@@ -19,7 +19,7 @@ from kernelgate_conformance.ops._layers import (
     to_first,
 )
 from kernelgate_conformance.ops._windows import Windows, sliding, windows
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "neural network"
 
@@ -173,6 +173,18 @@ _MAXIMUM = Grid(
     **_SLIDING,
 )
 
+
+def _has_one_shape(row: dict[str, Any]) -> bool:
+    """A cotangent must fit every backend, and some keep a last window that is all padding."""
+    if not row["ceil_mode"]:
+        return True
+    call = _pool_call()(Draw("float32", {**row, "values": "ordinary"}, 0))
+    x = to_first(call.args[0].data, call.attrs.pop("channels_last"))
+    ways = (Context(DTYPES["float32"], {}, {"keeps_empty_window": each}) for each in BOTH)
+    first, second = ([each.shape for each in _places(x, **call.attrs, case=way)] for way in ways)
+    return first == second
+
+
 OPS = [
     Op(
         "adaptive_avg_pool2d",
@@ -187,6 +199,7 @@ OPS = [
         FLOATS,
         _with_large(_AVERAGE, values=["ordinary"], exclusive=[True], divisor=[None], **_TILED),
         refusals=_refusals(exclusive=True, divisor=None),
+        gradient=Gradient(where=_has_one_shape),
     ),
     Op(
         "max_pool2d",
@@ -194,5 +207,6 @@ OPS = [
         FLOATS,
         _with_large(_MAXIMUM, values=["ordinary"], indices=[True], **_TILED),
         refusals=_refusals(indices=False),
+        gradient=Gradient(ties="compete", where=_has_one_shape),
     ),
 ]

@@ -106,6 +106,6 @@ _LINEAR = Grid(
 )
 
 OPS = [
-    Op("weight_only_linear", _linear, FLOATS[:3], [_LINEAR]),
-    Op("weight_quantize", _quantize, FLOATS[:3], [_QUANTIZE]),
+    Op("weight_only_linear", _linear, FLOATS[:3], [_LINEAR], gradient=None),
+    Op("weight_quantize", _quantize, FLOATS[:3], [_QUANTIZE], gradient=None),
 ]

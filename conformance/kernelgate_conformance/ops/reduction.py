@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near
+from kernelgate_conformance.autodiff.definitions import unbounded_where
+from kernelgate_conformance.autodiff.functions import logsumexp
+from kernelgate_conformance.autodiff.traced import plain
 from kernelgate_conformance.dtypes import BOOL, COMPLEX, EVERY, FLOATS, REALS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.values import REDUCING
-from kernelgate_conformance.ops._huge import LABEL, PADDING, with_huge_cases
+from kernelgate_conformance.ops._huge import LABEL, PADDING, with_huge_case
 from kernelgate_conformance.ops._reducing import (
     FACTORS,
     along_axis,
@@ -18,7 +21,7 @@ from kernelgate_conformance.ops._reducing import (
     sum_magnitude,
     terms,
 )
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "reduction and scan"
 
@@ -110,6 +113,12 @@ def _std(x: Any, axis: Any, unbiased: bool, keepdim: bool, case: Context) -> Nea
     )
 
 
+def _traced_std(x: Any, axis: Any, unbiased: bool, keepdim: bool, case: Context) -> Near:
+    if x.ndim and x.size:
+        x = unbounded_where(x, np.ptp(plain(x), axis, keepdims=True) == 0)  # the tip of a cone
+    return _std(x, axis, unbiased, keepdim, case)
+
+
 def _logsumexp(x: Any, axis: Any, keepdim: bool, case: Context) -> Near:
     top = np.max(x, axis, keepdims=True, initial=-np.inf)
     shift = np.where(np.isfinite(top), top, 0)
@@ -160,22 +169,55 @@ def _count_nonzero(x: Any, axis: Any, keepdim: bool) -> Near:
 _WITH_NAN = (*REDUCING, "special")
 _NO_IDENTITY: dict[str, Any] = {"has_identity": False, "values": _WITH_NAN}
 
-_OPS = [
-    _reduction("all", _truth(np.all), BOOL + REALS, values=_TRUTHS),
-    _reduction("any", _truth(np.any), BOOL + REALS, values=_TRUTHS),
+OPS = [
+    _reduction("all", _truth(np.all), BOOL + REALS, values=_TRUTHS, gradient=None),
+    with_huge_case(_reduction("any", _truth(np.any), BOOL + REALS, values=_TRUTHS, gradient=None)),
     # The first of equal elements wins, and NaN beats every number.
-    _reduction("argmax", _argmax, REALS, _ONE_AXIS, **_NO_IDENTITY),
-    _reduction("argmin", _plain(np.argmin, dtype="index"), REALS, _ONE_AXIS, **_NO_IDENTITY),
-    _reduction("count_nonzero", _count_nonzero, BOOL + REALS, values=_TRUTHS),
-    _reduction("logsumexp", _logsumexp, FLOATS, values=(*REDUCING, "masked")),
-    _reduction("max", _plain(np.max, signed_zero=False), REALS, **_NO_IDENTITY),
+    with_huge_case(_reduction("argmax", _argmax, REALS, _ONE_AXIS, **_NO_IDENTITY, gradient=None)),
+    _reduction(
+        "argmin", _plain(np.argmin, dtype="index"), REALS, _ONE_AXIS, **_NO_IDENTITY, gradient=None
+    ),
+    _reduction("count_nonzero", _count_nonzero, BOOL + REALS, values=_TRUTHS, gradient=None),
+    _reduction(
+        "logsumexp",
+        _logsumexp,
+        FLOATS,
+        values=(*REDUCING, "masked"),
+        gradient=Gradient(definition=lambda x, axis, keepdim: logsumexp(x, axis, keepdim)),
+    ),
+    with_huge_case(
+        _reduction(
+            "max",
+            _plain(np.max, signed_zero=False),
+            REALS,
+            **_NO_IDENTITY,
+            gradient=Gradient(ties="compete"),
+        )
+    ),
     _reduction("mean", _mean, FLOATS + COMPLEX),
-    _reduction("median", _median, FLOATS, _ONE_AXIS, without=["empty-axis", "empty-other"]),
-    _reduction("min", _plain(np.min, signed_zero=False), REALS, **_NO_IDENTITY),
-    _reduction("nanmean", _nanmean, FLOATS, values=_WITH_NAN),
-    _reduction("nansum", _nansum, FLOATS, values=_WITH_NAN),
-    _reduction("prod", _prod, REALS + COMPLEX, values=FACTORS),
-    _reduction("std", _std, FLOATS, unbiased=(True, False)),
+    _reduction(
+        "median",
+        _median,
+        FLOATS,
+        _ONE_AXIS,
+        without=["empty-axis", "empty-other"],
+        gradient=Gradient(ties="along-axis"),
+    ),
+    _reduction(
+        "min",
+        _plain(np.min, signed_zero=False),
+        REALS,
+        **_NO_IDENTITY,
+        gradient=Gradient(ties="compete"),
+    ),
+    _reduction("nanmean", _nanmean, FLOATS, values=_WITH_NAN, gradient=Gradient(values=["nan"])),
+    _reduction("nansum", _nansum, FLOATS, values=_WITH_NAN, gradient=Gradient(values=["nan"])),
+    _reduction(
+        "prod", _prod, REALS + COMPLEX, values=FACTORS, gradient=Gradient(values=("signs", "zeros"))
+    ),
+    _reduction(
+        "std", _std, FLOATS, unbiased=(True, False), gradient=Gradient(definition=_traced_std)
+    ),
     _reduction("sum", _sum, EVERY),
     _reduction("var", _var, FLOATS, unbiased=(True, False)),
     _reduction(
@@ -186,4 +228,3 @@ _OPS = [
         p=(2.0, 1.0, 3.0, 0.0, np.inf, -np.inf),
     ),
 ]
-OPS = with_huge_cases(_OPS)

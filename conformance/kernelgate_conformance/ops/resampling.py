@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near
+from kernelgate_conformance.autodiff.definitions import unbounded_where
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
 from kernelgate_conformance.ops._layers import BOTH, channels, from_first, invalid, to_first
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "neural network"
 
@@ -150,6 +151,20 @@ def _padded(place: Any, length: int, padding_mode: str, align_corners: bool) -> 
     return np.where(place <= 0, 0, np.where(place >= length - 1, length - 1, place))
 
 
+def _traced_interpolate(x: Any, case: Context, **attrs: Any) -> Near:
+    """Weights that come from a rounded coordinate are off by as much as it is."""
+    x.number.arithmetic.table_error = 8.0 * max(x.shape[1:]) * case.dtype.accumulator.eps
+    return _interpolate(x, case=case, **attrs)
+
+
+def _traced_grid_sample(x: Any, grid: Any, case: Context, **attrs: Any) -> Near:
+    """Sampling has a kink wherever a point meets a pixel's centre or edge."""
+    halves = (grid.number + 1) * (np.array(x.shape[:1:-1]) - attrs["align_corners"])
+    doubt = 4 * halves.error + 4 * halves.arithmetic.dtype.eps
+    on_kink = np.abs(halves.value - np.round(halves.value)) <= doubt
+    return _grid_sample(x, unbounded_where(grid, on_kink), case=case, **attrs)
+
+
 def _grid_sample(
     x: Any, grid: Any, mode: str, padding_mode: str, align_corners: bool, case: Context
 ) -> Near:
@@ -260,6 +275,7 @@ OPS = [
             "mismatched-batch": invalid((2, 1, 4, 4), (3, 2, 2, 2), **_PLAIN),
             "three-coordinates": invalid((1, 1, 4, 4), (1, 2, 2, 3), **_PLAIN),
         },
+        gradient=Gradient(definition=_traced_grid_sample),
     ),
     Op(
         "interpolate",
@@ -267,5 +283,6 @@ OPS = [
         FLOATS,
         [_INTERPOLATE, _COORDINATES, _LONG],
         refusals={"wrong-rank": invalid((1, 1, 4, 4), size=[2, 2, 2], mode="linear", **_RESIZE)},
+        gradient=Gradient(definition=_traced_interpolate),
     ),
 ]

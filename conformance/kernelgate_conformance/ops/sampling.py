@@ -193,7 +193,7 @@ OPS = [
             {"x": d.tensor((3, 4))},
             _drawing(d, 2, p=1.5, training=True, mode="upscale_in_train"),
         ),
-    ),
+    ).with_gradient(self_adjoint=True),
     _random(
         "normal",
         _normal,

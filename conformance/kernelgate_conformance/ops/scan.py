@@ -1,10 +1,16 @@
 """Ops that accumulate along an axis."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kernelgate_conformance.answers import Holds, Near, Shaped
+from kernelgate_conformance.autodiff.bounded import size
+from kernelgate_conformance.autodiff.functions import logsumexp
+from kernelgate_conformance.autodiff.traced import plain
 from kernelgate_conformance.dtypes import COMPLEX, FLOATS, NUMBERS, REALS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.values import REDUCING
@@ -16,7 +22,7 @@ from kernelgate_conformance.ops._reducing import (
     product_bound,
     sum_magnitude,
 )
-from kernelgate_conformance.spec import Context
+from kernelgate_conformance.spec import Context, Gradient
 
 FAMILY = "reduction and scan"
 
@@ -76,10 +82,63 @@ def _running(function: Any) -> Any:
     return reference
 
 
+def _traced_scan(reduce: Callable[..., Any], identity: float, x: Any, axis: int) -> Any:
+    """Each result reduces its own copy of the line, with the later elements blanked."""
+    seen = np.tri(x.shape[axis], dtype=bool)
+    copies = np.where(seen, np.moveaxis(x, axis, -1)[..., None, :], identity)
+    return np.moveaxis(reduce(copies, -1, keepdims=False), -1, axis)
+
+
+def _traced_cumprod(x: Any, axis: int, case: Context) -> Near:
+    """Its backward pass reads its outputs, and 0 * inf spoils the whole line."""
+    output = _traced_scan(np.prod, 1, x, axis)
+    return Near(output, free=size(plain(output)) > case.dtype.max)
+
+
+def _traced_logcumsumexp(x: Any, axis: int) -> Any:
+    return _traced_scan(partial(logsumexp, running=True), -np.inf, x, axis)
+
+
+#: Tracing a scan takes time in the square of the axis's length.
+_SHORT = {
+    "shape": [
+        x for x, (shape, _) in {**_ALONG, **shapes.MIDDLING}.items() if math.prod(shape) < 2000
+    ]
+}
+
+
 OPS = [
-    along_axis("cummax", _running(np.maximum), REALS, _ALONG, values=(*REDUCING, "special")),
-    along_axis("cummin", _running(np.minimum), REALS, _ALONG, values=(*REDUCING, "special")),
-    along_axis("cumprod", _cumprod, ("int32", "int64", *FLOATS, *COMPLEX), _ALONG, values=FACTORS),
+    along_axis(
+        "cummax",
+        _running(np.maximum),
+        REALS,
+        _ALONG,
+        values=(*REDUCING, "special"),
+        gradient=Gradient(ties="along-axis"),
+    ),
+    along_axis(
+        "cummin",
+        _running(np.minimum),
+        REALS,
+        _ALONG,
+        values=(*REDUCING, "special"),
+        gradient=Gradient(ties="along-axis"),
+    ),
+    along_axis(
+        "cumprod",
+        _cumprod,
+        ("int32", "int64", *FLOATS, *COMPLEX),
+        _ALONG,
+        values=FACTORS,
+        gradient=Gradient(definition=_traced_cumprod, values=("signs", "zeros"), axes=_SHORT),
+    ),
     along_axis("cumsum", _cumsum, NUMBERS, _ALONG),
-    along_axis("logcumsumexp", _logcumsumexp, FLOATS, _ALONG, values=(*REDUCING, "masked")),
+    along_axis(
+        "logcumsumexp",
+        _logcumsumexp,
+        FLOATS,
+        _ALONG,
+        values=(*REDUCING, "masked"),
+        gradient=Gradient(definition=_traced_logcumsumexp, axes=_SHORT),
+    ),
 ]

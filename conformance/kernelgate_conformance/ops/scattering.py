@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelgate_conformance.autodiff.definitions import allowing
 from kernelgate_conformance.dtypes import COMPLEX, EVERY, NUMBERS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
@@ -113,6 +114,13 @@ def _put_along_axis(
     if reduce == "assign":
         return assigned(x, targets, values)
     return combined(x, targets, values, reduce, case, include_self)
+
+
+def _traced_put_along_axis(x: Any, indices: Any, values: Any, case: Context, **attrs: Any) -> Any:
+    """A factor's derivative is taken as the product over that factor, even where it is alone."""
+    if attrs["reduce"] == "mul":
+        x = allowing(x, lambda g: 4 * case.dtype.eps * np.abs(g.value).astype(float))
+    return _put_along_axis(x, indices, values, case=case, **attrs)
 
 
 def _can_reduce(row: dict[str, Any]) -> bool:
@@ -227,7 +235,7 @@ OPS = [
             ),
             2,
         ),
-    ),
+    ).with_gradient(definition=_traced_put_along_axis),
     _writes(
         "scatter",
         _scatter,

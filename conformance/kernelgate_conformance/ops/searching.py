@@ -135,6 +135,7 @@ OPS = [
             "mismatched-shapes": _counting([1, 0, 2], weights=2),
         },
         deterministic=False,
+        gradient=None,
     ),
     Op(
         "nonzero",
@@ -149,6 +150,7 @@ OPS = [
                 density=[0.03, 0.5, 1],
             )
         ],
+        gradient=None,
     ),
     Op(
         "searchsorted",
@@ -180,6 +182,7 @@ OPS = [
                 {"right": False, "out_int32": False},
             )
         },
+        gradient=None,
     ),
     Op(
         "unique",
@@ -205,5 +208,6 @@ OPS = [
             )
         ],
         refusals={"axis-too-large": on((3, 4), axis=2, details=False)},
+        gradient=None,
     ),
 ]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelgate_conformance.answers import Holds, Near
-from kernelgate_conformance.dtypes import COMPLEX
+from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
 from kernelgate_conformance.ops._layers import BOTH, invalid
@@ -205,6 +205,7 @@ _RANK_ONE = [[1, 2], [2, 4]]
 _TRIANGLE = {"upper": True, "transpose": False, "unitriangular": False}
 
 OPS = [
+    # Only the Hermitian part of a complex gradient is defined.
     _op(
         "cholesky",
         _cholesky,
@@ -215,8 +216,11 @@ OPS = [
         },
         values=_MATRICES,
         upper=BOTH,
+    ).with_gradient(where=lambda row: row["dtype"] in FLOATS),
+    # Kernels take its derivative through the inverse.
+    _op("det", _det, _one_matrix, _NOT_SQUARE, values=(*_PIVOTING, "singular")).with_gradient(
+        where=lambda row: row["values"] != "singular"
     ),
-    _op("det", _det, _one_matrix, _NOT_SQUARE, values=(*_PIVOTING, "singular")),
     _op(
         "inv",
         _inv,

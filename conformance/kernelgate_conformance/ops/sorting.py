@@ -13,7 +13,7 @@ from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
 from kernelgate_conformance.ops._layers import BOTH
 from kernelgate_conformance.ops._moving import GIVEN, given, on, plain
-from kernelgate_conformance.spec import Op
+from kernelgate_conformance.spec import Gradient, Op
 
 FAMILY = "sorting and search"
 
@@ -114,7 +114,7 @@ _BAD_SORTS = {
 _SHARES = {"first": 0, "some": 0.01, "half": 0.5, "all": 1}
 
 OPS = [
-    Op("argsort", _argsort, BOOL + REALS, [_SORTS], refusals=_BAD_SORTS),
+    Op("argsort", _argsort, BOOL + REALS, [_SORTS], refusals=_BAD_SORTS, gradient=None),
     Op(
         "kthvalue",
         _kthvalue,
@@ -126,8 +126,16 @@ OPS = [
             "axis-too-large": on((3, 4), k=1, axis=2, keepdim=False),
         },
         deterministic=False,
+        gradient=Gradient(ties="along-axis"),
     ),
-    Op("sort", _sort, BOOL + REALS, [_SORTS], refusals=_BAD_SORTS),
+    Op(
+        "sort",
+        _sort,
+        BOOL + REALS,
+        [_SORTS],
+        refusals=_BAD_SORTS,
+        gradient=Gradient(ties="along-axis"),
+    ),
     Op(
         "topk",
         _topk,
@@ -139,5 +147,6 @@ OPS = [
             "axis-too-large": on((3, 4), k=1, axis=2, largest=True, sorted=True),
         },
         deterministic=False,
+        gradient=Gradient(ties="along-axis", axes={"sorted": [True]}),
     ),
 ]

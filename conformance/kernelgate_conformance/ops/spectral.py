@@ -1,17 +1,20 @@
 """Fourier transforms along one axis."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kernelgate_conformance.answers import Holds, Near
+from kernelgate_conformance.autodiff.bounded import Bounded
+from kernelgate_conformance.autodiff.traced import Traced
 from kernelgate_conformance.device.messages import Array
 from kernelgate_conformance.dtypes import COMPLEX, HAS_EXTENDED
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
 from kernelgate_conformance.ops._moving import on
-from kernelgate_conformance.spec import Context, Op
+from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "spectral"
 
@@ -52,6 +55,32 @@ def close_in_norm(outputs: list[Array], exact: Array, allowed: Array, axis: int)
     return f"a transform is off by {error[over][0]:.3g} in norm, {allowed[over][0]:.3g} allowed"
 
 
+def _traced(name: str, x: Traced, n: int | None, axis: int, norm: str) -> Traced:
+    """Each transform's transpose is another transform."""
+    arithmetic, given = x.number.arithmetic, x.shape[axis]
+    result = getattr(np.fft, name)(x.number.value, n, axis, norm)
+    length = n or (result if name == "irfft" else x).shape[axis]
+
+    def pull(cotangent: Bounded) -> Bounded:
+        inverse = name.startswith("i")
+        whole = (np.fft.ifft if inverse else np.fft.fft)(cotangent.value, length, axis, norm)  # type: ignore[arg-type]
+        whole, bins = np.moveaxis(whole, axis, -1), np.arange(length)
+        spread = np.sqrt(np.sum(np.abs(whole).astype(float) ** 2, -1, keepdims=True))
+        # Each of irfft's inputs but the first and the middle also stands for its mirror image.
+        counts = np.sign(length - 2 * bins) + (bins > 0) if name == "irfft" else np.ones(length)
+        counts = np.maximum(counts, 0)
+        found = Bounded(
+            whole * counts,
+            error_growth(length) * arithmetic.dtype.eps * spread * counts,
+            arithmetic,
+        )
+        widths = [(0, 0)] * (whole.ndim - 1) + [(0, max(given - length, 0))]
+        fitted = found.moved(lambda each: np.pad(each[..., :given], widths))
+        return fitted.moved(partial(np.moveaxis, source=-1, destination=axis))
+
+    return Traced(arithmetic.exact(result), [(x, pull)])
+
+
 def _transform(name: str, dtypes: tuple[str, ...]) -> Op:
     def reference(x: Any, n: int | None, axis: int, norm: str, case: Context) -> Any:
         exact = getattr(np.fft, name)(x, n, axis, norm)
@@ -83,7 +112,8 @@ def _transform(name: str, dtypes: tuple[str, ...]) -> Op:
         "zero-length": on((3, 4), n=0, axis=-1, norm="backward"),
         "axis-too-large": on((3, 4), n=None, axis=2, norm="backward"),
     }
-    return Op(name, reference, dtypes, [grid], refusals=refusals)
+    gradient = Gradient(definition=partial(_traced, name))
+    return Op(name, reference, dtypes, [grid], refusals=refusals, gradient=gradient)
 
 
 OPS = [
