@@ -16,7 +16,7 @@ from kernelgate_conformance.backends import find_backend
 from kernelgate_conformance.commands.conform import Options, make_plan
 from kernelgate_conformance.output.causes import causes
 from kernelgate_conformance.running import runner
-from kernelgate_conformance.running.unit_runner import UnitResults, Worker
+from kernelgate_conformance.running.unit_runner import UnitResults, UnitRunner
 
 
 def main() -> int:
@@ -41,7 +41,7 @@ def main() -> int:
         for seed in range(int(first), int(last or first) + 1)
     }
     done: dict[int, list[UnitResults]] = {seed: [] for seed in plans}
-    with closing(Worker(plan)) as worker:
+    with closing(UnitRunner(plan)) as worker:
         for unit in plan.selection.units():
             cases = []
             for seed, worker.plan in plans.items():

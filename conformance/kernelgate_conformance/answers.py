@@ -64,10 +64,13 @@ class Holds:
 
 
 @dataclass
-class Refused:
+class MustRaise:
     """The call is invalid and must raise, unless the backend's ACCEPTS lists `name`."""
 
     name: str
 
 
-Answer = Near | Shaped | Holds | Refused
+#: Its earlier name.
+Refused = MustRaise
+
+Answer = Near | Shaped | Holds | MustRaise

@@ -53,7 +53,7 @@ class Kind:
     #: Run each case twice, to catch races and unwritten output.
     twice = True
     #: Multiplies the time limit, for kinds that compile.
-    patience = 1.0
+    timeout_factor = 1.0
 
     def grids(self, op: Op) -> Sequence[Grid]:
         """Empty where this kind does not apply to the op.
@@ -87,7 +87,7 @@ class Kind:
             seed=zlib.crc32(case.id.encode()) >> 1 if case.op.random else None,
             mutates=case.op.mutates,
             twice=self.twice,
-            patience=self.patience * (20 if call.padding else 1),
+            timeout_factor=self.timeout_factor * (20 if call.padding else 1),
             padding=call.padding,
         )
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelgate_conformance.answers import Answer, Holds, Near, Refused, Shaped
+from kernelgate_conformance.answers import Answer, Holds, MustRaise, Near, Shaped
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Declaration, Request, Response, Tensor, leaves
 from kernelgate_conformance.dtypes import DTYPES, quietly
@@ -96,7 +96,7 @@ class Trial:
             return Outcome(response.status, [self._failure(kind, response.message)])
         if response.status == "ok" and (outcome := self._passes_periodically(response)):
             return outcome
-        refused = next((each for each in self.answers if isinstance(each, Refused)), None)
+        refused = next((each for each in self.answers if isinstance(each, MustRaise)), None)
         if refused:
             return self._judge_refusal(refused, response)
         if response.status == "raised":
@@ -126,7 +126,7 @@ class Trial:
         outcome = short.judge(replace(response, outputs=[shortened(response.outputs[0])]))
         return outcome if outcome.status == "passed" else None
 
-    def _judge_refusal(self, refused: Refused, response: Response) -> Outcome:
+    def _judge_refusal(self, refused: MustRaise, response: Response) -> Outcome:
         if response.status == "raised":
             return Outcome("passed")
         declared = self.backend.accepts.get(self.case.op.name, {}).get(refused.name)

@@ -19,14 +19,14 @@ class Encoded(NamedTuple):
     """A request, as it goes to the device."""
 
     frame: bytes | memoryview
-    patience: float
+    timeout_factor: float
     #: The digest of an answer that need not be sent, since its verdict is known. Empty to be
     #: told the digest of any answer.
     known: bytes | None = None
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        return cls(wire.encode(request), request.patience)
+        return cls(wire.encode(request), request.timeout_factor)
 
 
 class Session:
@@ -75,7 +75,7 @@ class Session:
                 # Waking for each answer would cost as much as a small case.
                 nap = _QUICKEST_CASE * (len(requests) - done - 1)
                 try:
-                    response = child.receive(self.timeout * request.patience, nap)
+                    response = child.receive(self.timeout * request.timeout_factor, nap)
                 except Lost as lost:
                     response, replaced = Response(lost.status, lost.problem), lost.replaced
                 done += 1

@@ -4,10 +4,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from kernelgate_conformance import cache as caching
 from kernelgate_conformance.catalog import find_op, is_built_in
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.judge import Trial
+from kernelgate_conformance.running import cache as caching
 from kernelgate_conformance.running.cache import Cache, fingerprint, open_cache
 from kernelgate_conformance.spec import Context
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kernelgate_conformance.backends import find_backend
-from kernelgate_conformance.catalog import find_case
+from kernelgate_conformance.catalog import all_ops, find_case
 from kernelgate_conformance.commands.repro import write_script
 from kernelgate_conformance.session import Session
 
@@ -22,6 +22,14 @@ def test_a_framework_meets_its_shipped_expectations(conform, framework):
     assert ran.code == 0, ran.output
     assert len({case["op"] for case in ran.having("passed")}) == 5
     assert {case["dtype"] for case in ran.having("passed")} == {"bfloat16", "float32", "int64"}
+
+
+def test_every_reference_agrees_with_a_framework(conform):
+    """So a new op's reference is checked by something other than itself."""
+    ops = [op.name for op in all_ops().values() if not op.only_kind]
+    options = ("--dtypes", "float32,int64,complex64", "--depth", "quick", "--jobs", "1")
+    ran = conform("--backend", "torch:cpu", "--ops", ",".join(ops), *options)
+    assert {case["op"] for case in ran.having("passed")} == set(ops)
 
 
 def test_an_absent_device_exits_2_and_lists_those_present(conform):

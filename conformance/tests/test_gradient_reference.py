@@ -8,6 +8,8 @@ import pytest
 
 from kernelgate_conformance import catalog
 from kernelgate_conformance.answers import Near, Shaped
+from kernelgate_conformance.autodiff.bounded import Arithmetic, Ratio
+from kernelgate_conformance.autodiff.derivatives import DERIVATIVES
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Declaration, Response, Tensor, leaves, map_leaves
 from kernelgate_conformance.dtypes import DTYPES, HAS_EXTENDED
@@ -64,7 +66,7 @@ def weighted_outputs(case, call, args):
     return [np.real(np.conj(g) * output.exact) for output, g in pairs if g is not None]
 
 
-def slope_along(case, call, directions):
+def derivative_along(case, call, directions):
     def shifted(step):
         stream = iter(range(len(leaves(call.args))))
 
@@ -97,7 +99,7 @@ def test_the_reference_agrees_with_central_differences(name):
             direction = np.where(answer.free, 0, noise(rng, answer.exact))
             terms = np.where(answer.free, 0, np.real(np.conj(answer.exact) * direction))
             allowed = TOLERANCE * (np.sum(np.abs(terms)) + 1e-3)
-            numerical = slope_along(case, call, {position: direction})
+            numerical = derivative_along(case, call, {position: direction})
             assert abs(np.sum(terms) - numerical) <= allowed, (case.id, position)
             checked += np.count_nonzero(direction)
     assert checked
@@ -112,11 +114,11 @@ def judged(case_id, backward):
 
 
 @pytest.mark.parametrize(
-    ("slope", "failures"), [(0, []), (0.3, []), (1, []), (1.01, ["value"]), (-0.01, ["value"])]
+    ("derivative", "failures"), [(0, []), (0.3, []), (1, []), (1.01, ["value"]), (-0.01, ["value"])]
 )
-def test_at_a_kink_any_subgradient_is_accepted_and_nothing_else(slope, failures):
+def test_at_a_kink_any_subgradient_is_accepted_and_nothing_else(derivative, failures):
     case = "relu/gradient/float32/values=ties,shape=odd,layout=contiguous,wrt=all"
-    assert judged(case, lambda x, g: [g * np.where(x == 0, slope, x > 0)]) == failures
+    assert judged(case, lambda x, g: [g * np.where(x == 0, derivative, x > 0)]) == failures
 
 
 @pytest.mark.parametrize(
@@ -157,3 +159,19 @@ def test_the_gradient_of_dropout_is_masked_and_scaled(kept, scale, failures):
         f"dropout/gradient/float32/{classes}", lambda x, g: [g * scale * (draw(g.shape) < kept)]
     )
     assert found == failures
+
+
+def test_each_of_numpys_real_functions_has_its_derivative():
+    functions = [x for x in vars(np).values() if isinstance(x, np.ufunc) and not x.signature]
+    real = {x for x in functions if {"d->d", "dd->d"} & {*x.types}}
+    lacking = {x.__name__ for x in real - DERIVATIVES.keys()}
+    assert lacking == {"conjugate", "floor_divide", "nextafter", "spacing"}
+    arithmetic, step = Arithmetic(DTYPES["float64"], np.sqrt), np.longdouble(2) ** -20
+    for function, derivative in DERIVATIVES.items():
+        point = np.longdouble([1.3 if function is np.acosh else 0.7, 0.3])[: function.nin]
+        found = derivative(*map(arithmetic.exact, point))
+        for place, each in enumerate(found if isinstance(found, tuple) else [found]):
+            each = each.top / each.bottom if isinstance(each, Ratio) else each
+            shift = step * (np.arange(function.nin) == place)
+            wanted = (function(*point + shift) - function(*point - shift)) / (2 * step)
+            assert float(getattr(each, "value", each)) == pytest.approx(wanted, abs=1e-8), function

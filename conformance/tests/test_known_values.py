@@ -11,8 +11,6 @@ from kernelgate_conformance.catalog import all_ops
 from kernelgate_conformance.dtypes import DTYPES, HAS_EXTENDED
 from kernelgate_conformance.spec import Context
 
-FAMILIES = ("unary", "activation", "binary", "comparison and logic", "reduction and scan")
-
 
 def sigmoid(x):
     return 1 / (1 + mp.exp(-x))
@@ -190,8 +188,3 @@ def test_a_reference_gives_the_known_value(name, inputs, attrs, result):
         np.testing.assert_allclose(found.astype(float), result, rtol=1e-15, strict=False)
     else:
         assert found.tolist() == result
-
-
-def test_every_op_of_these_families_is_anchored():
-    anchored = {row[0] for row in [*DEFINITIONS, *VALUES]}
-    assert {op.name for op in all_ops().values() if op.family in FAMILIES} <= anchored

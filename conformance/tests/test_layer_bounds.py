@@ -82,7 +82,7 @@ def by_inverse(a, b):
 FINITE = ["ordinary", "offset", "positive", "integers"]
 MATRICES = {"shape": ["odd", "square", "deep", "tiles"], "values": FINITE}
 ROWS = {"shape": ["odd", "blocks", "two-axes"]}
-STORIES = {
+SCENARIOS = {
     "half accumulator": (
         *("matmul", running_sum(np.float32), running_sum(np.float16)),
         {"dtype": "float16", **MATRICES},
@@ -111,9 +111,9 @@ STORIES = {
 }
 
 
-@pytest.mark.parametrize("story", STORIES)
-def test_a_bound_separates_right_from_wrong(story):
-    name, right, wrong, classes = STORIES[story]
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_bound_separates_right_from_wrong(scenario):
+    name, right, wrong, classes = SCENARIOS[scenario]
     assert all(accepted(name, right, **classes))
     assert not all(accepted(name, wrong, **classes))
 

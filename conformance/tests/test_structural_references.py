@@ -6,7 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from kernelgate_conformance.answers import Holds, Near, Refused
+from kernelgate_conformance.answers import Holds, MustRaise, Near
 from kernelgate_conformance.catalog import all_ops, find_op
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.judging.bounds import compare
@@ -146,7 +146,7 @@ def test_a_contested_place_holds_one_of_its_updates(kept, right):
 def test_a_backend_without_negative_indices_must_refuse_them():
     declared = {"no_negative_indices": True}
     assert answers("gather", [V, A([-1])], "float64", declared, axis=0) == [
-        Refused("negative-index")
+        MustRaise("negative-index")
     ]
 
 

@@ -11,7 +11,7 @@ from kernelgate_conformance.answers import Near, Shaped
 from kernelgate_conformance.device.messages import Response
 from kernelgate_conformance.dtypes import DTYPES, DType
 from kernelgate_conformance.judge import Failure, Trial
-from kernelgate_conformance.judging.bounds import allowance
+from kernelgate_conformance.judging.bounds import allowed_error
 from tools.audit import recompute
 
 CONFIRMED = "the kernel is wrong"
@@ -62,7 +62,7 @@ def examine(trial: Trial, response: Response, failure: Failure) -> Verdict:
                 low, high = recompute.slopes(*question)
             else:
                 low = high = _wrapped(recompute.value(*question), dtype)
-            allowed = allowance(near, dtype, trial.relaxations)[0] if dtype.is_inexact else 0
+            allowed = allowed_error(near, dtype, trial.relaxations)[0] if dtype.is_inexact else 0
             allowed = recompute.number(np.broadcast_to(allowed, tensor.data.shape)[index])
             allowed = mp.mpf(allowed if mp.isfinite(allowed) else 0)
             # At a kink the bound reaches from the middle to both sides, as the interval does.

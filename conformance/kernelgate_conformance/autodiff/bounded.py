@@ -136,7 +136,7 @@ class Bounded(NDArrayOperatorsMixin):
 
 @dataclass
 class Ratio:
-    """A slope by which a kernel may multiply first or divide first, which underflow unalike."""
+    """A derivative by which a kernel may multiply or divide first, which underflow unalike."""
 
     top: Any
     bottom: Any
@@ -193,7 +193,7 @@ def choose(condition: Any, a: Any, b: Any) -> Bounded:
 
 
 def piecewise(x: Bounded, at: Any, below: Any, above: Any) -> Bounded:
-    """A slope that jumps at a kink, where anything between its two sides is a subgradient."""
+    """A derivative that jumps at a kink, where anything between its two sides is a subgradient."""
     arithmetic = x.arithmetic
     at, below, above = map(arithmetic.constant, (at, below, above))
     sided = choose(x.value > at.value, above, below)

@@ -30,13 +30,15 @@ def _axes(x: Any, axis: Any) -> tuple[int, ...]:
     return tuple(int(each) % x.ndim for each in np.atleast_1d(axis))
 
 
-def _reduction(x: Any, axis: Any, keepdims: bool, kept: Bounded, slope: Callable[[], Any]) -> Any:
-    """`kept` is the result with its reduced axes left in, and `slope` has the shape of `x`."""
+def _reduction(
+    x: Any, axis: Any, keepdims: bool, kept: Bounded, derivative: Callable[[], Any]
+) -> Any:
+    """`kept` is the result with its reduced axes left in, and `derivative` has the shape of `x`."""
     shape = x.shape
 
     def pull(cotangent: Bounded) -> Any:
         spread = cotangent.moved(lambda g: np.broadcast_to(np.reshape(g, kept.shape), shape))
-        return spread if (factor := slope()) is None else spread * factor
+        return spread if (factor := derivative()) is None else spread * factor
 
     axes = _axes(x, axis)
     return Traced(kept if keepdims else kept.moved(lambda y: np.squeeze(y, axes)), [(x, pull)])
@@ -58,7 +60,7 @@ def _extreme(sign: int, x: Any, axis: Any = None, keepdims: bool = False, **init
     reach = np.where(wins, number.error, number.error - size(number.value - best))
     kept = Bounded(best, np.fmax.reduce(reach, axes, keepdims=True, initial=0), number.arithmetic)
 
-    def slope() -> Any:
+    def derivative() -> Any:
         rivals = wins | (reach + kept.error >= 0)
         share = wins / np.maximum(np.sum(wins, axes, keepdims=True), 1).astype(best.dtype)
         tied = rivals & (np.sum(rivals, axes, keepdims=True) > 1)
@@ -66,7 +68,7 @@ def _extreme(sign: int, x: Any, axis: Any = None, keepdims: bool = False, **init
             return Bounded(np.where(tied, 0.5, share), tied * 0.5, number.arithmetic)
         return number.arithmetic.constant(share)
 
-    return _reduction(x, axis, keepdims, kept, slope)
+    return _reduction(x, axis, keepdims, kept, derivative)
 
 
 def _prod(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
@@ -86,15 +88,15 @@ def _prod(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
         error = np.where(reach < -dtype.min_exponent, relative * size(product), np.inf)
         return arithmetic.rounded(product, error, 8 if dtype.is_complex else 3, correctly=False)
 
-    def slope() -> Any:
+    def derivative() -> Any:
         others = np.prod(factors, axes, keepdims=True) / factors
         return bounded(np.where(total(zero) > zero, 0, others))
 
-    return _reduction(x, axis, keepdims, bounded(np.prod(value, axes, keepdims=True)), slope)
+    return _reduction(x, axis, keepdims, bounded(np.prod(value, axes, keepdims=True)), derivative)
 
 
 def logsumexp(x: Any, axis: Any, keepdims: bool = True, running: bool = False) -> Any:
-    """Its slope, exp(x - result), reads the rounded result, which a scan rounds at every step."""
+    """Its derivative, exp(x - result), reads the result, which a scan rounds at every step."""
     number, axes = x.number, _axes(x, axis)
     top = np.max(number.value, axes, keepdims=True, initial=-np.inf)
     shift = number.arithmetic.exact(np.where(np.isfinite(top), top, 0))
@@ -241,9 +243,9 @@ def _reduce_at(reduce: Any, identity: float, target: Any, places: Any, terms: An
     target[hit] = reduce(np.concatenate([target[hit, None], padded[table]], 1), 1)
 
 
-def _part(take: Any, slope: complex, x: Any) -> Any:
+def _part(take: Any, derivative: complex, x: Any) -> Any:
     number = Bounded(take(x.number.value), x.number.error, x.number.arithmetic)
-    return pointwise(number, [x], lambda: slope)
+    return pointwise(number, [x], lambda: derivative)
 
 
 def _astype(x: Any, dtype: Any, **_: Any) -> Any:

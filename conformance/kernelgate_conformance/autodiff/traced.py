@@ -86,19 +86,19 @@ def numbers(*operands: Any) -> list[Any]:
     return [x.number if isinstance(x, Traced) else arithmetic.constant(x) for x in operands]
 
 
-def pointwise(result: Bounded, operands: Sequence[Any], slopes: Callable[[], Any]) -> Traced:
-    """An elementwise result. `slopes` gives one for each operand, and runs only if needed."""
-    slopes, shapes = cache(slopes), [np.shape(plain(each)) for each in operands]
+def pointwise(result: Bounded, operands: Sequence[Any], derivatives: Callable[[], Any]) -> Traced:
+    """An elementwise result. `derivatives` gives one for each operand, and runs only if needed."""
+    derivatives, shapes = cache(derivatives), [np.shape(plain(each)) for each in operands]
 
     def pull(position: int, cotangent: Bounded) -> Bounded:
-        slope = slopes()[position] if isinstance(slopes(), tuple) else slopes()
-        if isinstance(slope, Ratio):
-            return reduced(slope.times(cotangent), shapes[position])
-        if isinstance(slope, int) and abs(slope) == 1:
-            return reduced(cotangent if slope == 1 else -cotangent, shapes[position])
-        # A slope of zero does not mend a pole further on, as in the square root of a square.
+        derivative = derivatives()[position] if isinstance(derivatives(), tuple) else derivatives()
+        if isinstance(derivative, Ratio):
+            return reduced(derivative.times(cotangent), shapes[position])
+        if isinstance(derivative, int) and abs(derivative) == 1:
+            return reduced(cotangent if derivative == 1 else -cotangent, shapes[position])
+        # A derivative of zero does not mend a pole further on, as in the square root of a square.
         pole = np.where(np.isfinite(cotangent.value + cotangent.error), 0, np.inf)
-        return reduced((cotangent * slope).loosened(pole), shapes[position])
+        return reduced((cotangent * derivative).loosened(pole), shapes[position])
 
     return Traced(result, [(each, partial(pull, i)) for i, each in enumerate(operands)])
 

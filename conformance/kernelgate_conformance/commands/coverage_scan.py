@@ -28,7 +28,7 @@ def from_runs(variants: Sequence[str], **options: Any) -> list[Coverage]:
     names: Sequence[str | None] = split_names(variants) or [None]
     for name in names:  # a misspelt last variant is refused before the first one's run
         find_backend(options["backend"], options["python"], name)
-    return [_survey(Options(variant=name, **options)) for name in names]
+    return [_scan(Options(variant=name, **options)) for name in names]
 
 
 def from_reports(paths: Sequence[Path], backend: str | None, python: str | None) -> list[Coverage]:
@@ -71,7 +71,7 @@ def _shard_count(report: Report) -> str:
     return (report.shard or "1/1").partition("/")[2]
 
 
-def _survey(options: Options) -> Coverage:
+def _scan(options: Options) -> Coverage:
     backend = find_backend(options.backend, options.python, options.variant)
     plan = make_plan(options, backend)
     plan.selection.units()  # a misspelt op is refused before the framework is loaded

@@ -11,7 +11,7 @@ from kernelgate_conformance.cases import Case
 from kernelgate_conformance.commands.conform import Options, make_plan
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.running.results import case_result
-from kernelgate_conformance.running.unit_runner import Worker
+from kernelgate_conformance.running.unit_runner import UnitRunner
 
 
 class Suite:
@@ -27,7 +27,7 @@ class Suite:
             self.plan.selection.units()
         except SuiteError as error:
             raise pytest.UsageError(str(error)) from error
-        self.worker: Worker | None = None
+        self.unit_runner: UnitRunner | None = None
 
     # Outermost, so that the cases are there before -k and --lf choose among them.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -42,14 +42,14 @@ class Suite:
         return (yield)
 
     def pytest_unconfigure(self) -> None:
-        if self.worker:
-            with closing(self.worker):
-                self.worker = None
+        if self.unit_runner:
+            with closing(self.unit_runner):
+                self.unit_runner = None
 
     def run(self, case: Case) -> None:
         try:
-            self.worker = self.worker or Worker(self.plan)
-            (result,) = self.worker.run_cases([case])
+            self.unit_runner = self.unit_runner or UnitRunner(self.plan)
+            (result,) = self.unit_runner.run_cases([case])
         except SuiteError as error:
             pytest.exit(str(error), returncode=pytest.ExitCode.INTERRUPTED)
         found = case_result(result, self.plan.backend, self.plan.profile)

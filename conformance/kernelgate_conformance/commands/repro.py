@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.answers import Holds, Near, Refused, Shaped
+from kernelgate_conformance.answers import Holds, MustRaise, Near, Shaped
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device import verify
 from kernelgate_conformance.device.bundle import Bundle
@@ -15,7 +15,7 @@ from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.judge import Failure, Trial
 from kernelgate_conformance.judging import bounds
 from kernelgate_conformance.judging.shrink import shrink
-from kernelgate_conformance.running.batch_runner import Examiner
+from kernelgate_conformance.running.batch_runner import BatchRunner
 from kernelgate_conformance.session import Session
 
 _MUST_RAISE = """\
@@ -30,7 +30,7 @@ return "got a result, wanted an error"
 
 def write_script(case: Case, session: Session, profile: str | None = None) -> str:
     """Runs the case first, and if it fails, writes the smallest call that fails likewise."""
-    trial, backend = Examiner(session, profile).requested(case), session.backend
+    trial, backend = BatchRunner(session, profile).requested(case), session.backend
     (response,) = session.run([trial.request])
     outcome = trial.judge(response)
     if outcome.status == "unsupported":
@@ -85,7 +85,7 @@ def _is_plain(trial: Trial, failure: Failure | None) -> bool:
 
 
 def _checks(trial: Trial, bundle: Bundle) -> str:
-    if any(isinstance(each, Refused) for each in trial.answers):
+    if any(isinstance(each, MustRaise) for each in trial.answers):
         return _MUST_RAISE
     outputs = [each for each in trial.answers if isinstance(each, Near | Shaped)]
     with np.errstate(all="ignore"):
@@ -117,7 +117,7 @@ def _wanted(trial: Trial, want: Near | Shaped, number: int) -> dict[str, Any]:
     if not dtype.is_inexact:
         return found
     double = complex if dtype.is_complex else float
-    allowed, ulp = bounds.allowance(want, dtype, trial.relaxations)
+    allowed, ulp = bounds.allowed_error(want, dtype, trial.relaxations)
     found["exact"] = exact.astype(double)
     if want.also:
         found["also"] = [other.astype(double) for other in found["also"]]

@@ -88,7 +88,7 @@ class Executor:
     def _note_success(self, request: Request) -> None:
         """Keeps the op's smallest call that has elements, as the cheapest test of the device."""
         size = sum(x.data.size for x in request.args if isinstance(x, Tensor)) or math.inf
-        if request.padding or request.patience > 1:
+        if request.padding or request.timeout_factor > 1:
             self._probe = None
         elif self._probe is None or self._probe.op != request.op or size < self._probe_size:
             self._probe, self._probe_size = request, size

@@ -40,7 +40,7 @@ class Request:
     mutates: bool = False
     twice: bool = True
     #: Multiplies the time limit.
-    patience: float = 1.0
+    timeout_factor: float = 1.0
     #: Zeros to put before each input, all vectors, and to cut from the outputs.
     padding: int = 0
     #: A dotted name to call, for an op that the backend's tables do not list.

@@ -39,7 +39,9 @@ def _everywhere(mask: Any) -> bool:
     return bool(np.count_nonzero(mask) == mask.size)
 
 
-def allowance(near: Near, dtype: DType, relaxations: Collection[str] = ()) -> tuple[Array, Array]:
+def allowed_error(
+    near: Near, dtype: DType, relaxations: Collection[str] = ()
+) -> tuple[Array, Array]:
     """The absolute error allowed to each element, and the ulp there."""
     exact, inner = np.asarray(near.exact), dtype.accumulator
     # Half of float64's least gap needs the wider type.
@@ -130,7 +132,7 @@ def _compare(got: Array, near: Near, dtype: DType, relaxations: Collection[str])
         )
         return Comparison(exact, real.ok & imag.ok, np.fmax(real.error, imag.error), real.allowed)
     if dtype.is_complex:
-        allowed, ulp = allowance(near, dtype, relaxations)
+        allowed, ulp = allowed_error(near, dtype, relaxations)
         distance = np.abs(got - exact)
         error = np.where(np.isnan(distance), np.inf, distance / ulp)
         return Comparison(exact, np.asarray(distance <= allowed + ulp / 2), error, allowed / ulp)
@@ -140,7 +142,7 @@ def _compare(got: Array, near: Near, dtype: DType, relaxations: Collection[str])
 def _real(
     got: Array, exact: Array, near: Near, dtype: DType, relaxations: Collection[str]
 ) -> Comparison:
-    allowed, ulp = allowance(near, dtype, relaxations)
+    allowed, ulp = allowed_error(near, dtype, relaxations)
     got = got.astype(exact.dtype)
     distance = np.abs(got - exact)
     finite = np.isfinite(distance)

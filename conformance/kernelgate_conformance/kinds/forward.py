@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from kernelgate_conformance.answers import Answer, Refused
+from kernelgate_conformance.answers import Answer, MustRaise
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.inputs.grid import Grid, Labels
@@ -38,7 +38,7 @@ class Forward(Kind):
 
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
         if "refuse" in case.classes:
-            return [Refused(case.classes["refuse"])]
+            return [MustRaise(case.classes["refuse"])]
         if "numbers" in case.classes:
             return _numbers.answers(case.op, call, case.context(conventions))
         return super().answers(case, call, conventions)

@@ -19,7 +19,7 @@ class Fusion(Kind):
 
     name = "fusion"
     twice = False
-    patience = 10.0
+    timeout_factor = 10.0
 
     def grids(self, op: Op) -> Sequence[Grid]:
         return op.grids if op.only_kind == self.name else ()

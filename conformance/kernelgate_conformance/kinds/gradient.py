@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.answers import Answer, Near, Refused, Shaped
+from kernelgate_conformance.answers import Answer, MustRaise, Near, Shaped
 from kernelgate_conformance.autodiff.gradients import differentiable_inputs, gradient_answers
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.device.messages import Tensor
@@ -113,7 +113,7 @@ class Gradients(Kind):
             (cotangent,) = call.options["cotangents"]
             return case.op.answers(replace(call, inputs={"x": cotangent}), context)
         forward = case.op.answers(call, context) if conventions else []
-        refusals: list[Answer] = [each for each in forward if isinstance(each, Refused)]
+        refusals: list[Answer] = [each for each in forward if isinstance(each, MustRaise)]
         return refusals or gradient_answers(case.op, call, context)
 
 

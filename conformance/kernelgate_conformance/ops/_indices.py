@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.answers import Refused
+from kernelgate_conformance.answers import MustRaise
 from kernelgate_conformance.device.messages import Array, Tensor
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
@@ -63,10 +63,10 @@ def mask(d: Draw, size: Sequence[int]) -> Tensor:
     return d.wrap(chosen.reshape(size), "bool")
 
 
-def refused_negatives(index: Any, case: Context) -> Refused | None:
+def refused_negatives(index: Any, case: Context) -> MustRaise | None:
     """A backend whose op takes no negative indices says so, and must then refuse them."""
     if case.conventions.get("no_negative_indices") and (index < 0).any():
-        return Refused("negative-index")
+        return MustRaise("negative-index")
     return None
 
 

@@ -148,7 +148,7 @@ def _hardswish_derivative(x: Any) -> Any:
 
 def _softplus_with(x: Any, beta: float, threshold: float) -> Near:
     near = _near(np.where(x * beta > threshold, x, _softplus(x * beta) / beta), 8, tiny=1 / beta)
-    if math.frexp(beta)[0] != 0.5:  # then x * beta is rounded, and the slope magnifies that
+    if math.frexp(beta)[0] != 0.5:  # then x * beta is rounded, and the derivative magnifies that
         near.magnitude = x * _sigmoid(x * beta) / 2
     return near
 

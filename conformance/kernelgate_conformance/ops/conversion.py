@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.answers import Near, Refused
+from kernelgate_conformance.answers import MustRaise, Near
 from kernelgate_conformance.autodiff.derivatives import clipped
 from kernelgate_conformance.device.messages import DTypeName
 from kernelgate_conformance.dtypes import BOOL, DTYPES, FLOATS, REALS
@@ -60,10 +60,10 @@ def _whole_for_integers(row: dict[str, Any]) -> bool:
     return row["dtype"] in FLOATS or all(row[name] % 1 == 0 for name in ("scale", "bias"))
 
 
-def _clip(x: Any, min: Any, max: Any, case: Context) -> Near | Refused:
+def _clip(x: Any, min: Any, max: Any, case: Context) -> Near | MustRaise:
     """The upper bound wins where they cross, unless the backend says that it refuses that."""
     if case.conventions.get("ordered_bounds") and case.classes.get("bounds") == "crossed":
-        return Refused("crossed-bounds")
+        return MustRaise("crossed-bounds")
     raised = x if min is None else np.maximum(x, min)
     return Near(raised if max is None else np.minimum(raised, max), signed_zero=False)
 

@@ -122,8 +122,10 @@ def _interpolate(
         reach = reach + (np.abs(place) + 1).reshape(trailing)
     largest, span = _extent(x)
     # A cubic is up to twice as steep as a line, and the terms of its weights add up to 24.
-    slope, roundings = (2, 24) if mode == "cubic" else (1, 3)
-    magnitude = _COORDINATE_ROUNDINGS * reach * slope * span + len(lengths) * roundings * largest
+    steepness, roundings = (2, 24) if mode == "cubic" else (1, 3)
+    magnitude = (
+        _COORDINATE_ROUNDINGS * reach * steepness * span + len(lengths) * roundings * largest
+    )
     # Each axis may be a pass of its own, with its weights and its result in the output's dtype.
     # A weight made as 1 - t is then off by a quarter of an epsilon, however small it is.
     stored = len(lengths) * (weighed + case.dtype.smallest_normal)
@@ -195,8 +197,8 @@ def _grid_sample(
     if mode == "nearest":
         return Near(exact, free=undecided[:, None], signed_zero=False)
     largest, span = _extent(x)
-    slope = span + largest * (padding_mode == "zeros")
-    magnitude = reach[:, None] * slope + 3 * len(lengths) * largest
+    steepness = span + largest * (padding_mode == "zeros")
+    magnitude = reach[:, None] * steepness + 3 * len(lengths) * largest
     return Near(exact, magnitude=magnitude, stored=len(lengths) * largest)
 
 

@@ -35,8 +35,8 @@ class Cause:
         words = [",".join(dict.fromkeys(case.dtype for case in self.cases))]
         for axis in rows[0]:
             labels = list(dict.fromkeys(row.get(axis, "") for row in rows))
-            telling = "" not in labels and {*labels} != {"true", "false"}
-            if telling and len(labels) <= min(3, max(1, len(rows) // 3)):
+            informative = "" not in labels and {*labels} != {"true", "false"}
+            if informative and len(labels) <= min(3, max(1, len(rows) // 3)):
                 words.append(f"{axis}={'|'.join(labels)}")
         return " ".join(words)
 

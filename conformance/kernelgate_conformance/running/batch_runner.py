@@ -14,7 +14,7 @@ from kernelgate_conformance.device.messages import Declaration, Response
 from kernelgate_conformance.judge import Failure, Outcome, Trial
 from kernelgate_conformance.judging.bounds import RELAXATIONS
 from kernelgate_conformance.running.cache import Cache
-from kernelgate_conformance.running.result_cache import Memory
+from kernelgate_conformance.running.result_cache import ResultCache
 from kernelgate_conformance.session import Encoded, Session
 
 _BATCH_BYTES = 4 << 20
@@ -25,7 +25,7 @@ Judged = Iterator[tuple[Case, Outcome]]
 
 class _Pending(NamedTuple):
     case: Case
-    memory: Memory
+    cached: ResultCache
     request: Encoded
     #: None where the request came from the cache.
     trial: Trial | None
@@ -37,7 +37,7 @@ def relaxations_for(profile: str | None, declaration: Declaration) -> tuple[str,
     return RELAXATIONS if profile == "relaxed" else ()
 
 
-class Examiner:
+class BatchRunner:
     def __init__(self, session: Session, profile: str | None, cache: Cache | None = None) -> None:
         self.session, self.profile, self.cache = session, profile, cache
 
@@ -55,18 +55,18 @@ class Examiner:
         """The cases are all of one op and kind. Those of one dtype share a cache entry."""
         # A third party's reference may use any code at all, so no key could stand for it.
         cache = self.cache if cases and is_built_in(cases[0].op) else None
-        declaration, memories = self.session.declaration, []
+        declaration, caches = self.session.declaration, []
         batch: list[_Pending] = []
         size = 0
         for _, grouped in itertools.groupby(cases, lambda case: case.dtype):
             group = list(grouped)
-            memories.append(Memory(cache, group, self._rules if cache else ""))
+            caches.append(ResultCache(cache, group, self._rules if cache else ""))
             for case in group:
                 if outcome := _without_running(case, declaration):
                     yield case, outcome
                     continue
                 try:
-                    batch.append(self._prepared(case, memories[-1]))
+                    batch.append(self._prepared(case, caches[-1]))
                 except Exception:
                     yield case, _internal_error()
                     continue
@@ -75,8 +75,8 @@ class Examiner:
                     yield from self._judged_batch(batch)
                     batch, size = [], 0
         yield from self._judged_batch(batch)
-        for memory in memories:
-            memory.save()
+        for cached in caches:
+            cached.save()
 
     @cached_property
     def _rules(self) -> str:
@@ -84,23 +84,23 @@ class Examiner:
         facts = (backend.device, backend.variant_name, self.profile, declaration)
         return hashlib.sha256(pickle.dumps(facts)).hexdigest()
 
-    def _prepared(self, case: Case, memory: Memory) -> _Pending:
-        if request := memory.request(case):
-            return _Pending(case, memory, request, None)
+    def _prepared(self, case: Case, cached: ResultCache) -> _Pending:
+        if request := cached.request(case):
+            return _Pending(case, cached, request, None)
         trial = self.requested(case)
-        return _Pending(case, memory, memory.keep_request(case, trial.request), trial)
+        return _Pending(case, cached, cached.keep_request(case, trial.request), trial)
 
     def _judged_batch(self, batch: list[_Pending]) -> Judged:
         answers = self.session.exchange([each.request for each in batch])
         batch.reverse()
         for response in answers:
             # Taken off the list, so that a trial's reference is freed once it has been used.
-            case, memory, _, trial = batch.pop()
+            case, cached, _, trial = batch.pop()
             if response is None:
-                yield case, memory.outcome(case)
+                yield case, cached.outcome(case)
                 continue
             outcome = _judge(trial or self.trial(case), response)
-            memory.keep_outcome(case, response, outcome)
+            cached.keep_outcome(case, response, outcome)
             yield case, outcome
 
 

@@ -18,11 +18,11 @@ from kernelgate_conformance.running.cache import Cache
 from kernelgate_conformance.selection import Selection, Unit
 from kernelgate_conformance.session import Encoded
 
-#: Each case's request as it goes to the device, and its patience.
+#: Each case's request as it goes to the device, and the factor on its time limit.
 Frames = dict[str, tuple[bytes | memoryview, float]]
 
 
-class Memory:
+class ResultCache:
     """Without a cache, it knows nothing and keeps nothing."""
 
     def __init__(self, cache: Cache | None, cases: Sequence[Case], rules: str) -> None:
@@ -48,7 +48,7 @@ class Memory:
     def keep_request(self, case: Case, request: Request) -> Encoded:
         encoded = Encoded.of(request)
         if self._cache:
-            self._frames[case.id] = encoded.frame, encoded.patience
+            self._frames[case.id] = encoded.frame, encoded.timeout_factor
             self._changed.add("requests")
         return self.request(case) or encoded
 
@@ -86,7 +86,9 @@ def candidates(cache: Cache | None, selection: Selection, unit: Unit) -> list[Ca
 
 
 def _packed(frames: Frames) -> list[bytes | memoryview]:
-    rows = [(case_id, len(frame), patience) for case_id, (frame, patience) in frames.items()]
+    rows = [
+        (case_id, len(frame), timeout_factor) for case_id, (frame, timeout_factor) in frames.items()
+    ]
     index = json.dumps(rows).encode()
     return [HEADER.pack(len(index)), index, *(frame for frame, _ in frames.values())]
 
@@ -94,7 +96,7 @@ def _packed(frames: Frames) -> list[bytes | memoryview]:
 def _unpacked(data: memoryview) -> Frames:
     start = HEADER.size + HEADER.unpack_from(data)[0]
     frames: Frames = {}
-    for case_id, size, patience in json.loads(bytes(data[HEADER.size : start])):
-        frames[case_id] = data[start : start + size], patience
+    for case_id, size, timeout_factor in json.loads(bytes(data[HEADER.size : start])):
+        frames[case_id] = data[start : start + size], timeout_factor
         start += size
     return frames

@@ -17,7 +17,7 @@ from kernelgate_conformance.expectations.apply import find_unexpected_passes
 from kernelgate_conformance.report import Report
 from kernelgate_conformance.running.batch_runner import relaxations_for
 from kernelgate_conformance.running.results import Result, case_result, op_summaries
-from kernelgate_conformance.running.unit_runner import Plan, UnitResults, Worker
+from kernelgate_conformance.running.unit_runner import Plan, UnitResults, UnitRunner
 from kernelgate_conformance.selection import Unit
 from kernelgate_conformance.session import Session
 
@@ -77,20 +77,20 @@ def run(
 def _in_turn(
     plan: Plan, units: Sequence[Unit], session: Session | None
 ) -> Iterator[tuple[Unit, UnitResults]]:
-    with closing(Worker(plan, session)) as worker:
+    with closing(UnitRunner(plan, session)) as unit_runner:
         for unit in units:
-            yield unit, worker.run_unit(unit)
+            yield unit, unit_runner.run_unit(unit)
 
 
-_worker: Worker | None = None
+_unit_runner: UnitRunner | None = None
 
 
 def _start_worker(plan: Plan) -> None:
-    global _worker
-    worker = _worker = Worker(plan)
+    global _unit_runner
+    unit_runner = _unit_runner = UnitRunner(plan)
 
     def stop(*_: object) -> None:
-        worker.close()
+        unit_runner.close()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -98,8 +98,8 @@ def _start_worker(plan: Plan) -> None:
 
 
 def _run_unit(unit: Unit) -> UnitResults:
-    assert _worker is not None
-    return _worker.run_unit(unit)
+    assert _unit_runner is not None
+    return _unit_runner.run_unit(unit)
 
 
 def _in_parallel(

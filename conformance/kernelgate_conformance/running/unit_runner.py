@@ -13,7 +13,7 @@ from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.judge import Failure, Outcome, Trial
 from kernelgate_conformance.judging.shrink import shrink
 from kernelgate_conformance.running import result_cache
-from kernelgate_conformance.running.batch_runner import Examiner
+from kernelgate_conformance.running.batch_runner import BatchRunner
 from kernelgate_conformance.running.cache import Cache
 from kernelgate_conformance.running.results import Result
 from kernelgate_conformance.selection import Selection, Unit
@@ -47,13 +47,13 @@ class UnitResults:
     seconds: float
 
 
-class Worker:
+class UnitRunner:
     def __init__(self, plan: Plan, session: Session | None = None) -> None:
         keep_freed_memory()
         self.plan = plan
         self.session = session or Session(plan.backend, plan.timeout)
         self.second = plan.against and Session(plan.against, plan.timeout)
-        self._examiner = Examiner(self.session, plan.profile, plan.cache)
+        self._batches = BatchRunner(self.session, plan.profile, plan.cache)
 
     def close(self) -> None:
         self.session.close()
@@ -87,7 +87,7 @@ class Worker:
             if (reason := reason_to_skip([entries[n] for n in matched[case.id]], self.plan.layers))
         }
         hangs = 0
-        for case, outcome in self._examiner.judged([c for c in cases if c.id not in outcomes]):
+        for case, outcome in self._batches.judged([c for c in cases if c.id not in outcomes]):
             outcomes[case.id] = outcome
             hangs += outcome.status == "timeout"
             if hangs == _MOST_HANGS:
@@ -111,7 +111,7 @@ class Worker:
             failure, notes = result.unexcused[0], result.outcome.notes
             if failure.kind not in explained:
                 explained.add(failure.kind)
-                trial = self._examiner.requested(case)
+                trial = self._batches.requested(case)
                 if failure.kind != "crash":
                     notes["smallest"] = shrink(trial, failure, self.session.run)[1].reason
                 elif not self._crashes_again(trial):
@@ -125,7 +125,7 @@ class Worker:
         return response.status == "crashed"
 
     def _second_opinion(self, case: Case, failure: Failure, second: Session) -> str:
-        ((_, outcome),) = Examiner(second, self.plan.profile).judged([case])
+        ((_, outcome),) = BatchRunner(second, self.plan.profile).judged([case])
         name = second.backend.name
         if outcome.status == "passed":
             return f"only this device: {name} passes"

@@ -35,7 +35,7 @@ expectations:
     failure: special
     sometimes: true
     reason: >-
-      The slope of 0.0 ** 0.0 is NaN, though x ** 0 is constant.
+      The derivative of 0.0 ** 0.0 is NaN, though x ** 0 is constant.
   - op: [cosh, sinh]
     kind: gradient
     dtype: [float32, float64]
@@ -91,7 +91,7 @@ expectations:
     dtype: [complex64, complex128]
     failure: value
     reason: >-
-      The slope is 1 / sqrt(x^2 - 1), which has the wrong sign for a negative real part.
+      The derivative is 1 / sqrt(x^2 - 1), which has the wrong sign for a negative real part.
   - op: digamma
     kind: gradient
     classes: {values: large}

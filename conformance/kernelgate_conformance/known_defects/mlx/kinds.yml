@@ -5,14 +5,14 @@ expectations:
     classes: {values: ties}
     failure: value
     reason: >-
-      The slope at 0 is 0, though the function is smooth there with a slope of 1.
+      The derivative at 0 is 0, though the function is smooth there with a slope of 1.
   - op: prelu
     kind: gradient
     classes: {values: ties}
     failure: value
     sometimes: true
     reason: >-
-      The slope at 0 is 1 + weight, which is no subgradient.
+      The derivative at 0 is 1 + weight, which is no subgradient.
   - op: [elu, selu]
     kind: gradient
     classes: {values: [large, offset]}
@@ -58,7 +58,7 @@ expectations:
     failure: special
     sometimes: true
     reason: >-
-      The slope of 0 ** 0 is NaN, though x ** 0 is constant.
+      The derivative of 0 ** 0 is NaN, though x ** 0 is constant.
   - op: [conv1d, conv2d, conv2d_transpose]
     kind: gradient
     dtype: float64
@@ -83,7 +83,7 @@ expectations:
     classes: {is_huber: 'true'}
     failure: value
     reason: >-
-      The Huber loss's slope adds and subtracts delta, so a small error gets a gradient of 0.
+      The Huber loss's derivative adds and subtracts delta, so a small error gets a gradient of 0.
   - op: cumprod
     kind: gradient
     dtype: complex64

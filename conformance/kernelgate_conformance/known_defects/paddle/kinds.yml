@@ -414,7 +414,7 @@ expectations:
     failure: value
     sometimes: true
     reason: >-
-      Inherits the absolute error of the forward kernel, which the slope magnifies near 1.
+      Inherits the absolute error of the forward kernel, which the derivative magnifies near 1.
   - op: kthvalue
     kind: gradient
     dtype: [float32, float64]
@@ -486,7 +486,7 @@ expectations:
     failure: special
     sometimes: true
     reason: >-
-      The backward rule gives 0 ** 0 a slope of NaN, though x ** 0 is constant.
+      The backward rule gives 0 ** 0 a derivative of NaN, though x ** 0 is constant.
   - op: dropout
     kind: gradient
     dtype: float64

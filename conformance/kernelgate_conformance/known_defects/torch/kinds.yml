@@ -5,7 +5,7 @@ expectations:
     dtype: float64
     failure: value
     reason: >-
-      The slope 1/6 is a float32, so a float64 gradient has seven digits.
+      The derivative 1/6 is a float32, so a float64 gradient has seven digits.
   - op: digamma
     kind: [gradient, composite]
     dtype: float64
@@ -19,7 +19,7 @@ expectations:
     failure: special
     sometimes: true
     reason: >-
-      Inherits the early overflow of the forward kernels: the slope of cosh(89) is inf.
+      Inherits the early overflow of the forward kernels: the derivative of cosh(89) is inf.
   - op: tanhshrink
     kind: composite
     dtype: [float16, bfloat16]
