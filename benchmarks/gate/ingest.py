@@ -19,7 +19,6 @@ import click
 from sqlalchemy import Column, Integer, MetaData, Table, Text, func, select
 
 from kernelgate_service.context import Service
-from kernelgate_service.database import schema
 from kernelgate_service.results import history
 from kernelgate_service.results.tables import CatalogPage, DetailPage, JobResults, ResultSet
 from kernelgate_service.runs import attempts, lifecycle
@@ -28,6 +27,7 @@ from kernelgate_service.runs.tables import Attempt, Run
 from kernelgate_service.scheduling import leases
 from kernelgate_service.settings import Settings
 from kernelgate_service.storage.tables import StoredFile
+from kernelgate_service.tables import METADATA
 from kernelgate_service.verdicts import judging
 from kernelgate_workers.protocol.messages import Conform, Finish
 
@@ -126,7 +126,7 @@ def main(database_url: str | None) -> None:
     clean, usual = report(0), report(200)
     with tempfile.TemporaryDirectory() as home:
         service = Service(Path(home), Settings.model_validate({"database": {"url": database_url}}))
-        schema.metadata().create_all(service.database.engine)
+        METADATA.create_all(service.database.engine)
         ROWS.create(service.database.engine)
         for title, runs in (("base alone", 1), (f"{BEHIND:,} behind", BEHIND // CASES)):
             base = push(service, clean, runs)

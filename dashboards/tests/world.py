@@ -17,12 +17,12 @@ from github_standin import GitHub
 from kernelgate_service import clock
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
-from kernelgate_service.database import schema
 from kernelgate_service.github.tables import SkipRecord
 from kernelgate_service.hosting import server
 from kernelgate_service.repositories.tables import Repository
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.settings import Settings
+from kernelgate_service.tables import METADATA
 from service.tests import support
 
 PUBLIC, VAULT, HUSH = "acme/chip", "vaulted", "hushed"
@@ -276,7 +276,7 @@ def served(folder, database_url=None):
         settings = Settings.model_validate(_settings(github, database_url))
         service = Service(folder / "home", settings, server.local_url(listener))
         stack.callback(service.database.close)
-        schema.metadata().create_all(service.database.engine)
+        METADATA.create_all(service.database.engine)
         app = create_app(service)
         kernelgate_dashboards.mount(app, service)
         stack.enter_context(server.serving(app, listener))

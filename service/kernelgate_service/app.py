@@ -8,9 +8,36 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
+from kernelgate_service.api import result_routes
+from kernelgate_service.api import routes as api
 from kernelgate_service.body_limit import BodyLimit
 from kernelgate_service.context import Service
-from kernelgate_service.discovery import modules_named
+from kernelgate_service.flaky import routes as flaky
+from kernelgate_service.fleet import routes as presence
+from kernelgate_service.github import routes as webhook
+from kernelgate_service.manual import routes as manual
+from kernelgate_service.operations import routes as metrics
+from kernelgate_service.pipelines import routes as schemas
+from kernelgate_service.results import routes as tests
+from kernelgate_service.scheduling import routes as workers
+from kernelgate_service.upstreams import routes as upstreams
+from kernelgate_service.wheels import routes as wheels
+
+# Tried in order, so those that take hundreds of requests a second go first.
+ROUTERS = [
+    workers.router,
+    webhook.router,
+    presence.router,
+    upstreams.router,
+    api.router,
+    result_routes.router,
+    tests.router,
+    flaky.router,
+    manual.router,
+    wheels.router,
+    schemas.router,
+    metrics.router,
+]
 
 
 def create_app(service: Service) -> FastAPI:
@@ -33,12 +60,8 @@ def create_app(service: Service) -> FastAPI:
             session.execute(select(1))
         return {"status": "ok"}
 
-    for module in modules_named("routes"):
-        if router := getattr(module, "router", None):
-            app.include_router(router)
-        # Routes are tried in order, and those that take hundreds of requests a second go first.
-        if busy := getattr(module, "busy_router", None):
-            app.router.routes[:0] = busy.routes
+    # Side by side, since each request would pay for going through an included router.
+    app.router.routes[:0] = [route for router in ROUTERS for route in router.routes]
     return app
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from sqlalchemy.exc import OperationalError
 
 from kernelgate_service.context import Service
-from kernelgate_service.discovery import modules_named
 
 _log = logging.getLogger(__name__)
 _STOP_WAIT_SECONDS = 3
@@ -27,10 +26,6 @@ class Chore:
     rest_seconds: float = 0
     # Runs in every process that serves HTTP, and not in one scheduler at a time.
     beside_routes: bool = False
-
-
-def all_chores() -> list[Chore]:
-    return [chore for module in modules_named("chores") for chore in module.CHORES]
 
 
 def run_once(service: Service, chore: Chore) -> bool:

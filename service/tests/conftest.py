@@ -9,9 +9,9 @@ from fastapi.testclient import TestClient
 
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
-from kernelgate_service.database import schema
 from kernelgate_service.database.engine import Database
 from kernelgate_service.settings import Settings
+from kernelgate_service.tables import METADATA
 from service.tests.support import Clock, Repo
 
 DATABASES = ["sqlite", *["postgres"] * bool(os.environ.get("KERNELGATE_TEST_POSTGRES"))]
@@ -37,7 +37,7 @@ def pytest_collection_modifyitems(items):
 
 def _with_tables(url):
     database = Database(url)
-    schema.metadata().create_all(database.engine)
+    METADATA.create_all(database.engine)
     database.close()
     return url.rpartition("/")[2]
 

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
 from kernelgate_service import chores
+from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.fleet import pools
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
@@ -50,7 +51,7 @@ class Repo:
 
 def do_chores(service, *names):
     """Runs the named chores, or all, until none has more to do."""
-    due = [chore for chore in chores.all_chores() if not names or chore.name in names]
+    due = [chore for chore in all_chores() if not names or chore.name in names]
     assert len(due) >= len(names), f"no such chore among {names}"
     while True in [chores.run_once(service, chore) for chore in due]:
         pass

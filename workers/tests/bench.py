@@ -11,8 +11,8 @@ from sqlalchemy import select
 
 from kernelgate_service import chores
 from kernelgate_service.app import create_app
+from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.context import Service
-from kernelgate_service.database import schema
 from kernelgate_service.fleet import pools, workers
 from kernelgate_service.hosting import server
 from kernelgate_service.runs import lifecycle
@@ -20,6 +20,7 @@ from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.settings import Settings
 from kernelgate_service.storage import blobs
 from kernelgate_service.storage.tables import StoredFile
+from kernelgate_service.tables import METADATA
 from service.tests import support
 from testservers import wait_for
 
@@ -41,8 +42,8 @@ class Bench(ExitStack):
         }
         self.service = Service(folder / "service", Settings.model_validate(defaults | settings))
         self.callback(self.service.database.close)
-        schema.metadata().create_all(self.service.database.engine)
-        due = [chore for chore in chores.all_chores() if chore.name in ("doorbell", "redis-users")]
+        METADATA.create_all(self.service.database.engine)
+        due = [chore for chore in all_chores() if chore.name in ("doorbell", "redis-users")]
         self.enter_context(chores.running(self.service, due))
         self.port = 0
         self.http = self.enter_context(ExitStack())

@@ -17,9 +17,9 @@ from benchmarks.gate.pages import seeding
 from kernelgate_dashboards.addresses import url
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
-from kernelgate_service.database import schema
 from kernelgate_service.hosting import server
 from kernelgate_service.settings import Settings
+from kernelgate_service.tables import METADATA
 
 _TARGET_MS = 200
 
@@ -102,7 +102,7 @@ def main(runs: int, ops: int, log_megabytes: int, repeats: int, database: str | 
     with tempfile.TemporaryDirectory() as home, server.bind("127.0.0.1", 0) as listener:
         settings = {"database": {"url": database}, "fleet": {"lease_seconds": 86400}}
         service = Service(Path(home), Settings.model_validate(settings), server.local_url(listener))
-        schema.metadata().create_all(service.database.engine)
+        METADATA.create_all(service.database.engine)
         seeded = seeding.seed(service, runs, ops)
         if database:  # As autovacuum would have by now.
             with service.database.write() as session:

@@ -20,7 +20,6 @@ from benchmarks.gate.replay.history import (
 )
 from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.database import schema
 from kernelgate_service.flaky.review import review
 from kernelgate_service.fleet import pools, workers
 from kernelgate_service.results.cases import Case, Detail, Parsed
@@ -31,6 +30,7 @@ from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Event, State
 from kernelgate_service.runs.tables import Attempt, Run
 from kernelgate_service.settings import Settings
+from kernelgate_service.tables import METADATA
 from kernelgate_service.verdicts import inquiries, judging
 from kernelgate_workers.protocol.messages import Device, Finish, Presence
 
@@ -82,7 +82,7 @@ class Kernelgate:
         chosen = {"verdicts": {"bisect": False}, "fleet": {"lease_seconds": 10**9}}
         settings = Settings.model_validate(chosen | {"database": {"url": database_url}})
         self.service = Service(home, settings)
-        schema.metadata().create_all(self.service.database.engine)
+        METADATA.create_all(self.service.database.engine)
         with self.service.database.write() as session:
             pools.add_pool(session, "chip")
             self._token, _ = pools.create_token(session, "replay", ["chip"])

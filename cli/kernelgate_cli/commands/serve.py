@@ -27,6 +27,7 @@ def command(
     from kernelgate_cli import logs
     from kernelgate_cli.embedded import whole_app
     from kernelgate_service import chores
+    from kernelgate_service.background_tasks import all_chores
     from kernelgate_service.hosting import server
     from kernelgate_service.hosting.opening import opened
 
@@ -40,7 +41,7 @@ def command(
         with (
             opened(home, migrate=False, bound_url=url) as service,
             server.serving(whole_app(service), listener, tls),
-            chores.running(service, [c for c in chores.all_chores() if c.beside_routes]),
+            chores.running(service, [c for c in all_chores() if c.beside_routes]),
         ):
             click.echo(f"kernelgate is serving at {url}")
             stop.wait()

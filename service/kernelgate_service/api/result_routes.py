@@ -10,7 +10,7 @@ from kernelgate_service.api import cases, comparing, expectations, history, matr
 from kernelgate_service.api.paging import Cursor, Limit, Page, Text
 from kernelgate_service.context import ServiceDep
 
-router = APIRouter()
+router = APIRouter(prefix="/api/v1")
 
 
 @router.get("/runs/{run_id}/failures")

@@ -14,7 +14,6 @@ from kernelgate_service.api import (
     fleet,
     logs,
     overview,
-    result_routes,
     run_search,
     runs,
 )
@@ -22,7 +21,6 @@ from kernelgate_service.api.paging import Cursor, Limit, Page, Text
 from kernelgate_service.context import ServiceDep
 
 router = APIRouter(prefix="/api/v1")
-router.include_router(result_routes.router)
 
 _LOG_CHUNK_BYTES = 2**20
 Offset = Annotated[int, Query(ge=0, le=2**40)]

@@ -6,17 +6,10 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, MetaData
+from sqlalchemy import Connection
 
-from kernelgate_service.database.base import Base
 from kernelgate_service.database.engine import Database
-from kernelgate_service.discovery import modules_named
 from kernelgate_service.errors import SetupError
-
-
-def metadata() -> MetaData:
-    modules_named("tables")
-    return Base.metadata
 
 
 def _alembic_config() -> Config:

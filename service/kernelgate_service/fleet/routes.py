@@ -10,10 +10,10 @@ from kernelgate_service.fleet.answering import promptly
 from kernelgate_service.fleet.auth import bearer
 from kernelgate_workers.protocol.messages import PREFIX, Orders, Presence
 
-busy_router = APIRouter(prefix=PREFIX, include_in_schema=False)
+router = APIRouter(prefix=PREFIX, include_in_schema=False)
 
 
-@busy_router.post("/presence")
+@router.post("/presence")
 async def presence(request: Request) -> Response:
     return await promptly(_orders, request, await request.body())
 

@@ -17,10 +17,10 @@ MAX_BODY_BYTES = 25 * 2**20  # GitHub sends nothing larger.
 _MAX_HEADER_LENGTH = 200
 _QUICK_BYTES = 2**17  # Storing this takes less time than handing it to a thread and back.
 
-busy_router = APIRouter()
+router = APIRouter()
 
 
-@busy_router.post("/webhooks/github", status_code=202, tags=["github"])
+@router.post("/webhooks/github", status_code=202, tags=["github"])
 async def receive(request: Request) -> dict[str, str]:
     """Takes a delivery from GitHub, as JSON or form-encoded."""
     service = service_of(request)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqlalchemy.exc import DatabaseError
 
+from kernelgate_service import tables  # noqa: F401 - Their foreign keys need them all.
 from kernelgate_service.context import Service
 from kernelgate_service.database import schema
 from kernelgate_service.errors import SetupError
@@ -29,7 +30,6 @@ def opened(
 
 
 def connect(home: Path, settings: Settings, bound_url: str = "") -> Service:
-    schema.metadata()  # A table's foreign keys resolve only once all tables are imported.
     try:
         service = Service(home, settings, bound_url)
     except OSError as error:

@@ -19,7 +19,6 @@ from kernelgate_service.storage import blobs, uploads
 from kernelgate_workers.protocol import messages
 
 router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
-busy_router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
 
 # So much of a log is read before the fence, which spares most requests a second turn on a thread.
 _UNCHECKED_BYTES = 2**16
@@ -42,7 +41,7 @@ def _leased(request: Request, attempt_id: _AttemptId) -> leases.Held:
 Leased = Annotated[leases.Held, Depends(_leased)]
 
 
-@busy_router.post("/claim")
+@router.post("/claim")
 async def claim(request: Request, token: WorkerToken, claim: messages.Claim) -> Response:
     service = service_of(request)
     if attempt_id := await long_polls.wait_for_work(request, service, token, claim):
@@ -63,7 +62,7 @@ def _assign(service: Service, attempt_id: int) -> Response:
     return json_reply(assignment)
 
 
-@busy_router.post("/attempts/{attempt_id}/heartbeat")
+@router.post("/attempts/{attempt_id}/heartbeat")
 async def heartbeat(request: Request, attempt_id: _AttemptId) -> Response:
     return await promptly(_beat, request, attempt_id)
 
@@ -90,7 +89,7 @@ def download(service: ServiceDep, attempt: Leased, sha256: messages.Sha256) -> R
     return StreamingResponse(blobs.chunks(service.blobs, sha256), 200, length, _BYTES)
 
 
-@busy_router.put("/attempts/{attempt_id}/log")
+@router.put("/attempts/{attempt_id}/log")
 async def log(
     request: Request, attempt_id: _AttemptId, offset: Annotated[int, Query(ge=0)]
 ) -> Response:
@@ -125,7 +124,7 @@ async def upload(
     await uploads.receive(service, attempt.id, file, request.stream())
 
 
-@busy_router.post("/attempts/{attempt_id}/finish")
+@router.post("/attempts/{attempt_id}/finish")
 def finish(request: Request, attempt: Leased, report: messages.Finish) -> Response:
     leases.finish(service_of(request), attempt, report)
     return Response(status_code=204)

@@ -15,6 +15,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.settings import Settings
 from kernelgate_service.storage import blobs
+from kernelgate_service.tables import METADATA
 from service.tests.conftest import DATABASES
 from service.tests.support import job, load, start
 
@@ -24,7 +25,7 @@ REPORT = b'<testsuite><testcase name="t"/></testsuite>'
 @pytest.fixture
 def migrated(service):
     """As an installation's database is: made by the migrations."""
-    schema.metadata().drop_all(service.database.engine)
+    METADATA.drop_all(service.database.engine)
     schema.upgrade(service.database)
 
 
@@ -57,7 +58,7 @@ def stored(service):
 def test_the_migrations_make_the_tables_that_the_code_expects(fresh):
     schema.upgrade(fresh.database)
     with fresh.database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), schema.metadata()) == []
+        assert compare_metadata(MigrationContext.configure(connection), METADATA) == []
 
 
 def test_a_newer_database_is_left_alone(service, migrated):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sqlalchemy import text
 
 from kernelgate_service.fleet import pools, workers
-from kernelgate_service.fleet.routes import busy_router as fleet_routes
+from kernelgate_service.fleet.routes import router as fleet_routes
 from kernelgate_service.repositories import upkeep
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.scheduling import leases, routes
@@ -17,7 +17,7 @@ from service.tests.support import ScriptedWorker, job, start, states
 
 ROUTES = [
     (method, route.path + "?offset=0")
-    for route in (*fleet_routes.routes, *routes.router.routes, *routes.busy_router.routes)
+    for route in (*fleet_routes.routes, *routes.router.routes)
     for method in route.methods
 ]
 

@@ -11,9 +11,9 @@ import pytest
 from sqlalchemy import select
 
 from github_standin.webhooks import Delivery as Sent
+from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.context import Service
 from kernelgate_service.github import spool
-from kernelgate_service.github.chores import CHORES
 from kernelgate_service.github.routes import MAX_BODY_BYTES
 from kernelgate_service.github.tables import Delivery
 from service.tests import support
@@ -166,6 +166,6 @@ def test_trimmed_payloads_and_a_github_with_only_statuses_and_permissions_will_d
 @pytest.mark.parametrize("settings", [{}])
 def test_the_service_runs_with_no_github_section(service, client):
     run_id = support.start(service, support.job("build"))
-    support.do_chores(service, *(chore.name for chore in CHORES))
+    support.do_chores(service, *(c.name for c in all_chores() if c.name.startswith("github")))
     assert client.post("/webhooks/github", content=b"{}").status_code == 404
     assert not support.load(service, run_id).unreported

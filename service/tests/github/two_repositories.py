@@ -1,6 +1,6 @@
 """A framework and a plugin, and a worker whose results follow from the code that it is given."""
 
-from kernelgate_service import chores
+from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.results import queries
 from service.tests import support
@@ -32,7 +32,7 @@ class Pair(Gate):
         super().__init__(*others)
         self.framework, self.assigned = framework, []
         self.outcome = lambda assignment, broken: "boom" if "test" in broken else None
-        self._chores = [chore for chore in chores.all_chores() if chore.name in _CHORES]
+        self._chores = [chore for chore in all_chores() if chore.name in _CHORES]
         support.do_chores(self.service, "schedules", "github-reconcile")
 
     def _think(self):

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from xml.sax.saxutils import quoteattr
 
-from kernelgate_service.chores import all_chores
+from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.fleet import pools
 from kernelgate_service.fleet.settings import FleetSettings
 from kernelgate_service.fleet.workers import note_presence

@@ -2,11 +2,11 @@
 
 from alembic import context
 
-from kernelgate_service.database.schema import metadata
+from kernelgate_service.database.base import Base
 
 context.configure(
     connection=context.config.attributes["connection"],
-    target_metadata=metadata(),
+    target_metadata=Base.metadata,  # For its names of constraints.
     render_as_batch=True,
 )
 with context.begin_transaction():

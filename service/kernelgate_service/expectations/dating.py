@@ -6,7 +6,6 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.api.branches import branches_of
-from kernelgate_service.chores import Chore
 from kernelgate_service.context import Service
 from kernelgate_service.expectations.ages import read_entries
 from kernelgate_service.expectations.tables import ExpectationsFile
@@ -55,6 +54,3 @@ def _if_stale(session: Session, repository: str) -> list[ExpectationsFile] | Non
         )
         for (path, pool), hidden in private.items()
     ]
-
-
-CHORES = [Chore("expectations", 10, date_expectations)]

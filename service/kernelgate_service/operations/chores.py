@@ -1,4 +1,0 @@
-from kernelgate_service.chores import Chore
-from kernelgate_service.operations.pruning import prune
-
-CHORES = [Chore("pruning", 3600, prune)]
