@@ -19,14 +19,14 @@ import click
 from sqlalchemy import Column, Integer, MetaData, Table, Text, func, select
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.settings import Settings
 from kernelgate_service.results import history
 from kernelgate_service.results.tables import CatalogPage, DetailPage, JobResults, ResultSet
 from kernelgate_service.runs import attempts, lifecycle
+from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.tables import Attempt, Run
 from kernelgate_service.scheduling import leases
-from kernelgate_service.settings import Settings
-from kernelgate_service.storage.tables import StoredFile
 from kernelgate_service.tables import METADATA
 from kernelgate_service.verdicts import judging
 from kernelgate_workers.protocol.messages import Conform, Finish

@@ -38,8 +38,8 @@ def running_url(home: Path) -> str | None:
 
 
 def admin_token_in(home: Path) -> str:
-    from kernelgate_service.access.credentials import ADMIN_TOKEN_FILE
-    from kernelgate_service.settings import load_settings
+    from kernelgate_service.core.settings import load_settings
+    from kernelgate_service.web.access.credentials import ADMIN_TOKEN_FILE
 
     with plain_errors():
         configured = load_settings(home).access.admin_token
@@ -53,11 +53,11 @@ def admin_token_in(home: Path) -> str:
 def temporary_service(checkout: Path, commit: str) -> Iterator[httpx.Client]:
     """A service whose workers serve every pool that the commit's pipeline names."""
     from kernelgate_cli import embedded, logs
-    from kernelgate_service.access.credentials import admin_token
-    from kernelgate_service.fleet.settings import LocalSettings
+    from kernelgate_service.core.settings import Settings
+    from kernelgate_service.core.settings.fleet import LocalSettings
     from kernelgate_service.pipelines.errors import PipelineError
     from kernelgate_service.pipelines.loading import read_pipeline
-    from kernelgate_service.settings import Settings
+    from kernelgate_service.web.access.credentials import admin_token
 
     try:
         jobs = read_pipeline(partial(file_at, checkout, commit)).planned

@@ -8,16 +8,16 @@ from fastapi import FastAPI
 
 import kernelgate_dashboards
 from kernelgate_cli.home import URL_FILE
-from kernelgate_service import chores
-from kernelgate_service.access.credentials import admin_token
 from kernelgate_service.app import create_app
 from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.context import Service
-from kernelgate_service.errors import SetupError
+from kernelgate_service.core import chores
+from kernelgate_service.core.errors import SetupError
+from kernelgate_service.core.settings import Settings
 from kernelgate_service.github.client import Client
-from kernelgate_service.hosting import local_workers, server
-from kernelgate_service.hosting.opening import opened
-from kernelgate_service.settings import Settings
+from kernelgate_service.operations.hosting import local_workers, server
+from kernelgate_service.operations.hosting.opening import opened
+from kernelgate_service.web.access.credentials import admin_token
 
 
 def whole_app(service: Service) -> FastAPI:

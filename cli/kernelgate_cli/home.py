@@ -48,7 +48,7 @@ log_format_option = click.option(
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    from kernelgate_service.errors import SetupError
+    from kernelgate_service.core.errors import SetupError
 
     try:
         yield
@@ -59,8 +59,8 @@ def plain_errors() -> Iterator[None]:
 @contextmanager
 def service_at(home: Path) -> "Iterator[Service]":
     """For an operator's command. An embedded database is migrated; a shared one never unasked."""
-    from kernelgate_service.hosting.opening import opened
-    from kernelgate_service.settings import load_settings
+    from kernelgate_service.core.settings import load_settings
+    from kernelgate_service.operations.hosting.opening import opened
 
     with plain_errors():
         settings = load_settings(home)

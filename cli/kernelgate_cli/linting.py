@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from kernelgate_service import settings
-from kernelgate_service.errors import SetupError
+from kernelgate_service.core import settings
+from kernelgate_service.core.errors import SetupError
 from kernelgate_service.pipelines import language
 from kernelgate_service.pipelines.document import MAX_BYTES
 from kernelgate_service.pipelines.errors import PipelineError

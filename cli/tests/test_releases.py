@@ -19,7 +19,7 @@ from kernelgate_conformance.catalog import find_case
 from kernelgate_conformance.expectations.read import read_entries
 from kernelgate_conformance.report import Report
 from kernelgate_conformance.timings import Timings
-from kernelgate_service.hosting.opening import opened
+from kernelgate_service.operations.hosting.opening import opened
 from service.tests.support import ScriptedWorker
 
 RELEASES = sorted((Path(__file__).parent / "releases").glob("[0-9]*"))

@@ -11,8 +11,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from kernelgate_dashboards.screen import Screen
-from kernelgate_service.access.rights import Rights
-from kernelgate_service.access.viewer import identify
+from kernelgate_service.web.access.rights import Rights
+from kernelgate_service.web.access.viewer import identify
 
 _FOR_PROGRAMS = ("/api/", "/worker/", "/webhooks/", "/healthz", "/metrics")
 _FAILED = "kernelgate failed to answer. Its log has the cause."

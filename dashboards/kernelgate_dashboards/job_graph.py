@@ -8,7 +8,7 @@ from statistics import fmean
 
 from rich.cells import cell_len
 
-from kernelgate_service.api.runs import JobView
+from kernelgate_service.web.api.runs import JobView
 
 NODE_HEIGHT = 46
 _ROW = 56

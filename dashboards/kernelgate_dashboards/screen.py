@@ -9,9 +9,9 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from kernelgate_dashboards import addresses, language
 from kernelgate_dashboards.templating import environment
-from kernelgate_service.access.rights import Rights
-from kernelgate_service.access.viewer import Viewer
 from kernelgate_service.context import Service
+from kernelgate_service.web.access.rights import Rights
+from kernelgate_service.web.access.viewer import Viewer
 
 _THEMES = ("auto", "light", "dark")
 _PREFERENCE_SECONDS = 365 * 86400

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from fastapi import Response
 
-from kernelgate_service.api.artifacts import attachment_headers
-from kernelgate_service.api.paging import Page
+from kernelgate_service.web.api.artifacts import attachment_headers
+from kernelgate_service.web.api.paging import Page
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from markupsafe import Markup
 
-from kernelgate_service import clock
+from kernelgate_service.core import clock
 
 Translate = Callable[[str], str]
 

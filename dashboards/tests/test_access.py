@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import select
 
 from dashboards.tests.world import ADMIN_TOKEN, PRIVATE, hidden_fields
-from kernelgate_service import clock
-from kernelgate_service.audit.tables import AuditEntry
-from kernelgate_service.fleet.tables import Worker
+from kernelgate_service.core import clock
+from kernelgate_service.core.tables import AuditEntry
+from kernelgate_service.runs.fleet.tables import Worker
 from service.tests import support
 
 
@@ -24,7 +24,7 @@ def sees_the_vault(world, client, **options):
 
 def later(monkeypatch, **span):
     then = clock.now() + timedelta(**span)
-    monkeypatch.setattr("kernelgate_service.clock.now", lambda: then)
+    monkeypatch.setattr("kernelgate_service.core.clock.now", lambda: then)
 
 
 def test_the_administrator_signs_in_with_the_token_from_our_own_form(world):

@@ -172,7 +172,7 @@ def test_a_failing_tests_history_says_where_it_last_passed(world):
 def test_a_search_that_stopped_short_says_so(world, monkeypatch):
     note = "Older runs have not been searched."
     assert note not in text(world, "/runs", q="no such title")
-    monkeypatch.setattr("kernelgate_service.api.run_search._SEARCHED", 2)
+    monkeypatch.setattr("kernelgate_service.web.api.run_search._SEARCHED", 2)
     assert note in text(world, "/runs", q="no such title")
     assert [row["title"] for row in table(world, "/runs.csv", q=FORMULA)] == [f"'{FORMULA}"]
 
@@ -346,7 +346,7 @@ def test_errors_are_pages_for_people_and_json_for_programs(world, path, status, 
 
 
 def test_a_failure_of_our_own_is_a_page_that_reveals_nothing(world, monkeypatch):
-    monkeypatch.setattr("kernelgate_service.api.skips.get_skips", lambda *_: 1 / 0)
+    monkeypatch.setattr("kernelgate_service.web.api.skips.get_skips", lambda *_: 1 / 0)
     answer = world.browser().get("/skips")
     assert answer.status_code == 500
     assert "Its log has the cause" in answer.text

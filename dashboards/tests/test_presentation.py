@@ -12,9 +12,9 @@ from jinja2.ext import extract_from_ast
 
 from kernelgate_dashboards import ansi, job_graph, language, plots, spreadsheet, wording
 from kernelgate_dashboards.templating import TEMPLATES, environment
-from kernelgate_service.api.matrix import STANDINGS
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.runs.states import Event, State, Verdict
+from kernelgate_service.web.api.matrix import STANDINGS
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from dashboards.tests.world import PUBLIC, hidden_fields, served
-from kernelgate_service.fleet.pools import add_pool
+from kernelgate_service.runs.fleet.pools import add_pool
 from service.tests import support
 
 PIPELINE = f"""\

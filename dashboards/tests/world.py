@@ -14,14 +14,14 @@ import httpx
 
 import kernelgate_dashboards
 from github_standin import GitHub
-from kernelgate_service import clock
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
+from kernelgate_service.core import clock
+from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.settings import Settings
 from kernelgate_service.github.tables import SkipRecord
-from kernelgate_service.hosting import server
-from kernelgate_service.repositories.tables import Repository
+from kernelgate_service.operations.hosting import server
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.settings import Settings
 from kernelgate_service.tables import METADATA
 from service.tests import support
 

@@ -16,9 +16,9 @@ import pytest
 
 from demo.stage import EXAMPLES, files_of
 from github_standin import GitHub
-from kernelgate_service import chores
 from kernelgate_service.background_tasks import all_chores
-from kernelgate_service.github import schedules
+from kernelgate_service.core import chores
+from kernelgate_service.gate import schedules
 from service.tests import support
 from testservers import wait_for
 from workers.tests.bench import Bench
@@ -103,7 +103,7 @@ def github(tmp_path):
 @pytest.fixture
 def story(tmp_path, github, s3, monkeypatch):
     clock = support.Clock()
-    monkeypatch.setattr("kernelgate_service.clock.now", clock.now)
+    monkeypatch.setattr("kernelgate_service.core.clock.now", clock.now)
     listed = [{"name": r.name, "clone_url": r.clone_url} for r in github.repositories.values()]
     settings = {"github": github.credentials(), "repositories": listed}
     with Bench(tmp_path, fleet={"lease_seconds": 10**6}, **settings) as bench:

@@ -8,20 +8,20 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
-from kernelgate_service.api import result_routes
-from kernelgate_service.api import routes as api
-from kernelgate_service.body_limit import BodyLimit
 from kernelgate_service.context import Service
-from kernelgate_service.flaky import routes as flaky
-from kernelgate_service.fleet import routes as presence
-from kernelgate_service.github import routes as webhook
-from kernelgate_service.manual import routes as manual
+from kernelgate_service.gate import webhook as webhook
 from kernelgate_service.operations import routes as metrics
-from kernelgate_service.pipelines import routes as schemas
-from kernelgate_service.results import routes as tests
+from kernelgate_service.scheduling import presence as presence
 from kernelgate_service.scheduling import routes as workers
-from kernelgate_service.upstreams import routes as upstreams
-from kernelgate_service.wheels import routes as wheels
+from kernelgate_service.scheduling import upstream_routes as upstreams
+from kernelgate_service.web import schemas as schemas
+from kernelgate_service.web.api import flaky_routes as flaky
+from kernelgate_service.web.api import result_routes
+from kernelgate_service.web.api import routes as api
+from kernelgate_service.web.api import run_test_routes as tests
+from kernelgate_service.web.body_limit import BodyLimit
+from kernelgate_service.web.manual import routes as manual
+from kernelgate_service.web.wheels import routes as wheels
 
 # Tried in order, so those that take hundreds of requests a second go first.
 ROUTERS = [

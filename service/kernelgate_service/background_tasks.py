@@ -1,32 +1,23 @@
 """Every background task."""
 
-from kernelgate_service.bisection import probing
-from kernelgate_service.bisection.tables import CHORE as BISECTION
-from kernelgate_service.chores import Chore
 from kernelgate_service.context import Service
-from kernelgate_service.database.signals import RUN_CHANGED, WORK_QUEUED
-from kernelgate_service.expectations import dating
-from kernelgate_service.flaky import issues, review, tracking
-from kernelgate_service.fleet.doorbell import RedisUsers, Ringer
-from kernelgate_service.fleet.pools import POOLS_CHANGED
-from kernelgate_service.github import (
-    dependencies,
-    events,
-    inbox,
-    outbox,
-    reconciling,
-    reporting,
-    schedules,
-    sending,
-    spool,
-)
+from kernelgate_service.core.chores import Chore
+from kernelgate_service.core.database.signals import RUN_CHANGED, WORK_QUEUED
+from kernelgate_service.gate import dependencies, events, reconciling, reporting, schedules
+from kernelgate_service.github import inbox, outbox, sending, spool
 from kernelgate_service.operations import pruning
+from kernelgate_service.results.expectations import dating
 from kernelgate_service.results.pruning import prune_catalogs
 from kernelgate_service.runs.attempts import DEMANDS_MADE
+from kernelgate_service.runs.fleet.pools import POOLS_CHANGED
 from kernelgate_service.runs.lifecycle import INPUTS_WANTED
 from kernelgate_service.scheduling import demands, leases, queue
+from kernelgate_service.scheduling.doorbell import RedisUsers, Ringer
 from kernelgate_service.upstreams import pinning
 from kernelgate_service.verdicts import inquiries
+from kernelgate_service.verdicts.bisection import probing
+from kernelgate_service.verdicts.bisection.tables import CHORE as BISECTION
+from kernelgate_service.verdicts.flaky import issues, review, tracking
 
 
 def _review_and_report(service: Service) -> None:

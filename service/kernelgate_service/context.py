@@ -6,11 +6,11 @@ from typing import Annotated, TypeVar, cast
 
 from fastapi import Depends, Request
 
-from kernelgate_service.database.engine import Database
-from kernelgate_service.repositories.mirror import Mirror
-from kernelgate_service.settings import Settings
-from kernelgate_service.storage.blobs import open_blobs
-from kernelgate_service.storage.logs import Logs
+from kernelgate_service.core.database.engine import Database
+from kernelgate_service.core.git.mirror import Mirror
+from kernelgate_service.core.settings import Settings
+from kernelgate_service.core.storage.blobs import open_blobs
+from kernelgate_service.core.storage.logs import Logs
 
 T = TypeVar("T")
 

@@ -9,15 +9,17 @@ from fastapi.testclient import TestClient
 
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
-from kernelgate_service.database.engine import Database
-from kernelgate_service.settings import Settings
+from kernelgate_service.core.database.engine import Database
+from kernelgate_service.core.settings import Settings
 from kernelgate_service.tables import METADATA
-from service.tests.support import Clock, Repo
+from service.tests.support import Clock, Repo, ScriptedWorker
 
 DATABASES = ["sqlite", *["postgres"] * bool(os.environ.get("KERNELGATE_TEST_POSTGRES"))]
 
 
-_LONG_STORIES = ("service/tests/github/", "service/tests/verdicts/")
+_LONG_STORIES = tuple(
+    f"service/tests/{part}/" for part in ("gate", "github", "upstreams", "verdicts")
+)
 
 
 def pytest_collection_modifyitems(items):
@@ -104,5 +106,10 @@ def repo(tmp_path):
 @pytest.fixture
 def clock(monkeypatch):
     moving = Clock()
-    monkeypatch.setattr("kernelgate_service.clock.now", moving.now)
+    monkeypatch.setattr("kernelgate_service.core.clock.now", moving.now)
     return moving
+
+
+@pytest.fixture
+def worker(service, client):
+    return ScriptedWorker(service, client)

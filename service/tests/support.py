@@ -9,10 +9,10 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
-from kernelgate_service import chores
 from kernelgate_service.background_tasks import all_chores
-from kernelgate_service.fleet import pools
+from kernelgate_service.core import chores
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.fleet import pools
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_workers.protocol.messages import LEASE_HEADER, PREFIX, Assignment

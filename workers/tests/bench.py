@@ -9,17 +9,17 @@ from contextlib import ExitStack
 import psutil
 from sqlalchemy import select
 
-from kernelgate_service import chores
 from kernelgate_service.app import create_app
 from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.context import Service
-from kernelgate_service.fleet import pools, workers
-from kernelgate_service.hosting import server
+from kernelgate_service.core import chores
+from kernelgate_service.core.settings import Settings
+from kernelgate_service.core.storage import blobs
+from kernelgate_service.operations.hosting import server
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.files import StoredFile
+from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_service.runs.tables import Attempt
-from kernelgate_service.settings import Settings
-from kernelgate_service.storage import blobs
-from kernelgate_service.storage.tables import StoredFile
 from kernelgate_service.tables import METADATA
 from service.tests import support
 from testservers import wait_for

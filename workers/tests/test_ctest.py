@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
-from kernelgate_service.flaky import quarantine
+from kernelgate_service.core.settings.verdicts import QuarantineSettings
 from kernelgate_service.results import queries
 from kernelgate_service.results.sheets import Sheet
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.tables import Job
-from kernelgate_service.verdicts.settings import QuarantineSettings
+from kernelgate_service.verdicts.flaky import quarantine
 from service.tests import support
 from testservers import wait_for
 from workers.tests.bench import REPOSITORY, Bench

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from kernelgate_service.fleet import pools, workers
-from kernelgate_service.fleet.settings import FleetSettings
+from kernelgate_service.core.settings.fleet import FleetSettings
+from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_workers import processes
 from testservers import wait_for
 from workers.tests.bench import Bench, is_alive

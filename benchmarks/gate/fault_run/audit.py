@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from benchmarks.gate.fault_run.faults import Faults
 from benchmarks.gate.fault_run.fleet import Fleet
 from benchmarks.gate.fault_run.workload import LOG_LINES, TESTS, Workload
-from kernelgate_service.storage import blobs
+from kernelgate_service.core.storage import blobs
 
 # The database itself notes every ending, so that one which was later overwritten still shows.
 WITNESS = """

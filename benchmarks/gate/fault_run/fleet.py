@@ -13,9 +13,9 @@ import testservers
 from benchmarks.gate.hosting import Process, write_configuration
 from github_standin import GitHub
 from kernelgate_service.context import Service
-from kernelgate_service.database import schema
-from kernelgate_service.fleet import pools
-from kernelgate_service.settings import load_settings
+from kernelgate_service.core.database import schema
+from kernelgate_service.core.settings import load_settings
+from kernelgate_service.runs.fleet import pools
 
 POOLS = ("alpha", "beta", "gamma")
 REPOSITORY = "acme/chip"

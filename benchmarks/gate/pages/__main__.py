@@ -17,8 +17,8 @@ from benchmarks.gate.pages import seeding
 from kernelgate_dashboards.addresses import url
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
-from kernelgate_service.hosting import server
-from kernelgate_service.settings import Settings
+from kernelgate_service.core.settings import Settings
+from kernelgate_service.operations.hosting import server
 from kernelgate_service.tables import METADATA
 
 _TARGET_MS = 200

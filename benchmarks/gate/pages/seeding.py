@@ -11,18 +11,18 @@ from typing import Any
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.database.base import Base
-from kernelgate_service.expectations.tables import ExpectationsFile
-from kernelgate_service.flaky.tables import FlakyTest
-from kernelgate_service.fleet import pools, workers
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.base import Base
+from kernelgate_service.core.repositories import Repository
 from kernelgate_service.github.tables import SkipRecord
-from kernelgate_service.repositories.tables import Repository
 from kernelgate_service.results import storing
 from kernelgate_service.results.cases import Case, Detail, Group, Parsed
+from kernelgate_service.results.expectations.tables import ExpectationsFile
 from kernelgate_service.results.tables import Finding, JobResults, ResultSet
+from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_service.runs.tables import Attempt, Job, Run
+from kernelgate_service.verdicts.flaky.tables import FlakyTest
 from kernelgate_workers.protocol.messages import Device, Presence
 
 REPOSITORY = "acme/framework"

@@ -18,20 +18,20 @@ from benchmarks.gate.replay.history import (
     Faults,
     History,
 )
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.flaky.review import review
-from kernelgate_service.fleet import pools, workers
+from kernelgate_service.core import clock
+from kernelgate_service.core.settings import Settings
 from kernelgate_service.results.cases import Case, Detail, Parsed
 from kernelgate_service.results.signatures import fingerprints
 from kernelgate_service.results.storing import pack
 from kernelgate_service.runs import attempts, lifecycle
+from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Event, State
 from kernelgate_service.runs.tables import Attempt, Run
-from kernelgate_service.settings import Settings
 from kernelgate_service.tables import METADATA
 from kernelgate_service.verdicts import inquiries, judging
+from kernelgate_service.verdicts.flaky.review import review
 from kernelgate_workers.protocol.messages import Device, Finish, Presence
 
 _JOBS = [

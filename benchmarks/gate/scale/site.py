@@ -14,8 +14,8 @@ import testservers
 from benchmarks.gate.hosting import Process, write_configuration
 from benchmarks.gate.scale.simulated import Floor, SimulatedWorker
 from github_standin import GitHub
-from kernelgate_service.fleet import pools
-from kernelgate_service.hosting.opening import opened
+from kernelgate_service.operations.hosting.opening import opened
+from kernelgate_service.runs.fleet import pools
 
 POOLS = [f"chip{number}" for number in range(5)]
 JOBS_A_RUN = 40

@@ -19,7 +19,7 @@ from kernelgate_cli.listing import json_option, show
 @json_option
 def command(actor: str | None, limit: int, home: Path, as_json: bool) -> None:
     """Show who did what, newest first."""
-    from kernelgate_service.audit.log import recent
+    from kernelgate_service.core.audit import recent
 
     with service_at(home) as service, service.database.read() as session:
         show(recent(session, limit, actor), as_json, "Nothing is recorded.")

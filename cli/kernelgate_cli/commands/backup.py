@@ -11,7 +11,7 @@ from kernelgate_cli.home import home_option, operator, service_at
 @home_option
 def command(folder: Path, home: Path) -> None:
     """Copy all data into a new folder, while the service runs."""
-    from kernelgate_service.audit.log import record
+    from kernelgate_service.core.audit import record
     from kernelgate_service.operations.backup import back_up
 
     if not home.is_dir():

@@ -17,7 +17,7 @@ def command(home: Path, as_json: bool) -> None:
 
     Exits 1 if it finds a problem. Warnings alone do not fail it.
     """
-    from kernelgate_service.doctor.examination import examine
+    from kernelgate_service.operations.doctor.examination import examine
 
     findings = []
     for finding in examine(home):

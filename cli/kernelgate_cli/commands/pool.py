@@ -17,8 +17,8 @@ def command() -> None:
 @home_option
 def add(names: tuple[str, ...], home: Path) -> None:
     """Add pools that pipelines may name."""
-    from kernelgate_service.audit.log import record
-    from kernelgate_service.fleet.pools import add_pool
+    from kernelgate_service.core.audit import record
+    from kernelgate_service.runs.fleet.pools import add_pool
 
     with service_at(home) as service, service.database.write() as session:
         added = [name for name in names if add_pool(session, name)]
@@ -33,8 +33,8 @@ def add(names: tuple[str, ...], home: Path) -> None:
 @json_option
 def list_pools(home: Path, as_json: bool) -> None:
     """List pools, with their usable cards and queues."""
-    from kernelgate_service.fleet.pools import known_pools
-    from kernelgate_service.fleet.workers import usable_devices
+    from kernelgate_service.runs.fleet.pools import known_pools
+    from kernelgate_service.runs.fleet.workers import usable_devices
     from kernelgate_service.scheduling.queue import queued_counts
 
     with service_at(home) as service, service.database.read() as session:
@@ -53,7 +53,7 @@ def list_pools(home: Path, as_json: bool) -> None:
 @home_option
 def drain(pool: str, worker: str, undo: bool, home: Path) -> None:
     """Let a worker finish its jobs and give it no more."""
-    from kernelgate_service.fleet.workers import set_draining, workers_of
+    from kernelgate_service.runs.fleet.workers import set_draining, workers_of
 
     with service_at(home) as service, service.database.write() as session:
         serving = workers_of(session, pool)

@@ -9,7 +9,7 @@ from kernelgate_cli.home import home_option, operator, service_at
 @home_option
 def command(home: Path) -> None:
     """Delete what is past its retention now. The scheduler does this hourly."""
-    from kernelgate_service.audit.log import record
+    from kernelgate_service.core.audit import record
     from kernelgate_service.operations.pruning import prune
 
     with service_at(home) as service, service.database.exclusive("pruning", wait=True):

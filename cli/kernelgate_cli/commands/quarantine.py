@@ -36,7 +36,7 @@ def add(
     home: Path,
 ) -> None:
     """Keep a test's flakes from blocking."""
-    from kernelgate_service.flaky.quarantine import add_by_hand
+    from kernelgate_service.verdicts.flaky.quarantine import add_by_hand
 
     with _changing(home, repository) as (service, repository), service.database.write() as session:
         held = add_by_hand(
@@ -60,7 +60,7 @@ def add(
 @home_option
 def release(repository: str, test: str, home: Path) -> None:
     """Release a test from quarantine."""
-    from kernelgate_service.flaky.quarantine import active, release_by_hand
+    from kernelgate_service.verdicts.flaky.quarantine import active, release_by_hand
 
     with _changing(home, repository) as (service, repository), service.database.write() as session:
         name = release_by_hand(session, active(session, repository), test, operator())
@@ -72,8 +72,8 @@ def release(repository: str, test: str, home: Path) -> None:
 @json_option
 def list_held(home: Path, as_json: bool) -> None:
     """List the tests in quarantine."""
-    from kernelgate_service.access.rights import Rights
-    from kernelgate_service.flaky.queries import FlakyFilter, list_quarantines
+    from kernelgate_service.web.access.rights import Rights
+    from kernelgate_service.web.api.flaky import FlakyFilter, list_quarantines
 
     with service_at(home) as service, service.database.read() as session:
         held = list_quarantines(session, Rights(administrator=True), FlakyFilter())
@@ -85,8 +85,8 @@ def list_held(home: Path, as_json: bool) -> None:
 @json_option
 def flaky(home: Path, as_json: bool) -> None:
     """List the hundred flaky tests that cost the most."""
-    from kernelgate_service.access.rights import Rights
-    from kernelgate_service.flaky.queries import flaky_tests
+    from kernelgate_service.web.access.rights import Rights
+    from kernelgate_service.web.api.flaky import flaky_tests
 
     with service_at(home) as service, service.database.read() as session:
         tests = flaky_tests(session, Rights(administrator=True))
@@ -110,7 +110,7 @@ def flaky(home: Path, as_json: bool) -> None:
 @contextmanager
 def _changing(home: Path, repository: str) -> "Iterator[tuple[Service, str]]":
     """The service, and the repository's name as it is stored."""
-    from kernelgate_service.flaky.quarantine import Refused
+    from kernelgate_service.verdicts.flaky.quarantine import Refused
 
     with service_at(home) as service:
         listed = service.settings.repository(repository)

@@ -12,10 +12,10 @@ from kernelgate_cli.home import home_option, operator, plain_errors
 @home_option
 def command(folder: Path, home: Path) -> None:
     """Fill a new home and an empty database from a backup."""
-    from kernelgate_service.audit.log import record
-    from kernelgate_service.hosting.opening import connect
+    from kernelgate_service.core.audit import record
+    from kernelgate_service.core.settings import load_settings
     from kernelgate_service.operations.backup import restore
-    from kernelgate_service.settings import load_settings
+    from kernelgate_service.operations.hosting.opening import connect
 
     with plain_errors():
         service = connect(home, load_settings(home))

@@ -20,11 +20,11 @@ def command(home: Path, pulse_file: Path | None, log_format: str) -> None:
     from sqlalchemy import select
 
     from kernelgate_cli import logs
-    from kernelgate_service import chores
     from kernelgate_service.background_tasks import all_chores
     from kernelgate_service.context import Service
-    from kernelgate_service.hosting import server
-    from kernelgate_service.hosting.opening import opened
+    from kernelgate_service.core import chores
+    from kernelgate_service.operations.hosting import server
+    from kernelgate_service.operations.hosting.opening import opened
 
     def pulse(service: Service) -> None:
         if pulse_file:

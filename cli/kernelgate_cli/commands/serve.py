@@ -26,10 +26,10 @@ def command(
     """Serve HTTP only. Run any number, beside `scheduler`."""
     from kernelgate_cli import logs
     from kernelgate_cli.embedded import whole_app
-    from kernelgate_service import chores
     from kernelgate_service.background_tasks import all_chores
-    from kernelgate_service.hosting import server
-    from kernelgate_service.hosting.opening import opened
+    from kernelgate_service.core import chores
+    from kernelgate_service.operations.hosting import server
+    from kernelgate_service.operations.hosting.opening import opened
 
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key needs --tls-cert.")

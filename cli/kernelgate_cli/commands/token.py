@@ -23,9 +23,9 @@ def command() -> None:
 @home_option
 def create(pools: tuple[str, ...], name: str | None, output: Path | None, home: Path) -> None:
     """Print a new token. It cannot be shown again."""
-    from kernelgate_service import secret_files
-    from kernelgate_service.audit.log import record
-    from kernelgate_service.fleet.pools import create_token, find_token
+    from kernelgate_service.core import secret_files
+    from kernelgate_service.core.audit import record
+    from kernelgate_service.runs.fleet.pools import create_token, find_token
 
     with service_at(home) as service, service.database.write() as session:
         try:
@@ -53,8 +53,8 @@ def create(pools: tuple[str, ...], name: str | None, output: Path | None, home: 
 @home_option
 def revoke(token_id: int, home: Path) -> None:
     """Shut a token out at once. Its running jobs are retried elsewhere."""
-    from kernelgate_service.audit.log import record
-    from kernelgate_service.fleet.pools import revoke_token
+    from kernelgate_service.core.audit import record
+    from kernelgate_service.runs.fleet.pools import revoke_token
 
     with service_at(home) as service, service.database.write() as session:
         token = revoke_token(session, token_id)
@@ -69,7 +69,7 @@ def list_tokens(home: Path, as_json: bool) -> None:
     """List tokens, without their secrets."""
     from sqlalchemy import select
 
-    from kernelgate_service.fleet.tables import Token
+    from kernelgate_service.runs.fleet.tables import Token
 
     shown = select(Token.id, Token.name, Token.pools, Token.created_at, Token.revoked_at)
     with service_at(home) as service, service.database.read() as session:

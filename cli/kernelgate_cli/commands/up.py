@@ -26,7 +26,7 @@ from kernelgate_cli.home import (
 def command(home: Path, host: str, port: int, workers: int, log_format: str) -> None:
     """Run the service, its scheduler and local workers."""
     from kernelgate_cli import embedded, logs
-    from kernelgate_service.hosting import server
+    from kernelgate_service.operations.hosting import server
 
     logs.configure(log_format)
     stop = server.stop_signal()

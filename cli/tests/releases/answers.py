@@ -6,7 +6,7 @@ from unittest import mock
 from fastapi.testclient import TestClient
 
 from kernelgate_cli.embedded import whole_app
-from kernelgate_service.access.credentials import admin_token
+from kernelgate_service.web.access.credentials import admin_token
 
 _LISTS = [
     "overview",
@@ -25,7 +25,7 @@ def administrator_of(service, moment):
     """With the clock stopped, since many answers cover only the last days."""
     headers = {"Authorization": f"Bearer {admin_token(service)}"}
     with (
-        mock.patch("kernelgate_service.clock.now", return_value=moment),
+        mock.patch("kernelgate_service.core.clock.now", return_value=moment),
         TestClient(whole_app(service), headers=headers) as client,
     ):
         yield client

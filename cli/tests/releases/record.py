@@ -19,9 +19,9 @@ from pathlib import Path
 
 from cli.tests.releases import answers
 from demo.stage import AUTHOR, MAINTAINER, files_of, staged
-from kernelgate_service import clock
-from kernelgate_service.hosting.opening import opened
+from kernelgate_service.core import clock
 from kernelgate_service.operations.backup import back_up
+from kernelgate_service.operations.hosting.opening import opened
 
 HERE = Path(__file__).parent
 _KEPT_OF_A_HOME = ["kernelgate.toml", "kernelgate.db", "blobs", "logs", "mirrors"]

@@ -9,9 +9,9 @@ from fastapi.responses import RedirectResponse
 
 from kernelgate_dashboards import addresses
 from kernelgate_dashboards.screen import Screen, ScreenDep, go_to
-from kernelgate_service.access import credentials, oauth
-from kernelgate_service.access.rights import Rights
-from kernelgate_service.access.viewer import COOKIE
+from kernelgate_service.web.access import credentials, oauth
+from kernelgate_service.web.access.rights import Rights
+from kernelgate_service.web.access.viewer import COOKIE
 
 router = APIRouter()
 

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, Response
 from kernelgate_dashboards import wording
 from kernelgate_dashboards.screen import ScreenDep
 from kernelgate_dashboards.templating import environment
-from kernelgate_service.api import scores
-from kernelgate_service.api.paging import Text
+from kernelgate_service.web.api import scores
+from kernelgate_service.web.api.paging import Text
 
 router = APIRouter()
 

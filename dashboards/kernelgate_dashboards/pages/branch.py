@@ -6,9 +6,9 @@ from fastapi import APIRouter, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.access.lookup import readable_repository
-from kernelgate_service.api import branches
-from kernelgate_service.api.paging import MAX_LIMIT, Cursor, Limit, Text
+from kernelgate_service.web.access.lookup import readable_repository
+from kernelgate_service.web.api import branches
+from kernelgate_service.web.api.paging import MAX_LIMIT, Cursor, Limit, Text
 
 router = APIRouter()
 

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import plots, spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.access.lookup import Id
-from kernelgate_service.api import cases
 from kernelgate_service.results.cases import STATUSES
+from kernelgate_service.web.access.lookup import Id
+from kernelgate_service.web.api import cases
 
 router = APIRouter()
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.api import matrix, scores
+from kernelgate_service.web.api import matrix, scores
 
 router = APIRouter()
 

@@ -7,11 +7,11 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.flaky import queries
+from kernelgate_service.web.api import flaky
 
 router = APIRouter()
 
-Wanted = Annotated[queries.FlakyFilter, Depends()]
+Wanted = Annotated[flaky.FlakyFilter, Depends()]
 
 _ROWS = 30
 _EXPORTED = ["repository", "job", "pool", "variant", "name", "flakes", "runs", "rate"]
@@ -23,23 +23,23 @@ def show_flaky(screen: ScreenDep, wanted: Wanted) -> Response:
     if "limit" not in screen.query:
         wanted = replace(wanted, limit=_ROWS)
     with screen.service.database.read() as session:
-        page = queries.list_flaky(session, screen.viewer, wanted)
-        held = queries.list_quarantines(session, screen.viewer, wanted)
+        page = flaky.list_flaky(session, screen.viewer, wanted)
+        held = flaky.list_quarantines(session, screen.viewer, wanted)
     return screen.render("flaky.html", tests=page.items, following=page.next, quarantines=held)
 
 
 @router.get("/quarantines.csv")
 def export_quarantines(screen: ScreenDep, wanted: Wanted) -> Response:
     with screen.service.database.read() as session:
-        held = queries.list_quarantines(session, screen.viewer, wanted)
-    return spreadsheet.export_fields("quarantines", list(queries.QuarantineView.model_fields), held)
+        held = flaky.list_quarantines(session, screen.viewer, wanted)
+    return spreadsheet.export_fields("quarantines", list(flaky.QuarantineView.model_fields), held)
 
 
 @router.get("/flaky.csv")
 def export_flaky(screen: ScreenDep, wanted: Wanted) -> Response:
     whole = replace(wanted, cursor=None, limit=spreadsheet.MAX_ROWS + 1)
     with screen.service.database.read() as session:
-        tests = queries.list_flaky(session, screen.viewer, whole).items
+        tests = flaky.list_flaky(session, screen.viewer, whole).items
     rows = (
         [
             *(getattr(test, field) for field in _EXPORTED),

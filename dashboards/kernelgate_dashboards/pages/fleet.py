@@ -6,9 +6,9 @@ from fastapi import APIRouter, Form, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import Screen, ScreenDep, go_to
-from kernelgate_service.access.lookup import Id
-from kernelgate_service.api import actions, fleet
-from kernelgate_service.api.paging import Cursor, Limit, Text
+from kernelgate_service.web.access.lookup import Id
+from kernelgate_service.web.api import actions, fleet
+from kernelgate_service.web.api.paging import Cursor, Limit, Text
 
 router = APIRouter()
 

@@ -4,8 +4,8 @@ from fastapi import APIRouter, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.api import history
-from kernelgate_service.api.paging import Cursor, Limit, Text
+from kernelgate_service.web.api import history
+from kernelgate_service.web.api.paging import Cursor, Limit, Text
 
 router = APIRouter()
 

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.api import overview, run_search, runs, scores
-from kernelgate_service.api.paging import MAX_LIMIT, Cursor
 from kernelgate_service.runs.states import Event, State
+from kernelgate_service.web.api import overview, run_search, runs, scores
+from kernelgate_service.web.api.paging import MAX_LIMIT, Cursor
 
 router = APIRouter()
 

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Depends, HTTPException, Response
 
 from kernelgate_dashboards import ansi
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.access.lookup import Id
-from kernelgate_service.api import artifacts, cases, logs, runs
-from kernelgate_service.api.paging import Cursor, Number
+from kernelgate_service.web.access.lookup import Id
+from kernelgate_service.web.api import artifacts, cases, logs, runs
+from kernelgate_service.web.api.paging import Cursor, Number
 
 router = APIRouter()
 

@@ -6,10 +6,10 @@ from fastapi import APIRouter, Form, HTTPException, Response
 
 from kernelgate_dashboards import job_graph, spreadsheet
 from kernelgate_dashboards.screen import Screen, ScreenDep, go_to
-from kernelgate_service.access.lookup import Id
-from kernelgate_service.api import actions, cases, run_search, runs
 from kernelgate_service.runs import rules
 from kernelgate_service.runs.states import UNSUCCESSFUL, Event, Verdict
+from kernelgate_service.web.access.lookup import Id
+from kernelgate_service.web.api import actions, cases, run_search, runs
 
 router = APIRouter()
 

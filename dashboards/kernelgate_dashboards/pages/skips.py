@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.api import skips
-from kernelgate_service.api.paging import MAX_LIMIT
+from kernelgate_service.web.api import skips
+from kernelgate_service.web.api.paging import MAX_LIMIT
 
 router = APIRouter()
 

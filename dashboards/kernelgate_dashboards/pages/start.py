@@ -8,10 +8,10 @@ from pydantic import ValidationError
 
 from kernelgate_dashboards import addresses
 from kernelgate_dashboards.screen import Screen, ScreenDep, go_to
-from kernelgate_service.api.paging import Text
-from kernelgate_service.manual.errors import Refused
-from kernelgate_service.manual.submitting import REF, Submission, submit
-from kernelgate_service.manual.targets import find_target
+from kernelgate_service.web.api.paging import Text
+from kernelgate_service.web.manual.errors import Refused
+from kernelgate_service.web.manual.submitting import REF, Submission, submit
+from kernelgate_service.web.manual.targets import find_target
 
 router = APIRouter()
 

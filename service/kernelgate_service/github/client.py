@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
+from kernelgate_service.core import clock
+from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.settings.github import GitHubSettings
 from kernelgate_service.github.allowance import Allowance
 from kernelgate_service.github.errors import Refused, Unavailable
-from kernelgate_service.github.settings import GitHubSettings
-from kernelgate_service.repositories.tables import Repository
 
 if TYPE_CHECKING:
     import httpx

@@ -12,9 +12,9 @@ from githubkit import AppAuthStrategy, GitHubCore, UnauthAuthStrategy
 from githubkit.cache import MemCacheStrategy
 from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
 
-from kernelgate_service import clock
+from kernelgate_service.core import clock
+from kernelgate_service.core.settings.github import GitHubSettings
 from kernelgate_service.github.errors import Refused, Unavailable
-from kernelgate_service.github.settings import GitHubSettings
 
 _API_VERSION = "2022-11-28"
 _UNSTATED_WAIT = timedelta(minutes=1)  # What GitHub asks for when a limit names no time.

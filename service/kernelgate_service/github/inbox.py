@@ -9,10 +9,10 @@ from typing import NamedTuple
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.database.base import insert_unless_there
-from kernelgate_service.database.signals import announce
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.base import insert_unless_there
+from kernelgate_service.core.database.signals import announce
 from kernelgate_service.github.tables import Delivery
 
 TOPIC = "github-inbox"

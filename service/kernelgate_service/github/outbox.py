@@ -12,8 +12,8 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
-from kernelgate_service.database.signals import announce
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.signals import announce
 from kernelgate_service.github import markup
 from kernelgate_service.github.tables import OutboxEntry
 

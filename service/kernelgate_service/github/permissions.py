@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from urllib.parse import quote
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
+from kernelgate_service.core import clock
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused, Unavailable
 

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import bindparam, select, update
 from sqlalchemy.exc import OperationalError
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.database.base import table_of
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.base import table_of
 from kernelgate_service.github import spool
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused, Unavailable

@@ -16,8 +16,8 @@ from datetime import datetime, timedelta
 from io import FileIO
 from pathlib import Path
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
+from kernelgate_service.core import clock
 from kernelgate_service.github import inbox
 
 TOPIC = "github-spool"

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.database.base import Base
+from kernelgate_service.core.database.base import Base
 
 
 class Delivery(Base):

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from sqlalchemy import bindparam, update
 
 from kernelgate_service.context import Service
-from kernelgate_service.database.base import table_of
+from kernelgate_service.core.database.base import table_of
 from kernelgate_service.github import markup
 from kernelgate_service.github.client import Client, Json
 from kernelgate_service.github.errors import Refused

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from sqlalchemy import inspect, select
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.database import dump
-from kernelgate_service.errors import SetupError
-from kernelgate_service.repositories import upkeep
-from kernelgate_service.storage.tables import StoredFile
-from kernelgate_service.storage.uploads import INCOMING
+from kernelgate_service.core import clock
+from kernelgate_service.core.database import dump
+from kernelgate_service.core.errors import SetupError
+from kernelgate_service.core.git import upkeep
+from kernelgate_service.runs.files import StoredFile
+from kernelgate_service.scheduling.uploads import INCOMING
 
 _FORMAT = 1
 _MANIFEST = "manifest.json"

@@ -9,12 +9,12 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.fleet.pools import known_pools
-from kernelgate_service.fleet.tables import Worker
-from kernelgate_service.fleet.workers import usable_devices
+from kernelgate_service.core import clock
 from kernelgate_service.github.tables import Delivery, OutboxEntry
+from kernelgate_service.runs.fleet.pools import known_pools
+from kernelgate_service.runs.fleet.tables import Worker
+from kernelgate_service.runs.fleet.workers import usable_devices
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
 

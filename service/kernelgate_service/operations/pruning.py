@@ -12,17 +12,17 @@ from typing import TypeVar
 from sqlalchemy import ColumnElement, Select, Text, column, delete, func, select, update, values
 from sqlalchemy.orm import Session, aliased
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.fleet.tables import Worker
+from kernelgate_service.core import clock
+from kernelgate_service.core.git import upkeep
+from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.github.tables import PullRequest
-from kernelgate_service.repositories import upkeep
-from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.files import IS_ARTIFACT, StoredFile
+from kernelgate_service.runs.fleet.tables import Worker
 from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.storage.tables import IS_ARTIFACT, StoredFile
-from kernelgate_service.storage.uploads import INCOMING, blob_lock
+from kernelgate_service.scheduling.uploads import INCOMING, blob_lock
 
 _log = logging.getLogger(__name__)
 _BRANCH_EVENTS = (Event.PUSH, Event.SCHEDULE)

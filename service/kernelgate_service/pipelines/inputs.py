@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
+from kernelgate_service.core.settings import FILE_NAME, Settings
 from kernelgate_service.pipelines.document import Document
 from kernelgate_service.pipelines.errors import PipelineError, Problem, suggestion
 from kernelgate_service.pipelines.language import VendorFile
 from kernelgate_service.pipelines.matrix import Variant
 from kernelgate_service.runs.planned import Input, PlannedJob
-from kernelgate_service.settings import FILE_NAME, Settings
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from kernelgate_service.core.git.mirror import GitError, Mirror
 from kernelgate_service.pipelines import document as documents
 from kernelgate_service.pipelines.document import Document, Location
 from kernelgate_service.pipelines.errors import MissingPipeline, PipelineError, Problem, suggestion
@@ -15,7 +16,6 @@ from kernelgate_service.pipelines.matrix import MAX_JOBS, Variant, variants
 from kernelgate_service.pipelines.patterns import ALL, name_key, named, selectors
 from kernelgate_service.pipelines.pipeline import Pipeline, PipelineJob
 from kernelgate_service.pipelines.validation import validated
-from kernelgate_service.repositories.mirror import GitError, Mirror
 from kernelgate_service.runs.planned import PlannedJob
 
 Reader = Callable[[str], bytes | None]

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
+from kernelgate_service.core.settings import FILE_NAME as SETTINGS_FILE_NAME
+from kernelgate_service.core.settings import Settings
 from kernelgate_service.pipelines.language import FILE_NAME, MainFile
-from kernelgate_service.settings import FILE_NAME as SETTINGS_FILE_NAME
-from kernelgate_service.settings import Settings
 
 Kind = Literal["pipeline", "configuration"]
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.database.base import Base, insert_unless_there
+from kernelgate_service.core.database.base import Base, insert_unless_there
 from kernelgate_service.results.cases import Group
 from kernelgate_service.results.tables import Catalog, CatalogPage
 

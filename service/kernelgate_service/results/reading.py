@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import IO
 
+from kernelgate_service.core.storage.blobs import Blobs
 from kernelgate_service.results.cases import Parsed
 from kernelgate_service.results.conformance import read_conformance
 from kernelgate_service.results.junit import read_junit
-from kernelgate_service.storage.blobs import Blobs
-from kernelgate_service.storage.tables import StoredFile
+from kernelgate_service.runs.files import StoredFile
 
 _MAX_PROBLEMS = 10
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
+from kernelgate_service.core import clock
 from kernelgate_service.results import catalogs
 from kernelgate_service.results.cases import FAILING, Detail, Parsed
 from kernelgate_service.results.catalogs import PAGE, Listing, deflate, deflate_json

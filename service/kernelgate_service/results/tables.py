@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.database.base import Base
+from kernelgate_service.core.database.base import Base
 
 
 class Catalog(Base):

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
-from kernelgate_service.database.signals import WORK_QUEUED, announce
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.signals import WORK_QUEUED, announce
 from kernelgate_service.runs.states import UNFINISHED, State
 from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_workers.protocol.messages import Finish

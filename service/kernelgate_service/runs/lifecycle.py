@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session, joinedload
 
-from kernelgate_service import clock
-from kernelgate_service.database.signals import RUN_CHANGED, announce
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.signals import RUN_CHANGED, announce
 from kernelgate_service.runs import attempts, rules
 from kernelgate_service.runs.attempts import WHOLE_JOB, AttemptPlan
 from kernelgate_service.runs.planned import PlannedJob

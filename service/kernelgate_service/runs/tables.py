@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from kernelgate_service import clock
-from kernelgate_service.database.base import Base
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.base import Base
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import State
 

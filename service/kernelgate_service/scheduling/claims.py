@@ -6,11 +6,11 @@ from fastapi import HTTPException
 from sqlalchemy import ColumnElement, bindparam, literal_column, or_, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.fleet import pools, workers
-from kernelgate_service.fleet.tables import Token, Worker
+from kernelgate_service.core import clock
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.fleet import pools, workers
+from kernelgate_service.runs.fleet.tables import Token, Worker
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.scheduling import hardware

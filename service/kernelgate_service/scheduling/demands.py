@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.fleet.tables import Token, Worker
-from kernelgate_service.fleet.workers import device_key
+from kernelgate_service.core import clock
 from kernelgate_service.runs import attempts, lifecycle
+from kernelgate_service.runs.fleet.tables import Token, Worker
+from kernelgate_service.runs.fleet.workers import device_key
 from kernelgate_service.runs.states import UNFINISHED, Cause, State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.scheduling.hardware import (

@@ -10,9 +10,9 @@ from packaging.specifiers import SpecifierSet
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.fleet.tables import Worker
-from kernelgate_service.fleet.workers import device_key
 from kernelgate_service.pipelines.blocks import RANGE_SIGNS
+from kernelgate_service.runs.fleet.tables import Worker
+from kernelgate_service.runs.fleet.workers import device_key
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_workers.protocol.messages import ANY_POOL

@@ -8,14 +8,15 @@ from typing import NamedTuple
 from fastapi import HTTPException, Request
 from sqlalchemy import bindparam, select, update
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.database.base import table_of
-from kernelgate_service.fleet import auth, pools
-from kernelgate_service.fleet.tables import Token
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.base import table_of
 from kernelgate_service.runs import attempts, lifecycle
+from kernelgate_service.runs.fleet import pools
+from kernelgate_service.runs.fleet.tables import Token
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
+from kernelgate_service.scheduling import auth
 from kernelgate_service.verdicts import judging
 from kernelgate_workers.protocol.messages import LEASE_HEADER, Finish
 

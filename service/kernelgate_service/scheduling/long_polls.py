@@ -13,10 +13,10 @@ from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 
 from kernelgate_service.context import Service
-from kernelgate_service.fleet.auth import bearer
-from kernelgate_service.fleet.tables import Token
 from kernelgate_service.runs.attempts import queue_topic
+from kernelgate_service.runs.fleet.tables import Token
 from kernelgate_service.scheduling import claims
+from kernelgate_service.scheduling.auth import bearer
 from kernelgate_workers.protocol.messages import Claim
 
 _RECHECK_SECONDS = 5  # A signal may be lost.

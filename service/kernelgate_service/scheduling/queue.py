@@ -5,10 +5,10 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.fleet.workers import usable_devices
+from kernelgate_service.core import clock
 from kernelgate_service.runs import attempts, lifecycle
+from kernelgate_service.runs.fleet.workers import usable_devices
 from kernelgate_service.runs.states import Cause, State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_service.scheduling.demands import able_devices, described, known_workers

@@ -9,13 +9,13 @@ from sqlalchemy.orm import joinedload
 from starlette.concurrency import run_in_threadpool
 
 from kernelgate_service.context import Service, ServiceDep, service_of
-from kernelgate_service.database.base import MAX_ID
-from kernelgate_service.fleet.answering import json_reply, promptly
-from kernelgate_service.fleet.auth import WorkerToken
+from kernelgate_service.core.database.base import MAX_ID
+from kernelgate_service.core.storage import blobs
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.scheduling import assignments, leases, long_polls
-from kernelgate_service.storage import blobs, uploads
+from kernelgate_service.scheduling import assignments, leases, long_polls, uploads
+from kernelgate_service.scheduling.answering import json_reply, promptly
+from kernelgate_service.scheduling.auth import WorkerToken
 from kernelgate_workers.protocol import messages
 
 router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)

@@ -9,7 +9,7 @@ from statistics import fmean
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.fleet.workers import usable_devices
+from kernelgate_service.runs.fleet.workers import usable_devices
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
 

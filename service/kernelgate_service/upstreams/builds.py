@@ -7,15 +7,15 @@ from sqlalchemy import ColumnElement, Select, and_, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
-from kernelgate_service.github import sources
 from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.pipelines.patterns import path_matcher
+from kernelgate_service.repositories import sources
 from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.planned import Input
 from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Job, Run
-from kernelgate_service.storage.tables import StoredFile
 from kernelgate_service.upstreams.commits import fetching, is_commit_id
 from kernelgate_service.upstreams.errors import Missing, NotYet, Refused
 from kernelgate_service.verdicts import controls

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from kernelgate_service.context import Service
-from kernelgate_service.github import sources
-from kernelgate_service.repositories.mirror import GitError, MergeConflict
+from kernelgate_service.core.git.mirror import GitError, MergeConflict
+from kernelgate_service.repositories import sources
 from kernelgate_service.runs.planned import Input
 from kernelgate_service.upstreams.errors import Missing, Refused, Unreachable
 

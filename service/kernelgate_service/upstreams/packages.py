@@ -11,8 +11,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
+from kernelgate_service.core.settings import Settings
 from kernelgate_service.runs.planned import Input
-from kernelgate_service.settings import Settings
 from kernelgate_service.upstreams.errors import Missing, Refused, Unreachable
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.5"

@@ -6,11 +6,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.stepping import step_each
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import Input
 from kernelgate_service.runs.states import Cause, State, Verdict
 from kernelgate_service.runs.tables import Job, Run
-from kernelgate_service.stepping import step_each
 from kernelgate_service.upstreams import sharing
 from kernelgate_service.upstreams.errors import NotYet, Refused, Unpinned, Unreachable
 from kernelgate_service.upstreams.resolving import resolve

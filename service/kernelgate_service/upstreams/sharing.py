@@ -4,13 +4,13 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.settings import FILE_NAME
+from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.github import errors as github
-from kernelgate_service.github import repository_facts
-from kernelgate_service.repositories.settings import RepositorySettings
-from kernelgate_service.repositories.tables import Repository
+from kernelgate_service.repositories import facts
 from kernelgate_service.runs.planned import Input
 from kernelgate_service.runs.tables import Attempt, Job
-from kernelgate_service.settings import FILE_NAME
 from kernelgate_service.upstreams.errors import Refused, Unreachable
 
 _LOOPBACK = ("127.0.0.1", "::1")
@@ -32,7 +32,7 @@ def is_private(service: Service, repository: str) -> bool:
     if known is None and service.settings.github and service.settings.repository(repository):
         try:
             with suppress(github.Refused):
-                repository_facts.refresh(service, repository)
+                facts.refresh(service, repository)
         except github.Unavailable:
             raise Unreachable(
                 "cannot be fetched: GitHub does not say whether it is private"

@@ -5,22 +5,22 @@ from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
-from kernelgate_service import clock
 from kernelgate_service.context import Service
-from kernelgate_service.flaky import quarantine, tracking
-from kernelgate_service.fleet.workers import take_out
+from kernelgate_service.core import clock
+from kernelgate_service.core.settings.verdicts import VerdictSettings
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.attempts import AttemptPlan
+from kernelgate_service.runs.fleet.workers import take_out
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
 from kernelgate_service.verdicts import cards, completeness, infrastructure, rounds, rules, upstream
 from kernelgate_service.verdicts.conclusion import Weighed, conclude, record_findings
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Decision, Facts, Need, Policy
+from kernelgate_service.verdicts.flaky import quarantine, tracking
 from kernelgate_service.verdicts.gating import Gated, apply_gates
 from kernelgate_service.verdicts.reach import Reach, compare_reach
 from kernelgate_service.verdicts.rounds import Next
-from kernelgate_service.verdicts.settings import VerdictSettings
 
 _SAMPLE_CONFIRMS = 0.9  # The share of a sample that must fail again.
 _MOST_WHOLE_RUNS = 3

@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kernelgate_service.bisection.opening import open_search
-from kernelgate_service.flaky import tracking
+from kernelgate_service.core.settings.verdicts import VerdictSettings
 from kernelgate_service.results.cases import FAILING
 from kernelgate_service.results.sheets import details
 from kernelgate_service.results.tables import JobResults
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import Cause, Event, State, Verdict
 from kernelgate_service.verdicts import completeness, findings, upstream
+from kernelgate_service.verdicts.bisection.opening import open_search
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Decision, Facts, Need
 from kernelgate_service.verdicts.findings import Judged
+from kernelgate_service.verdicts.flaky import tracking
 from kernelgate_service.verdicts.prose import counted
 from kernelgate_service.verdicts.rounds import seconds
-from kernelgate_service.verdicts.settings import VerdictSettings
 
 _GRAVEST_FIRST = (Verdict.NEW, Verdict.UPSTREAM, Verdict.PRE_EXISTING, Verdict.FLAKY)
 

@@ -7,10 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.pipelines.loading import load_pipeline
 from kernelgate_service.pipelines.planning import Trigger, plan
-from kernelgate_service.repositories.mirror import GitError
 from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan

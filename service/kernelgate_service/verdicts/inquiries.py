@@ -4,11 +4,11 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session, aliased
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.stepping import step_each
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
 from kernelgate_service.runs.tables import Job, Run
-from kernelgate_service.stepping import step_each
 from kernelgate_service.verdicts import controls, infrastructure
 from kernelgate_service.verdicts.assessment import assess
 from kernelgate_service.verdicts.tables import Inquiry

@@ -10,11 +10,11 @@ import numpy as np
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.results.catalogs import inflate_json
 from kernelgate_service.results.comparing import ABSENT, aligned
+from kernelgate_service.results.selection.shards import PLAN_VARIABLE
 from kernelgate_service.results.sheets import CODES, Sheet
 from kernelgate_service.results.tables import JobResults, ResultSet
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
-from kernelgate_service.selection.shards import PLAN_VARIABLE
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Decision
 from kernelgate_service.verdicts.prose import counted, some

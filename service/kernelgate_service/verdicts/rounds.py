@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
+from kernelgate_service.core.settings.verdicts import VerdictSettings
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.tables import Attempt
@@ -13,7 +14,6 @@ from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Need, Policy
 from kernelgate_service.verdicts.prose import counted
 from kernelgate_service.verdicts.reruns import MAX_LISTED
-from kernelgate_service.verdicts.settings import VerdictSettings
 from kernelgate_service.verdicts.tables import Inquiry
 
 _FEWEST_REPEATS = 3

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.database.base import Base
+from kernelgate_service.core.database.base import Base
 
 
 class Inquiry(Base):

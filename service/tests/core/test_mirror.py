@@ -1,7 +1,7 @@
 import pytest
 
-from kernelgate_service.repositories import upkeep
-from kernelgate_service.repositories.mirror import GitError, MergeConflict, Mirror
+from kernelgate_service.core.git import upkeep
+from kernelgate_service.core.git.mirror import GitError, MergeConflict, Mirror
 
 
 @pytest.fixture(params=["merge-tree", "git before 2.38"])

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from kernelgate_service import chores
 from kernelgate_service.context import Service
-from kernelgate_service.database.engine import Database
-from kernelgate_service.database.signals import announce
-from kernelgate_service.settings import Settings
+from kernelgate_service.core import chores
+from kernelgate_service.core.database.engine import Database
+from kernelgate_service.core.database.signals import announce
+from kernelgate_service.core.settings import Settings
 from service.tests.support import job, load, start
 from testservers import wait_for
 

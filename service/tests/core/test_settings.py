@@ -1,7 +1,7 @@
 import pytest
 
-from kernelgate_service.errors import SetupError
-from kernelgate_service.settings import load_settings
+from kernelgate_service.core.errors import SetupError
+from kernelgate_service.core.settings import load_settings
 
 CLEAN = '# 昆仑芯\n[local]\npools = ["cpu", "xpu"]\n\n[limits]\nlog_size = "1 MiB"\n'
 

@@ -2,11 +2,12 @@
 
 import pytest
 
-from kernelgate_service.github import outbox, permissions, sources
+from kernelgate_service.core.git.mirror import GitError
+from kernelgate_service.github import outbox, permissions
 from kernelgate_service.github.allowance import Allowance
 from kernelgate_service.github.outbox import Urgency
-from kernelgate_service.repositories.mirror import GitError
-from service.tests.github.story import JOBS, NAME, as_app, check, either_way, summary
+from kernelgate_service.repositories import sources
+from service.tests.gate.story import JOBS, NAME, as_app, check, either_way, summary
 
 
 def writes(gate):

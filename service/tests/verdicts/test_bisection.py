@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import select
 
-from kernelgate_service.bisection.queries import culprits
-from kernelgate_service.bisection.search import Found, step
 from kernelgate_service.github.tables import OutboxEntry
 from kernelgate_service.runs.tables import Run
+from kernelgate_service.verdicts.bisection.queries import culprits
+from kernelgate_service.verdicts.bisection.search import Found, step
 from service.tests.verdicts.world import BUILD, fails, passes
 
 PIPELINE = """\

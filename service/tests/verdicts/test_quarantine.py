@@ -5,9 +5,9 @@ from click.testing import CliRunner
 from sqlalchemy import select
 
 from kernelgate_cli.commands.quarantine import command
-from kernelgate_service.access.credentials import admin_token
-from kernelgate_service.flaky import quarantine
 from kernelgate_service.github.tables import OutboxEntry
+from kernelgate_service.verdicts.flaky import quarantine
+from kernelgate_service.web.access.credentials import admin_token
 from service.tests import support
 from service.tests.verdicts.world import fails, fails_once, passes
 
@@ -102,7 +102,7 @@ def test_the_command_line(world, database_url, monkeypatch):
         '[[repositories]]\nname = "acme/chip"\nclone_url = "/nowhere"\n'
     )
     # Tests make their tables without the migrations.
-    monkeypatch.setattr("kernelgate_service.database.schema.is_current", lambda _: True)
+    monkeypatch.setattr("kernelgate_service.core.database.schema.is_current", lambda _: True)
 
     def run(*arguments):
         return CliRunner().invoke(command, [*arguments, "--home", str(world.service.home)])

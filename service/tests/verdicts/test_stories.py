@@ -1,7 +1,7 @@
 import pytest
 
-from kernelgate_service.fleet.workers import usable_devices
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.fleet.workers import usable_devices
 from service.tests import support
 from service.tests.verdicts.world import BUILD, OPS, UNIT, fails, fails_once, junit, passes
 

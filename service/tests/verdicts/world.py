@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from xml.sax.saxutils import quoteattr
 
 from kernelgate_service.background_tasks import all_chores
-from kernelgate_service.fleet import pools
-from kernelgate_service.fleet.settings import FleetSettings
-from kernelgate_service.fleet.workers import note_presence
-from kernelgate_service.repositories.tables import Repository
+from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.settings.fleet import FleetSettings
 from kernelgate_service.results import queries
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.files import StoredFile
+from kernelgate_service.runs.fleet import pools
+from kernelgate_service.runs.fleet.workers import note_presence
 from kernelgate_service.runs.tables import Attempt, Run
 from kernelgate_service.scheduling import leases
 from kernelgate_service.scheduling.assignments import assignment
 from kernelgate_service.scheduling.claims import claim_next
-from kernelgate_service.storage.tables import StoredFile
 from kernelgate_service.verdicts.reruns import rerun_failed
 from kernelgate_workers.protocol.messages import Claim, Device, Finish, Presence
 from service.tests import support

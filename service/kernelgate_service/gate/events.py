@@ -1,0 +1,125 @@
+"""Working through the inbox in order: which deliveries matter, and what a failure means."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import select, update
+from sqlalchemy.exc import OperationalError
+
+from kernelgate_service.context import Service
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.base import table_of
+from kernelgate_service.core.git.mirror import GitError
+from kernelgate_service.gate.handlers import Handler
+from kernelgate_service.gate.pull_runs import HeadNotFetched
+from kernelgate_service.github import inbox, payloads, spool
+from kernelgate_service.github.errors import Ignored, Refused, Unavailable
+from kernelgate_service.github.sending import backoff
+from kernelgate_service.github.tables import Delivery
+from kernelgate_service.repositories import facts
+
+_log = logging.getLogger(__name__)
+_BATCH = 20
+_RETRY_FOR = timedelta(days=1)
+_FEW_TRIES = 6
+_GIT_BACKOFF_SECONDS = 120
+
+# The actions that matter, by event. None is any.
+_WANTED: dict[str, str | None] = {
+    "pull_request": "opened reopened synchronize edited labeled unlabeled closed "
+    "converted_to_draft ready_for_review",
+    "pull_request_review": "submitted dismissed",
+    "issue_comment": "created",
+    "check_run": "rerequested requested_action",
+    "check_suite": "rerequested",
+    "merge_group": "checks_requested destroyed",
+    "push": None,
+    "repository": None,
+}
+EVENTS = tuple(_WANTED)
+_HANDLERS: dict[str, Callable[[Handler], None]] = {
+    "pull_request": Handler.pull_request,
+    "pull_request_review": Handler.pull_request,
+    "issue_comment": Handler.comment,
+    "check_run": Handler.button,
+    "check_suite": Handler.button,
+    "merge_group": Handler.merge_group,
+    "push": Handler.push,
+    inbox.SYNC: Handler.resync,
+    inbox.MISSED_PUSH: Handler.push,
+    inbox.RECONCILE: Handler.reconciled,
+}
+
+
+def is_wanted(event: str, payload: Mapping[str, Any]) -> bool:
+    actions = _WANTED.get(event, "")
+    return actions is None or payload.get("action") in actions.split()
+
+
+def handle_due(service: Service) -> bool:
+    if service.settings.github is None:
+        return False
+    due = select(Delivery.id).where(Delivery.due_at <= clock.now()).order_by(Delivery.id)
+    with service.database.read() as session:
+        ids = session.scalars(due.limit(_BATCH)).all()
+    for delivery_id in ids:
+        with service.database.read() as session:
+            delivery = session.get_one(Delivery, delivery_id)
+        if delivery.due_at is None:  # Replaced meanwhile.
+            continue
+        spool.give_way(service, delivery.received_at)
+        values = _attempt(service, delivery)
+        service.database.execute(update(table_of(Delivery)).filter_by(id=delivery_id), values)
+    return bool(ids)
+
+
+def _attempt(service: Service, delivery: Delivery) -> dict[str, object]:
+    """What to store about the delivery."""
+    tries = delivery.failures
+    try:
+        _handle(service, delivery)
+    except (Ignored, Refused) as why:
+        return {"due_at": None, "body": None, "outcome": f"ignored: {why}"}
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        return _failed(delivery, f"unreadable: {place}: {first['msg']}", None)
+    except Unavailable as error:
+        return _failed(delivery, error, error.until or backoff(tries))
+    except GitError as error:
+        return _failed(delivery, error, backoff(tries, _GIT_BACKOFF_SECONDS))
+    except HeadNotFetched as error:
+        return _failed(delivery, error, backoff(tries) if tries < _FEW_TRIES else None)
+    except OperationalError:
+        raise  # The database's fault, and the chore waits for it.
+    except Exception as error:
+        _log.exception("delivery %s (%s) failed", delivery.guid, delivery.event)
+        return _failed(delivery, repr(error), backoff(tries) if tries < _FEW_TRIES else None)
+    return {"due_at": None, "body": None, "outcome": "handled"}
+
+
+def _failed(delivery: Delivery, why: object, again: datetime | None) -> dict[str, object]:
+    if clock.now() - delivery.received_at > _RETRY_FOR:
+        again = None
+    if again is None or not delivery.failures:
+        _log.warning("delivery %s (%s): %s", delivery.guid, delivery.event, why)
+    return {"due_at": again, "failures": delivery.failures + 1, "outcome": f"failed: {why}"[:1000]}
+
+
+def _handle(service: Service, delivery: Delivery) -> None:
+    payload = json.loads(delivery.body or b"{}")
+    envelope = payloads.Envelope.model_validate(payload)
+    name = envelope.repository.full_name
+    repository = service.settings.repository(name)
+    if repository is None:
+        if envelope.action in ("renamed", "transferred"):
+            _log.warning("a repository was %s to %s; update kernelgate.toml", envelope.action, name)
+        raise Ignored(f"{name[:200]} is not among the configuration's repositories")
+    if delivery.event in _WANTED and not delivery.failures:
+        facts.take_delivery(service, repository.name, envelope)
+    if delivery.event in _HANDLERS:
+        _HANDLERS[delivery.event](Handler(service, repository, delivery))

@@ -1,0 +1,104 @@
+"""Checking a home from the configuration outward. It changes nothing on GitHub."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import redis
+from sqlalchemy import select
+
+from kernelgate_service.context import Service
+from kernelgate_service.core import clock
+from kernelgate_service.core.database import schema
+from kernelgate_service.core.errors import SetupError
+from kernelgate_service.core.git.mirror import GitError
+from kernelgate_service.core.settings import FILE_NAME, load_settings
+from kernelgate_service.operations.doctor import github
+from kernelgate_service.operations.doctor.finding import Finding
+from kernelgate_service.operations.hosting.opening import connect
+from kernelgate_service.pipelines.errors import PipelineError
+from kernelgate_service.repositories import sources
+from kernelgate_service.runs.fleet.pools import known_pools
+from kernelgate_service.runs.fleet.tables import Worker
+from kernelgate_service.runs.fleet.workers import usable_devices
+
+
+def examine(home: Path) -> Iterator[Finding]:
+    path = home / FILE_NAME
+    try:
+        if not home.is_dir():
+            raise SetupError(f"there is no {home}; `kernelgate init` makes it")
+        settings = load_settings(home)
+    except SetupError as error:
+        yield Finding("problem", "configuration", str(error))
+        return
+    if settings.github and path.exists() and path.stat().st_mode & 0o077:
+        yield Finding("warning", "configuration", f"others can read its secrets: chmod 600 {path}")
+    else:
+        yield Finding("ok", "configuration", str(path) if path.exists() else "the defaults")
+    try:
+        service = connect(home, settings)
+        with closing(service.database):
+            if settings.database.url is None:
+                schema.upgrade(service.database)
+            elif not schema.is_current(service.database):
+                raise SetupError(f"it is not up to date: run `kernelgate migrate --home {home}`")
+            yield Finding("ok", "database", str(service.database.engine.url))
+            yield _broker(service)
+            yield from _pools(service)
+            yield from github.examine(service)
+            for repository in settings.repositories:
+                yield from _repository(service, repository.name)
+    except SetupError as error:
+        yield Finding("problem", "database", str(error))
+
+
+def _broker(service: Service) -> Finding:
+    url = service.settings.broker.url
+    if url is None:
+        return Finding("ok", "broker", f"embedded, in {service.home / 'broker'}")
+    try:
+        with redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=5) as client:
+            client.ping()
+            client.acl_users()  # The service gives each pool a user of its own.
+    except redis.RedisError as error:
+        return Finding("problem", "broker", f"Redis must answer and allow ACL commands: {error}")
+    return Finding("ok", "broker", "Redis answers")
+
+
+def _pools(service: Service) -> Iterator[Finding]:
+    with service.database.read() as session:
+        pools, cards = known_pools(session, service.settings), usable_devices(session)
+        live = session.scalars(select(Worker).where(Worker.live_until > clock.now())).all()
+    for pool in sorted(pools):
+        subject, local = f"pool {pool}", pool in service.settings.local.pools
+        if cards[pool]:
+            yield Finding("ok", subject, f"usable cards: {len(cards[pool])}")
+        else:
+            remedy = "`kernelgate up` starts one" if local else "its jobs will wait"
+            yield Finding("warning", subject, f"no live worker with a healthy card; {remedy}")
+        serving = [worker for worker in live if pool in worker.pools]
+        exposed = sorted(worker.name for worker in serving if not worker.sandboxed)
+        if exposed or (local and not serving):
+            risk = "the service's home" if local else "the worker's token file"
+            text = (
+                f"jobs run with no sandbox on {', '.join(exposed) or 'local workers'}, so unless "
+                f"they run as another user they can read {risk}; give the worker a wrapper"
+            )
+            yield Finding("warning", subject, text)
+
+
+def _repository(service: Service, name: str) -> Iterator[Finding]:
+    try:
+        branch = sources.ask_default_branch(service, name)
+        tip = sources.fetch_branch(service, name, branch)
+        yield Finding("ok", name, f"git fetches {branch}, at {tip[:7]}")
+        pipeline = sources.pipeline_at(service, name, tip)
+    except GitError as error:
+        complaint = re.sub(r"://[^/@\s]+@", "://", str(error).partition("\n")[0])
+        yield Finding("problem", name, f"git cannot fetch clone_url: {complaint}")
+    except PipelineError as error:
+        yield Finding("problem", name, str(error))
+    else:
+        yield Finding("ok", name, f"jobs in its pipeline: {len(pipeline.jobs)}")

@@ -1,0 +1,80 @@
+"""Fetching a served repository into its mirror, with GitHub's credential where it applies."""
+
+import base64
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from kernelgate_service.context import Service
+from kernelgate_service.core.git.mirror import GitError, config_variables
+from kernelgate_service.core.repositories import Repository
+from kernelgate_service.github.client import Client
+from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.pipelines.loading import load_pipeline
+from kernelgate_service.pipelines.pipeline import Pipeline
+from kernelgate_service.runs.fleet.pools import known_pools
+
+
+def fetch(service: Service, repository: str, refspecs: Sequence[str]) -> None:
+    """Raises GitError."""
+    url = _clone_url(service, repository)
+    service.mirror(repository).fetch(url, refspecs, _credential(service, repository, url))
+
+
+def branch_refspec(branch: str) -> str:
+    if re.search(r"[\x00-\x20~^:?*\[\\]", branch) or not branch:
+        raise GitError(f"{branch[:100]!r} is not a branch name")
+    return f"+refs/heads/{branch}:refs/heads/{branch}"
+
+
+def fetch_branch(service: Service, repository: str, branch: str) -> str:
+    """Returns its tip."""
+    fetch(service, repository, [branch_refspec(branch)])
+    return fetched(service, repository, f"refs/heads/{branch}")
+
+
+def fetched(service: Service, repository: str, revision: str) -> str:
+    commit = service.mirror(repository).resolve(revision)
+    if commit is None:
+        raise GitError(f"{repository} has no {revision}")
+    return commit
+
+
+def default_branch(service: Service, repository: str) -> str:
+    with service.database.read() as session:
+        known = session.get(Repository, repository)
+    return (known and known.default_branch) or ask_default_branch(service, repository)
+
+
+def ask_default_branch(service: Service, repository: str) -> str:
+    url = _clone_url(service, repository)
+    env = config_variables(_credential(service, repository, url))
+    listing = service.mirror(repository).git("ls-remote", "--symref", "--", url, "HEAD", env=env)
+    if match := re.match(r"ref: refs/heads/(\S+)\tHEAD", listing):
+        return match[1]
+    raise GitError(f"{repository} has no default branch")
+
+
+def pipeline_at(service: Service, repository: str, commit: str) -> Pipeline:
+    """Raises PipelineError, also for a pool that nobody serves."""
+    with service.database.read() as session:
+        pools = known_pools(session, service.settings)
+    return load_pipeline(service.mirror(repository), commit, pools)
+
+
+def _clone_url(service: Service, repository: str) -> str:
+    settings = service.settings.repository(repository)
+    if settings is None:
+        raise GitError(f"{repository} is not among the configuration's repositories")
+    return settings.clone_url
+
+
+def _credential(service: Service, repository: str, url: str) -> dict[str, str]:
+    """Only GitHub's own host is shown the token. A public repository can do without it."""
+    github = service.settings.github
+    if github and url.startswith(f"{github.web_url}/"):
+        with suppress(Unavailable, Refused):
+            login = f"x-access-token:{Client(service, repository).token()}"
+            header = f"Authorization: Basic {base64.b64encode(login.encode()).decode()}"
+            return {f"http.{github.web_url}/.extraHeader": header}
+    return {}

@@ -1,0 +1,143 @@
+"""Which workers are alive, and with which cards."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import bindparam, select, update
+from sqlalchemy.orm import Session
+
+from kernelgate_service.context import Service
+from kernelgate_service.core import clock
+from kernelgate_service.core.audit import record
+from kernelgate_service.core.database.base import table_of
+from kernelgate_service.core.database.signals import announce
+from kernelgate_service.core.settings.fleet import FleetSettings
+from kernelgate_service.runs.attempts import queue_topic
+from kernelgate_service.runs.fleet.tables import Token, Worker
+from kernelgate_service.runs.states import State
+from kernelgate_service.runs.tables import Attempt
+from kernelgate_workers.protocol.messages import Presence
+
+_WORKERS = table_of(Worker)
+IS_NAMED = _WORKERS.c.token_id == bindparam("token_id"), _WORKERS.c.name == bindparam("name")
+_FIND, _NAMED = select(Worker).where(*IS_NAMED), select(_WORKERS).where(*IS_NAMED)
+_TOUCH = update(_WORKERS).filter_by(id=bindparam("worker_id")).returning(_WORKERS.c.draining)
+
+
+def device_key(worker: str, card: str) -> str:
+    return f"{worker}/{card}"
+
+
+def find_worker(session: Session, token: Token, name: str) -> Worker | None:
+    return session.scalar(_FIND, {"token_id": token.id, "name": name})
+
+
+def report(service: Service, token: Token, presence: Presence) -> bool:
+    """Takes a worker's presence, and returns whether it is draining.
+
+    Nearly every one says what the last did, and then only moves two times on.
+    """
+    database, settings = service.database, service.settings.fleet
+    for known in database.execute(_NAMED, {"token_id": token.id, "name": presence.worker}):
+        told = _told(token, presence, known.offer)
+        if not (known.taken_out or known.lent) and told.items() <= known._mapping.items():
+            for touched in database.execute(
+                _TOUCH, {"worker_id": known.id, **_times(presence, settings)}
+            ):
+                return bool(touched.draining)
+    with database.write() as session:
+        return note_presence(session, token, presence, settings).draining
+
+
+def note_presence(
+    session: Session, token: Token, presence: Presence, settings: FleetSettings
+) -> Worker:
+    now = clock.now()
+    worker = find_worker(session, token, presence.worker)
+    if worker is None:  # A retry may be making it at this moment.
+        session.execute(select(Token.id).filter_by(id=token.id).with_for_update(key_share=True))
+        worker = find_worker(session, token, presence.worker)
+    if worker is None:
+        worker = Worker(token_id=token.id, name=presence.worker, draining=False)
+        session.add(worker)
+    for column, value in (
+        _told(token, presence, worker.offer) | _times(presence, settings)
+    ).items():
+        setattr(worker, column, value)
+    worker.taken_out = {
+        card: entry
+        for card, entry in (worker.taken_out or {}).items()
+        if datetime.fromisoformat(entry["until"]) > now
+    }
+    worker.devices = _marked(worker.devices, worker)
+    if worker.lent:
+        session.refresh(worker, ["lent"], with_for_update=True)
+        theirs = Attempt.id.in_(worker.lent.values()), Attempt.state == State.RUNNING
+        running = set(session.scalars(select(Attempt.id).where(*theirs)))
+        worker.lent = {card: id_ for card, id_ in worker.lent.items() if id_ in running}
+    return worker
+
+
+def _told(token: Token, presence: Presence, last_offer: dict[str, Any] | None) -> dict[str, Any]:
+    """What it says of itself, by column."""
+    cards = {device.id: device.model for device in presence.devices}
+    known = (last_offer or {}).get("cards", {})
+    if cards.keys() <= known.keys():  # A worker that is on its way out lists only its busy cards.
+        cards = known | cards
+    return {
+        "pools": presence.pools or token.pools,
+        "devices": [device.model_dump() for device in presence.devices],
+        "versions": presence.versions,
+        "sandboxed": presence.sandboxed,
+        "offer": {**presence.offer.model_dump(), "cards": cards} if presence.offer else None,
+    }
+
+
+def _times(presence: Presence, settings: FleetSettings) -> dict[str, datetime]:
+    now, seconds = clock.now(), 0 if presence.leaving else settings.lease_seconds
+    return {"seen_at": now, "live_until": now + timedelta(seconds=seconds)}
+
+
+def take_out(session: Session, pool: str, device: str, why: str, until: datetime) -> None:
+    """For a fault that the card's own probe does not see."""
+    for worker in workers_of(session, pool):
+        for card in worker.devices:
+            if device_key(worker.name, card["id"]) == device:
+                entry = {"why": why, "until": until.isoformat()}
+                worker.taken_out = {**worker.taken_out, card["id"]: entry}
+                worker.devices = _marked(worker.devices, worker)
+
+
+def _marked(cards: list[dict[str, Any]], worker: Worker) -> list[dict[str, Any]]:
+    return [
+        {**card, "healthy": False, "problem": entry["why"]}
+        if (entry := worker.taken_out.get(card["id"]))
+        else card
+        for card in cards
+    ]
+
+
+def set_draining(session: Session, worker: Worker, draining: bool, by: str) -> None:
+    """A draining worker finishes its jobs and gets no more."""
+    worker.draining = draining
+    record(session, by, "drain" if draining else "resume", f"worker {worker.name}")
+    for pool in worker.pools:
+        announce(session, queue_topic(pool))
+
+
+def usable_devices(session: Session) -> defaultdict[str, set[str]]:
+    """By pool, the healthy cards of live workers that are not draining, busy or not."""
+    usable: defaultdict[str, set[str]] = defaultdict(set)
+    live = Worker.live_until > clock.now(), Worker.draining.is_(False)
+    for name, pools, devices in session.execute(
+        select(Worker.name, Worker.pools, Worker.devices).where(*live)
+    ):
+        cards = {device_key(name, card["id"]) for card in devices if card["healthy"]}
+        for pool in pools:
+            usable[pool] |= cards
+    return usable
+
+
+def workers_of(session: Session, pool: str) -> list[Worker]:
+    return [worker for worker in session.scalars(select(Worker)) if pool in worker.pools]

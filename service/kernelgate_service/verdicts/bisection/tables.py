@@ -1,0 +1,38 @@
+"""A search for the commit that made a branch's job fail."""
+
+from typing import Any
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from kernelgate_service.core.database.base import Base
+
+CHORE = "bisection"
+SEARCHING = "searching"
+
+
+class Bisection(Base):
+    __tablename__ = "bisections"
+
+    job_id: Mapped[int] = mapped_column(
+        ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    )
+    good: Mapped[str]
+    good_inputs: Mapped[list[dict[str, Any]] | None]  # Its pins, where they have moved since.
+    test: Mapped[str | None]  # None: the job failed with no test results.
+    signature: Mapped[str]  # The test's loose one.
+    in_company: Mapped[bool]
+    streak: Mapped[int]  # Failures in a row that rule out a flake.
+    version_changes: Mapped[list[str]]  # Between the good run's machine and the bad one's.
+
+    probes: Mapped[dict[str, Any]]  # By point, a string of `search.Probe` letters.
+    control_runs: Mapped[dict[str, Any]] = mapped_column(default=dict)  # Their ids, by point.
+    control_run_id: Mapped[int | None]  # The one being waited for.
+    steps: Mapped[int] = mapped_column(default=0)
+
+    # searching, found, outside (no commit is to blame) or inconclusive
+    state: Mapped[str] = mapped_column(default=SEARCHING, index=True)
+    culprit: Mapped[str | None]
+    upstream: Mapped[str | None]  # The repository or package of the culprit, if it is an input's.
+    pr_number: Mapped[int | None]
+    text: Mapped[str] = mapped_column(default="")

@@ -1,0 +1,160 @@
+"""The tests of a run or job, and one case in full."""
+
+from dataclasses import dataclass
+
+from fastapi import HTTPException
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kernelgate_service.core.settings import Settings
+from kernelgate_service.results import queries
+from kernelgate_service.results.sheets import Sheet
+from kernelgate_service.results.tables import Finding, JobResults
+from kernelgate_service.runs.states import Verdict
+from kernelgate_service.runs.tables import Job
+from kernelgate_service.web.access.lookup import readable_job, readable_run, require_details
+from kernelgate_service.web.access.rights import Rights
+from kernelgate_service.web.api import scores
+from kernelgate_service.web.api.paging import Cursor, Limit, Page, Text
+from kernelgate_service.web.api.runs import JobState, RunHeading
+
+_JOBS_DESCRIBED = 5
+
+
+class JobTests(BaseModel):
+    job_id: int
+    job: str
+    conformance: bool
+    counts: dict[str, int]  # By status.
+    verdicts: dict[str, int] = {}
+    notes: list[str] = []
+    failures: list[queries.CaseDetail] = []  # The first few; those that block come first.
+
+
+class TestList(Page[queries.Listed]):
+    total: int
+    run: RunHeading
+    job: JobState
+
+
+class OtherResult(BaseModel):
+    vendor: str
+    backend: str
+    variant: str
+    branch: str
+    run_id: int
+    job_id: int
+    status: str
+
+
+class CaseView(BaseModel):
+    run: RunHeading
+    job: JobState
+    case: queries.CaseDetail
+    others: list[OtherResult]
+
+
+@dataclass
+class TestFilter:
+    status: Text = None  # One, or several with commas between them.
+    op: Text = None
+    dtype: Text = None
+    kind: Text = None
+    q: Text = None
+    cursor: Cursor = None
+    limit: Limit = 100
+
+
+def of_run(session: Session, viewer: Rights, run_id: int) -> list[JobTests]:
+    """Jobs with new failures first. Only the first few jobs have their failures described."""
+    jobs = [j for j in readable_run(session, viewer, run_id).jobs if viewer.can_see_details(j)]
+    jobs.sort(key=lambda job: (job.verdict != Verdict.NEW, job.excused, job.verdict is None))
+    return _described(session, jobs, 3)
+
+
+def of_job(session: Session, viewer: Rights, job_id: int) -> JobTests | None:
+    job = require_details(viewer, readable_job(session, viewer, job_id))
+    return next(iter(_described(session, [job], 5)), None)
+
+
+def _described(session: Session, jobs: list[Job], limit: int) -> list[JobTests]:
+    ids = [job.id for job in jobs]
+    counts, notes = queries.counts(session, ids), queries.notes_of(session, ids)
+    has_findings = select(Finding.job_id).where(Finding.job_id == Job.id).exists()
+    failed = set(session.scalars(select(Job.id).where(Job.id.in_(ids), has_findings)))
+    found, room = [], _JOBS_DESCRIBED
+    for job in jobs:
+        tests = JobTests(
+            job_id=job.id,
+            job=job.name,
+            conformance="conform" in job.spec,
+            counts=counts.get(job.id, {}),
+            notes=notes[job.id],
+        )
+        if job.id in failed:
+            tests.verdicts = queries.failure_counts(session, job)
+            tests.failures = queries.failures(session, job, limit) if room > 0 else []
+            room -= 1
+        if tests.counts or tests.notes:
+            found.append(tests)
+    return found
+
+
+def list_tests(session: Session, viewer: Rights, job_id: int, wanted: TestFilter) -> TestList:
+    job = require_details(viewer, readable_job(session, viewer, job_id))
+    start = wanted.cursor or 0
+    page = queries.list_tests(
+        session,
+        job,
+        statuses=wanted.status.split(",") if wanted.status else (),
+        op=wanted.op,
+        dtype=wanted.dtype,
+        kind=wanted.kind,
+        search=wanted.q,
+        offset=start,
+        limit=wanted.limit,
+    )
+    end = start + wanted.limit
+    return TestList(
+        items=page.items,
+        next=str(end) if end < page.total else None,
+        total=page.total,
+        run=RunHeading.model_validate(job.run),
+        job=JobState.model_validate(job),
+    )
+
+
+def get_case(
+    session: Session, settings: Settings, viewer: Rights, job_id: int, name: str
+) -> CaseView:
+    job = require_details(viewer, readable_job(session, viewer, job_id))
+    case = queries.case(session, job, name)
+    if case is None:
+        raise HTTPException(404, "The job has no test of that name.")
+    return CaseView(
+        run=RunHeading.model_validate(job.run),
+        job=JobState.model_validate(job),
+        case=case,
+        others=_other_results(session, settings, viewer, job, name) if case.op else [],
+    )
+
+
+def _other_results(
+    session: Session, settings: Settings, viewer: Rights, job: Job, name: str
+) -> list[OtherResult]:
+    """Those of the same run, then each vendor's latest on a default branch."""
+    found = {}
+    for source in (scores.Source(run=job.run_id), scores.Source()):
+        for target in scores.targets(session, settings, viewer, source):
+            key, latest = (target.vendor, target.backend, target.variant), target.scores[0]
+            for other in latest.job_ids if key not in found else ():
+                sheet = Sheet(session, session.get_one(JobResults, other))
+                if other != job.id and (status := sheet.statuses([name]).get(name)):
+                    found[key] = OtherResult(
+                        **target.model_dump(include={"vendor", "backend", "variant", "branch"}),
+                        run_id=latest.run_id,
+                        job_id=other,
+                        status=status,
+                    )
+    return list(found.values())

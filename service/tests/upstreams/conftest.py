@@ -1,0 +1,1 @@
+from service.tests.gate.conftest import *  # noqa: F403
