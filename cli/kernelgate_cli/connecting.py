@@ -38,7 +38,7 @@ def running_url(home: Path) -> str | None:
 
 
 def admin_token_in(home: Path) -> str:
-    from kernelgate_service.core.settings import load_settings
+    from kernelgate_service.operations.configuration import load_settings
     from kernelgate_service.web.access.credentials import ADMIN_TOKEN_FILE
 
     with plain_errors():

@@ -59,7 +59,7 @@ def plain_errors() -> Iterator[None]:
 @contextmanager
 def service_at(home: Path) -> "Iterator[Service]":
     """For an operator's command. An embedded database is migrated; a shared one never unasked."""
-    from kernelgate_service.core.settings import load_settings
+    from kernelgate_service.operations.configuration import load_settings
     from kernelgate_service.operations.hosting.opening import opened
 
     with plain_errors():

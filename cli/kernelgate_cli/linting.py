@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kernelgate_service.core import settings
 from kernelgate_service.core.errors import SetupError
+from kernelgate_service.operations.configuration import load_settings
 from kernelgate_service.pipelines import language
 from kernelgate_service.pipelines.document import MAX_BYTES
 from kernelgate_service.pipelines.errors import PipelineError
@@ -28,12 +29,12 @@ def lint(file: Path, pools: Collection[str] | None, home: Path | None = None) ->
                 raise SetupError(
                     f"{file}: the service reads only a file named {settings.FILE_NAME}"
                 )
-            served = [each.name for each in settings.load_settings(file.parent).repositories]
+            served = [each.name for each in load_settings(file.parent).repositories]
             return True, f"{file}: repositories: {', '.join(served) or 'none'}"
         pipeline = _pipeline(file, pools)
         if home and pipeline.inputs:
             served_from = home if home.is_dir() else home.parent
-            refuse_unlisted(pipeline.inputs, settings.load_settings(served_from))
+            refuse_unlisted(pipeline.inputs, load_settings(served_from))
     except (PipelineError, SetupError, OSError) as error:
         return False, str(error)
     if problems := _conformance_problems(pipeline, file.parent):

@@ -16,8 +16,9 @@ from cli.tests.pages import PAGES, ROOT
 from kernelgate_cli.main import main
 from kernelgate_conformance.expectations.read import read_entries
 from kernelgate_service.app import create_app
-from kernelgate_service.core.settings import Settings, load_settings
+from kernelgate_service.core.settings import Settings
 from kernelgate_service.gate.commands import all_commands
+from kernelgate_service.operations.configuration import load_settings
 from kernelgate_service.pipelines.conventions import Conventions
 from kernelgate_service.pipelines.loading import read_pipeline
 from kernelgate_service.pipelines.schemas import json_schema

@@ -14,7 +14,7 @@ from benchmarks.gate.hosting import Process, write_configuration
 from github_standin import GitHub
 from kernelgate_service.context import Service
 from kernelgate_service.core.database import schema
-from kernelgate_service.core.settings import load_settings
+from kernelgate_service.operations.configuration import load_settings
 from kernelgate_service.runs.fleet import pools
 
 POOLS = ("alpha", "beta", "gamma")

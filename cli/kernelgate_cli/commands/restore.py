@@ -13,8 +13,8 @@ from kernelgate_cli.home import home_option, operator, plain_errors
 def command(folder: Path, home: Path) -> None:
     """Fill a new home and an empty database from a backup."""
     from kernelgate_service.core.audit import record
-    from kernelgate_service.core.settings import load_settings
     from kernelgate_service.operations.backup import restore
+    from kernelgate_service.operations.configuration import load_settings
     from kernelgate_service.operations.hosting.opening import connect
 
     with plain_errors():

@@ -1,12 +1,7 @@
-"""`HOME/kernelgate.toml`, and the environment variables that override it."""
+"""`HOME/kernelgate.toml`, section by section."""
 
-import os
-from collections.abc import Mapping
-from pathlib import Path
+from pydantic import Field, field_validator
 
-from pydantic import Field, ValidationError, field_validator
-
-from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.settings.access import AccessSettings
 from kernelgate_service.core.settings.fleet import BrokerSettings, FleetSettings, LocalSettings
 from kernelgate_service.core.settings.github import GitHubSettings
@@ -18,7 +13,6 @@ from kernelgate_service.core.settings.storage import (
     StorageSettings,
 )
 from kernelgate_service.core.settings.verdicts import VerdictSettings
-from kernelgate_workers.protocol.settings_files import Unreadable, explained, read_toml
 
 FILE_NAME = "kernelgate.toml"
 
@@ -60,21 +54,3 @@ class Settings(Section):
     def repository(self, name: str) -> RepositorySettings | None:
         """GitHub's names are not case-sensitive."""
         return next((r for r in self.repositories if r.name.lower() == name.lower()), None)
-
-
-def load_settings(home: Path, environment: Mapping[str, str] = os.environ) -> Settings:
-    """A missing file means the defaults. `KERNELGATE_SECTION__KEY` overrides a key."""
-    path = home / FILE_NAME
-    try:
-        data = read_toml(path) if path.exists() else {}
-    except Unreadable as error:
-        raise SetupError(str(error)) from None
-    for variable, value in environment.items():
-        section, _, key = variable.removeprefix("KERNELGATE_").lower().partition("__")
-        overrides = variable.startswith("KERNELGATE_") and key and value
-        if overrides and isinstance(data.setdefault(section, {}), dict):
-            data[section][key] = value
-    try:
-        return Settings.model_validate(data)
-    except ValidationError as error:
-        raise SetupError(explained(path, error, Settings)) from None

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from kernelgate_service.core.settings.section import Section
 
@@ -28,19 +28,3 @@ class RepositorySettings(Section):
     skips_lapse_on_push: bool = False
     # If it is private: the repositories whose jobs may take it as an input.
     shared_with: list[str] = Field(default=[])
-
-    @field_validator("allow")
-    @classmethod
-    def _names_commands(cls, allow: dict[str, Who]) -> dict[str, Who]:
-        """A misspelt rule would leave the looser default in force."""
-        from kernelgate_service.gate.commands import all_commands  # They import the settings.
-        from kernelgate_service.gate.skips import label_target
-        from kernelgate_service.pipelines.errors import suggestion
-
-        known = [command.name for command in all_commands()]
-        for name in allow:
-            if name not in known and not label_target(name):
-                raise ValueError(
-                    f"'{name}' is not a command; {suggestion(name, known, 'commands')}"
-                )
-        return allow

@@ -13,7 +13,8 @@ from kernelgate_service.core import clock
 from kernelgate_service.core.database import schema
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.git.mirror import GitError
-from kernelgate_service.core.settings import FILE_NAME, load_settings
+from kernelgate_service.core.settings import FILE_NAME
+from kernelgate_service.operations.configuration import load_settings
 from kernelgate_service.operations.doctor import github
 from kernelgate_service.operations.doctor.finding import Finding
 from kernelgate_service.operations.hosting.opening import connect

@@ -10,7 +10,8 @@ from kernelgate_service import tables  # noqa: F401 - Their foreign keys need th
 from kernelgate_service.context import Service
 from kernelgate_service.core.database import schema
 from kernelgate_service.core.errors import SetupError
-from kernelgate_service.core.settings import Settings, load_settings
+from kernelgate_service.core.settings import Settings
+from kernelgate_service.operations.configuration import load_settings
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 import pytest
 
 from kernelgate_service.core.errors import SetupError
-from kernelgate_service.core.settings import load_settings
+from kernelgate_service.operations.configuration import load_settings
 
 CLEAN = '# 昆仑芯\n[local]\npools = ["cpu", "xpu"]\n\n[limits]\nlog_size = "1 MiB"\n'
 
@@ -32,6 +32,10 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ('[local]\npools = ["a b"]', "local.pools[0]"),
         ("[local]\npools = cpu", "line 2"),
         ('[[repositories]]\nname = "a/b"\nclone_url = "x"\n' * 2, "a/b is listed twice"),
+        (
+            '[[repositories]]\nname = "a/b"\nclone_url = "x"\nallow = {cancle = ["wei"]}',
+            "repositories[0].allow: 'cancle' is not a command; did you mean 'cancel'?",
+        ),
         (CLEAN.encode("gbk"), "line 1 is not UTF-8"),
     ],
 )
