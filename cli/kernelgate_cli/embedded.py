@@ -14,7 +14,6 @@ from kernelgate_service.context import Service
 from kernelgate_service.core import chores
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.settings import Settings
-from kernelgate_service.github.client import Client
 from kernelgate_service.operations.hosting import local_workers, server
 from kernelgate_service.operations.hosting.opening import opened
 from kernelgate_service.web.access.credentials import admin_token
@@ -22,8 +21,6 @@ from kernelgate_service.web.access.credentials import admin_token
 
 def whole_app(service: Service) -> FastAPI:
     service.shared(admin_token)  # Writes its file now, where the operator will look for it.
-    if service.settings.github:
-        Client(service, "")  # Loads githubkit, which would otherwise hold up the first requests.
     app = create_app(service)
     kernelgate_dashboards.mount(app, service)
     return app

@@ -1,23 +1,19 @@
 """GitHub's REST API for one repository, with its credential and its rate limit."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import httpx
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.repositories import Repository
 from kernelgate_service.core.settings.github import GitHubSettings
 from kernelgate_service.github.allowance import Allowance
+from kernelgate_service.github.connection import BadCredentials, Connection, NoAnswer
 from kernelgate_service.github.errors import Refused, Unavailable
-
-if TYPE_CHECKING:
-    import httpx
-
-    from kernelgate_service.github.connection import Connection
 
 Json = dict[str, Any]
 
@@ -41,30 +37,14 @@ class _Account:
 
 class _Accounts:
     def __init__(self, service: Service) -> None:
-        from kernelgate_service.github.connection import Connection
-
         settings = service.settings.github
         if settings is None:
             raise Refused(404, "kernelgate.toml has no [github] section")
         self.settings: GitHubSettings = settings
-        self.connection = Connection(settings)
+        self.connection = Connection(settings, service.home)
         self.plain = _Account(settings.token)
         self.installation_of: dict[str, int] = {}
         self.installations: dict[int, _Account] = {}
-        self._home = service.home
-        self._as_app: Connection | None = None
-
-    def as_app(self) -> Connection:
-        if self._as_app is None:
-            path = self._home / (self.settings.private_key_file or self._home).expanduser()
-            try:
-                key = path.read_text(encoding="utf-8-sig")
-            except (OSError, ValueError) as error:
-                raise Unavailable(f"cannot read github.private_key_file: {error}") from None
-            if "PRIVATE KEY-----" not in key:
-                raise Unavailable(f"{path} is not a private key in PEM form")
-            self._as_app = type(self.connection)(self.settings, key)
-        return self._as_app
 
 
 class Client:
@@ -99,7 +79,7 @@ class Client:
     def installation(self) -> Json:
         """The App's installation on this repository, with its permissions and events."""
         return _object(
-            self._accounts.as_app().send("GET", f"/repos/{self.repository}/installation")
+            self._accounts.connection.send_as_app("GET", f"/repos/{self.repository}/installation")
         )
 
     def token(self) -> str:
@@ -124,8 +104,6 @@ class Client:
         body: Mapping[str, object] | None,
         query: Mapping[str, str | int] | None,
     ) -> httpx.Response:
-        from kernelgate_service.github.connection import BadCredentials, NoAnswer
-
         if not path.startswith("/"):
             path = f"/repos/{self.repository}/{path}".rstrip("/")
         account, send = self._account(), self._accounts.connection.send
@@ -171,7 +149,7 @@ class Client:
         installation = self._accounts.installation_of.get(self.repository)
         path = f"/app/installations/{installation}/access_tokens"
         try:
-            return str(_object(self._accounts.as_app().send("POST", path))["token"])
+            return str(_object(self._accounts.connection.send_as_app("POST", path))["token"])
         except (Refused, KeyError) as error:
             self._accounts.installation_of.pop(self.repository, None)  # It may be installed anew.
             raise Unavailable(f"the App is suspended or no longer installed: {error}") from None
