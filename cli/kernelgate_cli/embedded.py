@@ -11,7 +11,7 @@ from kernelgate_cli.home import URL_FILE
 from kernelgate_service.app import create_app
 from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.context import Service
-from kernelgate_service.core import chores
+from kernelgate_service.core import background
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.operations.hosting import local_workers, server
@@ -45,7 +45,7 @@ def running(
         if not stack.enter_context(service.database.exclusive(f"up {service.home}")):
             raise SetupError(f"`kernelgate up` is already running in {home}")
         stack.enter_context(server.serving(whole_app(service), listener))
-        stack.enter_context(chores.running(service, all_chores()))
+        stack.enter_context(background.running(service, all_chores()))
         stack.enter_context(local_workers.running(service, url, workers, worker_options))
         (service.home / URL_FILE).write_text(f"{url}\n")
         stack.callback((service.home / URL_FILE).unlink, missing_ok=True)

@@ -17,7 +17,7 @@ import pytest
 from demo.stage import EXAMPLES, files_of
 from github_standin import GitHub
 from kernelgate_service.background_tasks import all_chores
-from kernelgate_service.core import chores
+from kernelgate_service.core import background
 from kernelgate_service.gate import schedules
 from service.tests import support
 from testservers import wait_for
@@ -116,7 +116,7 @@ def story(tmp_path, github, s3, monkeypatch):
         support.do_chores(bench.service, "schedules", "github-reconcile")
         by_hand = ("schedules", "doorbell", "redis-users")
         running = [chore for chore in all_chores() if chore.name not in by_hand]
-        bench.enter_context(chores.running(bench.service, running))
+        bench.enter_context(background.running(bench.service, running))
         github.webhooks.send_to(f"{bench.url}/webhooks/github")
         yield Story(bench, github, clock)
 

@@ -1,7 +1,7 @@
 """Every background task."""
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.chores import Chore
+from kernelgate_service.core.background import Chore
 from kernelgate_service.core.database.signals import RUN_CHANGED, WORK_QUEUED
 from kernelgate_service.gate import dependencies, events, reconciling, reporting, schedules
 from kernelgate_service.github import inbox, outbox, sending, spool

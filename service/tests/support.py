@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
 from kernelgate_service.background_tasks import all_chores
-from kernelgate_service.core import chores
+from kernelgate_service.core import background
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet import pools
 from kernelgate_service.runs.planned import PlannedJob
@@ -53,7 +53,7 @@ def do_chores(service, *names):
     """Runs the named chores, or all, until none has more to do."""
     due = [chore for chore in all_chores() if not names or chore.name in names]
     assert len(due) >= len(names), f"no such chore among {names}"
-    while True in [chores.run_once(service, chore) for chore in due]:
+    while True in [background.run_once(service, chore) for chore in due]:
         pass
 
 

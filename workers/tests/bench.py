@@ -12,7 +12,7 @@ from sqlalchemy import select
 from kernelgate_service.app import create_app
 from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.context import Service
-from kernelgate_service.core import chores
+from kernelgate_service.core import background
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.core.storage import blobs
 from kernelgate_service.operations.hosting import server
@@ -44,7 +44,7 @@ class Bench(ExitStack):
         self.callback(self.service.database.close)
         METADATA.create_all(self.service.database.engine)
         due = [chore for chore in all_chores() if chore.name in ("doorbell", "redis-users")]
-        self.enter_context(chores.running(self.service, due))
+        self.enter_context(background.running(self.service, due))
         self.port = 0
         self.http = self.enter_context(ExitStack())
         self.serve()

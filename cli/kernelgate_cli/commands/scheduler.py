@@ -22,7 +22,7 @@ def command(home: Path, pulse_file: Path | None, log_format: str) -> None:
     from kernelgate_cli import logs
     from kernelgate_service.background_tasks import all_chores
     from kernelgate_service.context import Service
-    from kernelgate_service.core import chores
+    from kernelgate_service.core import background
     from kernelgate_service.operations.hosting import server
     from kernelgate_service.operations.hosting.opening import opened
 
@@ -35,6 +35,6 @@ def command(home: Path, pulse_file: Path | None, log_format: str) -> None:
     logs.configure(log_format)
     stop = server.stop_signal()
     due = [chore for chore in all_chores() if not chore.beside_routes]
-    due.append(chores.Chore("pulse", _PULSE_SECONDS, pulse, beside_routes=True))
-    with plain_errors(), opened(home, migrate=False) as service, chores.running(service, due):
+    due.append(background.Chore("pulse", _PULSE_SECONDS, pulse, beside_routes=True))
+    with plain_errors(), opened(home, migrate=False) as service, background.running(service, due):
         stop.wait()

@@ -13,10 +13,10 @@ from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.gate.commands import nearest_command
 from kernelgate_service.gate.commands.base import Call, Command, Declined
 from kernelgate_service.gate.commands.parsing import Typed, command_key, commands_in
+from kernelgate_service.gate.permissions import Standings, described
 from kernelgate_service.gate.pull_facts import head_at
 from kernelgate_service.gate.skips import label_target
 from kernelgate_service.github import markup, outbox, payloads
-from kernelgate_service.github.permissions import Standings, described
 from kernelgate_service.github.tables import HandledComment, PullRequest
 from kernelgate_service.github.writes import MARKER_START
 from kernelgate_service.runs import lifecycle

@@ -14,11 +14,11 @@ from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.gate import branch_runs, comments, pull_facts, pull_runs
 from kernelgate_service.gate.commands.parsing import Typed
+from kernelgate_service.gate.permissions import WRITE, Standings
 from kernelgate_service.gate.rendering import JOB_PREFIX, SUMMARY
 from kernelgate_service.github import inbox, outbox, payloads
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Ignored, Unavailable
-from kernelgate_service.github.permissions import WRITE, Standings
 from kernelgate_service.github.sending import backoff
 from kernelgate_service.github.tables import Delivery, PullRequest
 from kernelgate_service.runs import lifecycle, rules

@@ -11,11 +11,11 @@ from kernelgate_service.core.git.mirror import Pinned
 from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.gate import branch_runs, conventions, dependencies, skips
 from kernelgate_service.gate.change import Change, examine
+from kernelgate_service.gate.permissions import WRITE, Standings
 from kernelgate_service.gate.pull_facts import note_head
 from kernelgate_service.github import markup, outbox
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Unavailable
-from kernelgate_service.github.permissions import WRITE, Standings
 from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.pipelines.inputs import refuse_unlisted

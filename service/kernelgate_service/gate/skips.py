@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from kernelgate_service.core import audit as audit
 from kernelgate_service.core import clock
 from kernelgate_service.core.settings.repositories import RepositorySettings
+from kernelgate_service.gate.permissions import WRITE, Standings, described
 from kernelgate_service.github import markup
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused
-from kernelgate_service.github.permissions import WRITE, Standings, described
 from kernelgate_service.github.tables import PullRequest, SkipRecord
 from kernelgate_service.pipelines.errors import nearest
 from kernelgate_service.pipelines.patterns import folded, named, selectors

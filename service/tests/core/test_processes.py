@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from kernelgate_service.context import Service
-from kernelgate_service.core import chores
+from kernelgate_service.core import background
 from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.database.signals import announce
 from kernelgate_service.core.settings import Settings
@@ -16,12 +16,12 @@ from testservers import wait_for
 
 def test_a_chore_runs_in_one_process_at_a_time(service, database_url):
     turns = []
-    chore = chores.Chore("cron", 1, turns.append)
+    chore = background.Chore("cron", 1, turns.append)
     with closing(Database(database_url)) as other, other.exclusive("cron") as held:
         assert held
-        chores.run_once(service, chore)
+        background.run_once(service, chore)
         assert turns == []
-    chores.run_once(service, chore)
+    background.run_once(service, chore)
     assert turns == [service]
 
 
@@ -39,7 +39,7 @@ def test_a_commit_wakes_another_process(postgres, tmp_path):
         closing(Database(url)) as writer,
         closing(listener.database),
         listener.database.signals.listening(["topic"], heard.set),
-        chores.running(listener, []),
+        background.running(listener, []),
     ):
         assert wait_for(announced, "the signal")
 

@@ -3,7 +3,8 @@
 import pytest
 
 from kernelgate_service.core.git.mirror import GitError
-from kernelgate_service.github import outbox, permissions
+from kernelgate_service.gate import permissions
+from kernelgate_service.github import outbox
 from kernelgate_service.github.allowance import Allowance
 from kernelgate_service.github.outbox import Urgency
 from kernelgate_service.repositories import sources

@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.gate.commands.parsing import command_key
+from kernelgate_service.gate.permissions import AUTHOR, WRITE
 from kernelgate_service.gate.skips import Aliases, no_such_job
 from kernelgate_service.github import markup
-from kernelgate_service.github.permissions import AUTHOR, WRITE
 from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.pipelines.patterns import named
 from kernelgate_service.runs.tables import Job, Run

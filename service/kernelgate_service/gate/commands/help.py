@@ -2,8 +2,8 @@
 
 from kernelgate_service.gate.commands import all_commands
 from kernelgate_service.gate.commands.base import Call, Command
+from kernelgate_service.gate.permissions import described
 from kernelgate_service.github import markup
-from kernelgate_service.github.permissions import described
 from kernelgate_service.pipelines.patterns import selectors
 
 

@@ -3,8 +3,8 @@
 import re
 
 from kernelgate_service.gate.commands.base import Call, Command, Declined
+from kernelgate_service.gate.permissions import WRITE
 from kernelgate_service.gate.pull_facts import head_at
-from kernelgate_service.github.permissions import WRITE
 
 
 def ok_to_test(call: Call) -> None:

@@ -1,8 +1,8 @@
 """`/skip-ci`."""
 
 from kernelgate_service.gate.commands.base import Call, Command, Declined
+from kernelgate_service.gate.permissions import WRITE
 from kernelgate_service.gate.skips import COMMENT_PREFIX
-from kernelgate_service.github.permissions import WRITE
 from kernelgate_service.pipelines.patterns import folded
 
 

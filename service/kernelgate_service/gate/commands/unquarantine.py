@@ -1,8 +1,8 @@
 """`/unquarantine`."""
 
 from kernelgate_service.gate.commands.base import Call, Command, Declined
+from kernelgate_service.gate.permissions import WRITE
 from kernelgate_service.github import markup
-from kernelgate_service.github.permissions import WRITE
 from kernelgate_service.verdicts.flaky import quarantine
 
 

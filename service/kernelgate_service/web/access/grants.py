@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from kernelgate_service.context import Service
-from kernelgate_service.github import permissions
+from kernelgate_service.gate import permissions
 
 
 @dataclass(frozen=True)
