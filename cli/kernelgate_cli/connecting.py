@@ -38,8 +38,8 @@ def running_url(home: Path) -> str | None:
 
 
 def admin_token_in(home: Path) -> str:
+    from kernelgate_service.context import ADMIN_TOKEN_FILE
     from kernelgate_service.operations.configuration import load_settings
-    from kernelgate_service.web.access.credentials import ADMIN_TOKEN_FILE
 
     with plain_errors():
         configured = load_settings(home).access.admin_token
@@ -57,7 +57,6 @@ def temporary_service(checkout: Path, commit: str) -> Iterator[httpx.Client]:
     from kernelgate_service.core.settings.fleet import LocalSettings
     from kernelgate_service.pipelines.errors import PipelineError
     from kernelgate_service.pipelines.loading import read_pipeline
-    from kernelgate_service.web.access.credentials import admin_token
 
     try:
         jobs = read_pipeline(partial(file_at, checkout, commit)).planned
@@ -73,6 +72,6 @@ def temporary_service(checkout: Path, commit: str) -> Iterator[httpx.Client]:
             service,
             url,
         ),
-        api_client(url, admin_token(service)) as api,
+        api_client(url, service.admin_token) as api,
     ):
         yield api

@@ -9,20 +9,19 @@ from fastapi import FastAPI
 import kernelgate_dashboards
 from kernelgate_cli.home import URL_FILE
 from kernelgate_service.app import create_app
-from kernelgate_service.background_tasks import all_chores
+from kernelgate_service.background_tasks import scheduler_tasks, server_tasks
 from kernelgate_service.context import Service
 from kernelgate_service.core import background
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.operations.hosting import local_workers, server
 from kernelgate_service.operations.hosting.opening import opened
-from kernelgate_service.web.access.credentials import admin_token
 
 
 def whole_app(service: Service) -> FastAPI:
-    service.shared(admin_token)  # Writes its file now, where the operator will look for it.
+    _ = service.admin_token  # Writes its file now, where the operator will look for it.
     app = create_app(service)
-    kernelgate_dashboards.mount(app, service)
+    kernelgate_dashboards.mount(app)
     return app
 
 
@@ -45,7 +44,8 @@ def running(
         if not stack.enter_context(service.database.exclusive(f"up {service.home}")):
             raise SetupError(f"`kernelgate up` is already running in {home}")
         stack.enter_context(server.serving(whole_app(service), listener))
-        stack.enter_context(background.running(service, all_chores()))
+        tasks = server_tasks(service) + scheduler_tasks(service)
+        stack.enter_context(background.running(service.database, tasks))
         stack.enter_context(local_workers.running(service, url, workers, worker_options))
         (service.home / URL_FILE).write_text(f"{url}\n")
         stack.callback((service.home / URL_FILE).unlink, missing_ok=True)

@@ -9,11 +9,9 @@ from starlette.middleware.gzip import GZipMiddleware
 
 from kernelgate_dashboards import error_pages, pages
 from kernelgate_dashboards.templating import STATIC
-from kernelgate_service.context import Service
 
 
-def mount(app: FastAPI, service: Service) -> None:
-    app.state.service = service
+def mount(app: FastAPI) -> None:
     app.mount("/static", GZipMiddleware(StaticFiles(directory=STATIC)))
     for found in pkgutil.iter_modules(pages.__path__, f"{pages.__name__}."):
         app.include_router(importlib.import_module(found.name).router, include_in_schema=False)

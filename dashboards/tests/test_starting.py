@@ -26,7 +26,7 @@ def world(tmp_path_factory):
         repository.tag("maria", "v1", repository.push("maria", {".kernelgate.yml": PIPELINE}))
         with world.service.database.write() as session:
             add_pool(session, "cpu")
-        support.do_chores(world.service, "github-reconcile")
+        support.run_tasks(world.service, "github-reconcile")
         yield world
 
 
@@ -42,7 +42,7 @@ def test_a_writer_fills_in_the_parameters_and_the_run_shows_them_with_its_pins(w
     assert '<option value="stable" selected>' in refused.text
 
     started = maria.post("/start", data=fields | {"parameter.NOTE": "<i>now</i>"})
-    support.do_chores(world.service, "inputs")
+    support.run_tasks(world.service, "inputs")
     card = maria.get(started.url).text.partition('id="inputs"')[2]
     tip = world.github.repositories[PUBLIC].branches["main"]
     assert [text for text in ("stable", "&lt;i&gt;now", tip[:7]) if text not in card] == []

@@ -17,9 +17,9 @@ from github_standin import GitHub
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
-from kernelgate_service.core.repositories import Repository
 from kernelgate_service.core.settings import Settings
-from kernelgate_service.github.tables import SkipRecord
+from kernelgate_service.core.tables import Repository
+from kernelgate_service.gate.tables import SkipRecord
 from kernelgate_service.operations.hosting import server
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.tables import METADATA
@@ -110,7 +110,7 @@ class World:
             self.person().post(
                 "/api/v1/quarantines", json=held | {"reason": MARKUP}, headers=admin
             ).raise_for_status()
-        support.do_chores(self.service, "flaky", "expectations")
+        support.run_tasks(self.service, "flaky", "expectations")
 
     def _pull_requests(self, base):
         head = self._commit(PUBLIC, "Break remainder", broken=True, branch="fault")
@@ -145,7 +145,7 @@ class World:
         fields = {"author": "maria", "title": "Tidy", "sha": sha, "commit": sha} | fields
         run_id = support.start(self.service, *jobs, **fields | {"tree": sha, "config_sha": sha})
         while True:
-            support.do_chores(self.service, "verdicts", "bisection")
+            support.run_tasks(self.service, "verdicts", "bisection")
             claims = list(filter(None, (worker.claim() for worker in self.workers.values())))
             if not claims:
                 return run_id
@@ -278,6 +278,6 @@ def served(folder, database_url=None):
         stack.callback(service.database.close)
         METADATA.create_all(service.database.engine)
         app = create_app(service)
-        kernelgate_dashboards.mount(app, service)
+        kernelgate_dashboards.mount(app)
         stack.enter_context(server.serving(app, listener))
         yield World(service, app, github, stack)

@@ -16,7 +16,6 @@ import pytest
 
 from demo.stage import EXAMPLES, files_of
 from github_standin import GitHub
-from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.core import background
 from kernelgate_service.gate import schedules
 from service.tests import support
@@ -72,7 +71,7 @@ class Story:
         self.github.advance(86400)
         for repository in repositories:
             count = len(self.runs(repository, event="schedule")) + 1
-            schedules.fire_due_of(self.bench.service, repository.name)
+            schedules.Schedules(self.bench.service).fire_due_of(repository.name)
             ended = self.finished(repository, count, event="schedule")
         return ended
 
@@ -113,10 +112,10 @@ def story(tmp_path, github, s3, monkeypatch):
         config = WORKER.format(store=store, objects=tmp_path / "objects")
         worker = bench.worker(config, serves=["cpu", "example"], env=keys)
         wait_for(worker.cards, "the worker")
-        support.do_chores(bench.service, "schedules", "github-reconcile")
+        support.run_tasks(bench.service, "schedules", "github-reconcile")
         by_hand = ("schedules", "doorbell", "redis-users")
-        running = [chore for chore in all_chores() if chore.name not in by_hand]
-        bench.enter_context(background.running(bench.service, running))
+        running = [task for task in support.tasks_of(bench.service) if task.name not in by_hand]
+        bench.enter_context(background.running(bench.service.database, running))
         github.webhooks.send_to(f"{bench.url}/webhooks/github")
         yield Story(bench, github, clock)
 

@@ -1,5 +1,6 @@
-"""The HTTP application."""
+"""The HTTP application, with every router."""
 
+from collections import defaultdict
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request
@@ -9,32 +10,26 @@ from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
 from kernelgate_service.context import Service
-from kernelgate_service.gate import webhook as webhook
-from kernelgate_service.operations import routes as metrics
-from kernelgate_service.scheduling import presence as presence
-from kernelgate_service.scheduling import routes as workers
-from kernelgate_service.scheduling import upstream_routes as upstreams
-from kernelgate_service.web import schemas as schemas
-from kernelgate_service.web.api import flaky_routes as flaky
-from kernelgate_service.web.api import result_routes
-from kernelgate_service.web.api import routes as api
-from kernelgate_service.web.api import run_test_routes as tests
+from kernelgate_service.gate import webhook
+from kernelgate_service.operations import metrics
+from kernelgate_service.scheduling import long_polls
+from kernelgate_service.scheduling import routes as worker_routes
+from kernelgate_service.web import schemas
+from kernelgate_service.web.api import flaky_routes, result_routes
+from kernelgate_service.web.api import routes as run_routes
 from kernelgate_service.web.body_limit import BodyLimit
-from kernelgate_service.web.manual import routes as manual
-from kernelgate_service.web.wheels import routes as wheels
+from kernelgate_service.web.manual import routes as manual_routes
+from kernelgate_service.web.wheels import routes as wheel_routes
 
 # Tried in order, so those that take hundreds of requests a second go first.
 ROUTERS = [
-    workers.router,
     webhook.router,
-    presence.router,
-    upstreams.router,
-    api.router,
+    worker_routes.router,
+    run_routes.router,
     result_routes.router,
-    tests.router,
-    flaky.router,
-    manual.router,
-    wheels.router,
+    flaky_routes.router,
+    manual_routes.router,
+    wheel_routes.router,
     schemas.router,
     metrics.router,
 ]
@@ -50,6 +45,7 @@ def create_app(service: Service) -> FastAPI:
         redoc_url=None,
     )
     app.state.service = service
+    app.state.claim_lines = defaultdict(long_polls.Line)  # By token.
     app.add_middleware(BodyLimit)
     app.add_exception_handler(OperationalError, _database_is_down)
     app.add_exception_handler(ClientDisconnect, _client_left)

@@ -1,18 +1,22 @@
-"""What routes and chores work with."""
+"""The settings, stores and connections of one process, for its routes and background tasks."""
 
-from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, TypeVar, cast
+from typing import Annotated
 
 from fastapi import Depends, Request
 
+from kernelgate_service.core import secret_files
 from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.git.mirror import Mirror
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.core.storage.blobs import open_blobs
 from kernelgate_service.core.storage.logs import Logs
+from kernelgate_service.github.client import GitHub
+from kernelgate_service.github.errors import Refused
+from kernelgate_service.github.spool import Spool
 
-T = TypeVar("T")
+ADMIN_TOKEN_FILE = "admin.token"
 
 
 class Service:
@@ -24,20 +28,21 @@ class Service:
         self.database = Database(settings.database.url or f"sqlite:///{self.home}/kernelgate.db")
         self.blobs = open_blobs(self.home, settings.storage)
         self.logs = Logs(self.home / "logs", settings.limits.log_size)
-        self._shared: dict[object, object] = {}
+        self.spool = Spool(self.home / "deliveries", self.database)
 
     def mirror(self, repository: str) -> Mirror:
         return Mirror(self.home / "mirrors", repository)
 
-    def wake(self, chore: str) -> None:
-        """In this process. Inside a transaction use `announce`, which reaches them all."""
-        self.database.signals.publish(chore)
+    @cached_property
+    def github(self) -> GitHub:
+        if self.settings.github is None:
+            raise Refused(404, "kernelgate.toml has no [github] section")
+        return GitHub(self.settings.github, self.home, self.database)
 
-    def shared(self, make: "Callable[[Service], T]") -> T:
-        """The one `make(service)` of this process: a client, a cache."""
-        if make not in self._shared:
-            self._shared.setdefault(make, make(self))
-        return cast(T, self._shared[make])
+    @cached_property
+    def admin_token(self) -> str:
+        configured = self.settings.access.admin_token
+        return configured or secret_files.read_or_create(self.home / ADMIN_TOKEN_FILE)
 
 
 def service_of(request: Request) -> Service:

@@ -1,9 +1,10 @@
 """Every table. A foreign key resolves only once the table that it names has been imported."""
 
 # ruff: noqa: F401
-import kernelgate_service.core.repositories
 import kernelgate_service.core.tables
+import kernelgate_service.gate.tables
 import kernelgate_service.github.tables
+import kernelgate_service.repositories.tables
 import kernelgate_service.results.expectations.tables
 import kernelgate_service.results.measurements.tables
 import kernelgate_service.results.tables

@@ -90,10 +90,11 @@ def built_apps():
 
 @pytest.fixture
 def client(service, built_apps):
-    """No chore runs by itself: call `support.do_chores`."""
+    """No background task runs by itself: call `support.run_tasks`."""
     if not built_apps:  # Building the routes takes longer than most tests.
         built_apps.append(create_app(service))
     built_apps[0].state.service = service
+    built_apps[0].state.claim_lines.clear()
     with TestClient(built_apps[0]) as client:
         yield client
 

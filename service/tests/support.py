@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
-from kernelgate_service.background_tasks import all_chores
+from kernelgate_service.background_tasks import scheduler_tasks, server_tasks
 from kernelgate_service.core import background
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet import pools
@@ -49,11 +49,17 @@ class Repo:
         return self.git("rev-parse", "HEAD")
 
 
-def do_chores(service, *names):
-    """Runs the named chores, or all, until none has more to do."""
-    due = [chore for chore in all_chores() if not names or chore.name in names]
-    assert len(due) >= len(names), f"no such chore among {names}"
-    while True in [background.run_once(service, chore) for chore in due]:
+def tasks_of(service, *names):
+    """The named background tasks, or all. A service keeps its own, since they hold state."""
+    if not hasattr(service, "tasks"):
+        service.tasks = {t.name: t for t in server_tasks(service) + scheduler_tasks(service)}
+    return [service.tasks[name] for name in names or service.tasks]
+
+
+def run_tasks(service, *names):
+    """Until none has more to do."""
+    due = tasks_of(service, *names)
+    while True in [background.run_once(service.database, task) for task in due]:
         pass
 
 

@@ -10,7 +10,6 @@ import psutil
 from sqlalchemy import select
 
 from kernelgate_service.app import create_app
-from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.context import Service
 from kernelgate_service.core import background
 from kernelgate_service.core.settings import Settings
@@ -43,8 +42,8 @@ class Bench(ExitStack):
         self.service = Service(folder / "service", Settings.model_validate(defaults | settings))
         self.callback(self.service.database.close)
         METADATA.create_all(self.service.database.engine)
-        due = [chore for chore in all_chores() if chore.name in ("doorbell", "redis-users")]
-        self.enter_context(background.running(self.service, due))
+        due = support.tasks_of(self.service, "doorbell", "redis-users")
+        self.enter_context(background.running(self.service.database, due))
         self.port = 0
         self.http = self.enter_context(ExitStack())
         self.serve()

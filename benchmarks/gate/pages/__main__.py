@@ -110,7 +110,7 @@ def main(runs: int, ops: int, log_megabytes: int, repeats: int, database: str | 
         log_lines = seeding.write_log(service, seeded.attempt, log_megabytes)
         print(f"{runs:,} runs, {seeded.results:,} results and a log of {log_megabytes} MB\n")
         app = create_app(service)
-        kernelgate_dashboards.mount(app, service)
+        kernelgate_dashboards.mount(app)
         client = httpx.Client(base_url=service.public_url, timeout=120, trust_env=False)
         with server.serving(app, listener), client:
             met = measure(client, seeded, log_lines, repeats)

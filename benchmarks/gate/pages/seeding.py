@@ -14,8 +14,8 @@ from sqlalchemy.orm import Session
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import Base
-from kernelgate_service.core.repositories import Repository
-from kernelgate_service.github.tables import SkipRecord
+from kernelgate_service.core.tables import Repository
+from kernelgate_service.gate.tables import SkipRecord
 from kernelgate_service.results import storing
 from kernelgate_service.results.cases import Case, Detail, Group, Parsed
 from kernelgate_service.results.expectations.tables import ExpectationsFile

@@ -107,7 +107,7 @@ class Kernelgate:
             raise RuntimeError(f"run {run_id} never ended")
         if self._now - self._reviewed > _REVIEW_EVERY:
             self._reviewed = self._now
-            review(self.service)
+            review(self.service.database, self.service.settings.verdicts, "sim/chip")
         return outcome
 
     def _start(self, change: Change) -> int:

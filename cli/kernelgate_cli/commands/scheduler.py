@@ -20,21 +20,21 @@ def command(home: Path, pulse_file: Path | None, log_format: str) -> None:
     from sqlalchemy import select
 
     from kernelgate_cli import logs
-    from kernelgate_service.background_tasks import all_chores
-    from kernelgate_service.context import Service
+    from kernelgate_service.background_tasks import scheduler_tasks
     from kernelgate_service.core import background
     from kernelgate_service.operations.hosting import server
     from kernelgate_service.operations.hosting.opening import opened
 
-    def pulse(service: Service) -> None:
-        if pulse_file:
-            with service.database.read() as session:
-                session.execute(select(1))
-            pulse_file.touch()
-
     logs.configure(log_format)
     stop = server.stop_signal()
-    due = [chore for chore in all_chores() if not chore.beside_routes]
-    due.append(background.Chore("pulse", _PULSE_SECONDS, pulse, beside_routes=True))
-    with plain_errors(), opened(home, migrate=False) as service, background.running(service, due):
-        stop.wait()
+    with plain_errors(), opened(home, migrate=False) as service:
+
+        def pulse() -> None:
+            if pulse_file:
+                with service.database.read() as session:
+                    session.execute(select(1))
+                pulse_file.touch()
+
+        pulsing = background.BackgroundTask("pulse", _PULSE_SECONDS, pulse, exclusive=False)
+        with background.running(service.database, [*scheduler_tasks(service), pulsing]):
+            stop.wait()

@@ -26,7 +26,7 @@ def command(
     """Serve HTTP only. Run any number, beside `scheduler`."""
     from kernelgate_cli import logs
     from kernelgate_cli.embedded import whole_app
-    from kernelgate_service.background_tasks import all_chores
+    from kernelgate_service.background_tasks import server_tasks
     from kernelgate_service.core import background
     from kernelgate_service.operations.hosting import server
     from kernelgate_service.operations.hosting.opening import opened
@@ -41,7 +41,7 @@ def command(
         with (
             opened(home, migrate=False, bound_url=url) as service,
             server.serving(whole_app(service), listener, tls),
-            background.running(service, [c for c in all_chores() if c.beside_routes]),
+            background.running(service.database, server_tasks(service)),
         ):
             click.echo(f"kernelgate is serving at {url}")
             stop.wait()

@@ -6,7 +6,6 @@ from unittest import mock
 from fastapi.testclient import TestClient
 
 from kernelgate_cli.embedded import whole_app
-from kernelgate_service.web.access.credentials import admin_token
 
 _LISTS = [
     "overview",
@@ -23,7 +22,7 @@ _LISTS = [
 @contextmanager
 def administrator_of(service, moment):
     """With the clock stopped, since many answers cover only the last days."""
-    headers = {"Authorization": f"Bearer {admin_token(service)}"}
+    headers = {"Authorization": f"Bearer {service.admin_token}"}
     with (
         mock.patch("kernelgate_service.core.clock.now", return_value=moment),
         TestClient(whole_app(service), headers=headers) as client,

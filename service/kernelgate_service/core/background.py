@@ -1,4 +1,4 @@
-"""Background work. A chore does all that is due, so a missed turn loses nothing."""
+"""Running background tasks. Each does all that is due, so a missed turn loses nothing."""
 
 import logging
 import threading
@@ -8,43 +8,40 @@ from dataclasses import dataclass
 
 from sqlalchemy.exc import OperationalError
 
-from kernelgate_service.context import Service
+from kernelgate_service.core.database.engine import Database
 
 _log = logging.getLogger(__name__)
 _STOP_WAIT_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class Chore:
+class BackgroundTask:
     name: str  # Announcing this topic wakes it.
     seconds: float  # The longest it sleeps.
-    work: Callable[[Service], object]  # Returns True when there is more to do at once.
+    work: Callable[[], object]  # Returns True when there is more to do at once.
     wake_on: tuple[str, ...] = ()
     # How long it lingers once woken, so that one turn deals with a burst, after what is urgent.
     gather_seconds: float = 0
     # The least time from one turn to the next, where the first of a burst must not wait.
     rest_seconds: float = 0
-    # Runs in every process that serves HTTP, and not in one scheduler at a time.
-    beside_routes: bool = False
+    exclusive: bool = True  # One process at a time runs it.
 
 
-def run_once(service: Service, chore: Chore) -> bool:
-    turn = nullcontext(True) if chore.beside_routes else service.database.exclusive(chore.name)
-    with turn as held:
-        return held and chore.work(service) is True
+def run_once(database: Database, task: BackgroundTask) -> bool:
+    with database.exclusive(task.name) if task.exclusive else nullcontext(True) as held:
+        return held and task.work() is True
 
 
 @contextmanager
-def running(service: Service, chores: Iterable[Chore]) -> Iterator[None]:
+def running(database: Database, tasks: Iterable[BackgroundTask]) -> Iterator[None]:
     stop = threading.Event()
-    alarms = {chore: threading.Event() for chore in chores}
+    alarms = {task: threading.Event() for task in tasks}
     threads = [
-        threading.Thread(target=_repeat, args=(service, c, alarm, stop), name=c.name, daemon=True)
-        for c, alarm in alarms.items()
+        threading.Thread(target=_repeat, args=(database, t, alarm, stop), name=t.name, daemon=True)
+        for t, alarm in alarms.items()
     ]
-    if not service.database.is_sqlite:
-        relay = service.database.relay_signals
-        threads.append(threading.Thread(target=relay, args=(stop,), daemon=True))
+    if not database.is_sqlite:
+        threads.append(threading.Thread(target=database.relay_signals, args=(stop,), daemon=True))
     for thread in threads:
         thread.start()
     try:
@@ -57,18 +54,33 @@ def running(service: Service, chores: Iterable[Chore]) -> Iterator[None]:
             thread.join(_STOP_WAIT_SECONDS)
 
 
-def _repeat(service: Service, chore: Chore, alarm: threading.Event, stop: threading.Event) -> None:
-    with service.database.signals.listening((chore.name, *chore.wake_on), alarm.set):
+def _repeat(
+    database: Database, task: BackgroundTask, alarm: threading.Event, stop: threading.Event
+) -> None:
+    with database.signals.listening((task.name, *task.wake_on), alarm.set):
         while not stop.is_set():
             alarm.clear()
             try:
-                if run_once(service, chore) or stop.wait(chore.rest_seconds):
+                if run_once(database, task) or stop.wait(task.rest_seconds):
                     continue
-                if alarm.wait(chore.seconds):
-                    stop.wait(chore.gather_seconds)
+                if alarm.wait(task.seconds):
+                    stop.wait(task.gather_seconds)
             except OperationalError as error:
-                _log.warning("%s waits for the database: %s", chore.name, error.orig)
+                _log.warning("%s waits for the database: %s", task.name, error.orig)
                 stop.wait(1)
             except Exception:
-                _log.exception("%s failed and will try again", chore.name)
-                stop.wait(min(chore.seconds, 60))
+                _log.exception("%s failed and will try again", task.name)
+                stop.wait(min(task.seconds, 60))
+
+
+def step_each(ids: Iterable[int], step: Callable[[int], bool]) -> bool:
+    """Whether any moved. One's trouble does not hold up the others."""
+    moved, errors = False, []
+    for each in ids:
+        try:
+            moved |= step(each)
+        except Exception as error:
+            errors.append(error)
+    if errors and not moved:
+        raise errors[0]
+    return moved

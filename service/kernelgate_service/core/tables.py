@@ -1,4 +1,4 @@
-"""The audit log. Pruning never touches it."""
+"""The audit log, which pruning never touches, and the repositories that are served."""
 
 from datetime import datetime
 
@@ -16,3 +16,14 @@ class AuditEntry(Base):
     action: Mapped[str]
     subject: Mapped[str]
     detail: Mapped[str]
+
+
+class Repository(Base):
+    """What is known of it beyond its configuration."""
+
+    __tablename__ = "repositories"
+
+    name: Mapped[str] = mapped_column(primary_key=True)  # As the configuration spells it.
+    private: Mapped[bool] = mapped_column(default=True)
+    default_branch: Mapped[str | None]
+    installation_id: Mapped[int | None]

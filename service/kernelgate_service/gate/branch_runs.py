@@ -9,15 +9,15 @@ from sqlalchemy.orm import Session
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.gate import skips
+from kernelgate_service.gate.errors import Ignored
 from kernelgate_service.github import payloads
-from kernelgate_service.github.errors import Ignored
-from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.pipelines.errors import MissingPipeline, PipelineError
 from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.language import MainFile
 from kernelgate_service.pipelines.patterns import branch_matches
 from kernelgate_service.pipelines.planning import Trigger, plan
 from kernelgate_service.repositories import sources
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.results.selection.tailoring import tailor
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
@@ -59,7 +59,7 @@ def prepare(
             raise Ignored("the branch has no pipeline") from None
         run.problem = str(error)
         return run, []
-    return run, tailor(service, repository, trigger.branch, jobs, None)
+    return run, tailor(service.database, repository, trigger.branch, jobs, None)
 
 
 def pushed(service: Service, repository: str, event: payloads.PushEvent) -> None:

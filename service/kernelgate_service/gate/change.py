@@ -1,6 +1,5 @@
 """What git says of one head on one base: the merge, the diff and both pipelines."""
 
-from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 from kernelgate_service.context import Service
@@ -12,8 +11,6 @@ from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.pipelines.loading import load_pipeline
 from kernelgate_service.pipelines.pipeline import Pipeline
 from kernelgate_service.runs.fleet.pools import known_pools
-
-_REMEMBERED = 32
 
 
 class Change:
@@ -92,16 +89,11 @@ class Change:
             return error
 
 
-def _remembering(service: Service) -> Callable[[str, str, str, frozenset[str]], Change]:
-    @lru_cache(_REMEMBERED)
-    def change(repository: str, base: str, head: str, pools: frozenset[str]) -> Change:
-        return Change(service.mirror(repository), base, head, pools)
-
-    return change
+_cached_change = lru_cache(32)(Change)
 
 
 def examine(service: Service, repository: str, base: str, head: str) -> Change:
-    """Remembered, since a label or a comment should not cost a merge."""
+    """Cached, since a label or a comment should not cost a merge."""
     with service.database.read() as session:
         pools = frozenset(known_pools(session, service.settings))
-    return service.shared(_remembering)(repository, base, head, pools)
+    return _cached_change(service.mirror(repository), base, head, pools)

@@ -16,9 +16,11 @@ from kernelgate_service.gate.commands.parsing import Typed, command_key, command
 from kernelgate_service.gate.permissions import Standings, described
 from kernelgate_service.gate.pull_facts import head_at
 from kernelgate_service.gate.skips import label_target
+from kernelgate_service.gate.tables import HandledComment
 from kernelgate_service.github import markup, outbox, payloads
-from kernelgate_service.github.tables import HandledComment, PullRequest
+from kernelgate_service.github.client import Client
 from kernelgate_service.github.writes import MARKER_START
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.tables import Run
 
@@ -55,7 +57,7 @@ def obey(service: Service, repository: RepositorySettings, number: int, heard: H
         pull = session.get_one(PullRequest, (repository.name, number))
         if session.get(HandledComment, heard.key):
             return
-    standings = Standings(service, repository.name, pull.author, pull.standings)
+    standings = Standings(Client(service.github, repository.name), pull.author, pull.standings)
     standings.ask_again_about(heard.user)
     commands = [(t, c) for t in heard.commands[:_MAX_COMMANDS] if (c := nearest_command(t.name))]
     refusals = [_refusal(*each, heard.user, repository, standings) for each in commands]

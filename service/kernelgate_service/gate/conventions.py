@@ -6,9 +6,9 @@ from typing import Any
 from kernelgate_service.gate import template
 from kernelgate_service.gate.change import Change
 from kernelgate_service.gate.permissions import Standings, described
-from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.pipelines.conventions import ApprovalRule, Conventions
 from kernelgate_service.pipelines.patterns import branch_matches, folded, path_matcher
+from kernelgate_service.repositories.tables import PullRequest
 
 TEMPLATE, APPROVAL = "template", "approval"
 

@@ -13,7 +13,7 @@ from kernelgate_service.core.settings import FILE_NAME
 from kernelgate_service.github import inbox, markup
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused, Unavailable
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.upstreams import sharing
 from kernelgate_service.upstreams.errors import Unreachable
@@ -151,11 +151,11 @@ def ask_about_unknown(service: Service, found: Dependencies) -> None:
     """They may be older than kernelgate's watch of their repository."""
     for repository, number in found.unknown:
         try:
-            told = Client(service, repository).get(f"pulls/{number}")
+            told = Client(service.github, repository).get(f"pulls/{number}")
         except Refused:
             found.problem = f"Depends-on: there is no pull request {repository}#{number}."
         else:
-            inbox.add(service, inbox.RECONCILE, repository, pull_request=told)
+            inbox.add(service.database, inbox.RECONCILE, repository, pull_request=told)
 
 
 def merged_with_siblings(
@@ -183,4 +183,6 @@ def follow_dependencies(service: Service) -> None:
     for pull in pulls:
         found = examine(service, pull)
         if found and found.fingerprint != pull.inputs.get("dependencies"):
-            inbox.add(service, inbox.SYNC, pull.repository, number=pull.number, fetch=False)
+            inbox.add(
+                service.database, inbox.SYNC, pull.repository, number=pull.number, fetch=False
+            )

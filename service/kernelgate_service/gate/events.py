@@ -14,10 +14,10 @@ from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import table_of
 from kernelgate_service.core.git.mirror import GitError
+from kernelgate_service.gate.errors import HeadNotFetched, Ignored
 from kernelgate_service.gate.handlers import Handler
-from kernelgate_service.gate.pull_runs import HeadNotFetched
-from kernelgate_service.github import inbox, payloads, spool
-from kernelgate_service.github.errors import Ignored, Refused, Unavailable
+from kernelgate_service.github import inbox, payloads
+from kernelgate_service.github.errors import Refused, Unavailable
 from kernelgate_service.github.sending import backoff
 from kernelgate_service.github.tables import Delivery
 from kernelgate_service.repositories import facts
@@ -61,8 +61,6 @@ def is_wanted(event: str, payload: Mapping[str, Any]) -> bool:
 
 
 def handle_due(service: Service) -> bool:
-    if service.settings.github is None:
-        return False
     due = select(Delivery.id).where(Delivery.due_at <= clock.now()).order_by(Delivery.id)
     with service.database.read() as session:
         ids = session.scalars(due.limit(_BATCH)).all()
@@ -71,7 +69,7 @@ def handle_due(service: Service) -> bool:
             delivery = session.get_one(Delivery, delivery_id)
         if delivery.due_at is None:  # Replaced meanwhile.
             continue
-        spool.give_way(service, delivery.received_at)
+        service.spool.give_way(delivery.received_at)
         values = _attempt(service, delivery)
         service.database.execute(update(table_of(Delivery)).filter_by(id=delivery_id), values)
     return bool(ids)

@@ -14,13 +14,15 @@ from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.gate import branch_runs, comments, pull_facts, pull_runs
 from kernelgate_service.gate.commands.parsing import Typed
+from kernelgate_service.gate.errors import HeadNotFetched, Ignored
 from kernelgate_service.gate.permissions import WRITE, Standings
 from kernelgate_service.gate.rendering import JOB_PREFIX, SUMMARY
 from kernelgate_service.github import inbox, outbox, payloads
 from kernelgate_service.github.client import Client
-from kernelgate_service.github.errors import Ignored, Unavailable
+from kernelgate_service.github.errors import Unavailable
 from kernelgate_service.github.sending import backoff
-from kernelgate_service.github.tables import Delivery, PullRequest
+from kernelgate_service.github.tables import Delivery
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Run
@@ -52,7 +54,7 @@ class Handler:
         with self.service.database.read() as session:
             known = session.get(PullRequest, (self.repository.name, number))
         if known is None:  # It overtook `opened`, or that was lost.
-            told = Client(self.service, self.repository.name).get(f"pulls/{number}")
+            told = Client(self.service.github, self.repository.name).get(f"pulls/{number}")
             self._record(payloads.PullEvent.model_validate({"pull_request": told}))
         if known is None or known.run_id is None:
             pull_runs.sync(self.service, self.repository, number)
@@ -128,10 +130,17 @@ class Handler:
         """The delivery's facts are stored by now. Only this step is tried again, never they."""
         try:
             pull_runs.sync(self.service, self.repository, number, actor=actor, fetch=fetch)
-        except (GitError, Unavailable, pull_runs.HeadNotFetched) as error:
+        except (GitError, Unavailable, HeadNotFetched) as error:
             _log.warning("%s#%d will be tried again: %s", self.repository.name, number, error)
             name = self.repository.name
-            inbox.add(self.service, inbox.SYNC, name, due_at=backoff(0), number=number, fetch=fetch)
+            inbox.add(
+                self.service.database,
+                inbox.SYNC,
+                name,
+                due_at=backoff(0),
+                number=number,
+                fetch=fetch,
+            )
             if isinstance(error, GitError):
                 self._say_fetch_failed(number)
 
@@ -146,7 +155,7 @@ class Handler:
                 outbox.checks(session, pull.repository, pull.claimed_head, [check])
 
     def _rerun_branch(self, check: payloads.CheckFacts, name: str | None, user: str) -> None:
-        standings = Standings(self.service, self.repository.name, "", {})
+        standings = Standings(Client(self.service.github, self.repository.name), "", {})
         if not standings.allows(self.repository.allow.get("re-run", [WRITE]), user):
             raise standings.unanswered or Ignored(f"{user} may not re-run a branch's jobs")
         latest = (

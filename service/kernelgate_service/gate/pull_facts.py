@@ -5,10 +5,10 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
+from kernelgate_service.gate.errors import Ignored
 from kernelgate_service.gate.skips import label_target
 from kernelgate_service.github import payloads
-from kernelgate_service.github.errors import Ignored
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
 
 _MAX_HEADS = 50
 _STATE_AFTER = {"opened": "open", "reopened": "open", "closed": "closed"}

@@ -11,16 +11,17 @@ from kernelgate_service.core.git.mirror import Pinned
 from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.gate import branch_runs, conventions, dependencies, skips
 from kernelgate_service.gate.change import Change, examine
+from kernelgate_service.gate.errors import HeadNotFetched
 from kernelgate_service.gate.permissions import WRITE, Standings
 from kernelgate_service.gate.pull_facts import note_head
 from kernelgate_service.github import markup, outbox
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Unavailable
-from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.planning import Trigger, markers_in, plan
 from kernelgate_service.repositories import sources
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.results.selection.tailoring import tailor
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
@@ -28,10 +29,6 @@ from kernelgate_service.runs.states import UNFINISHED, Event
 from kernelgate_service.runs.tables import Run
 
 _SAME_RUN = ("head", "base", "base_sha", "approved", "markers", "depends_on")
-
-
-class HeadNotFetched(Exception):
-    """A payload can arrive before git serves the commit that it names."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,9 @@ class _Sync:
         actor: str,
     ) -> None:
         self._service, self._repository, self._pull, self._run = service, repository, pull, run
-        self._standings = Standings(service, repository.name, pull.author, pull.standings)
+        self._standings = Standings(
+            Client(service.github, repository.name), pull.author, pull.standings
+        )
         self._standings.ask_again_about(actor)
 
     def carry_out(self, fetch: bool) -> None:
@@ -95,7 +94,9 @@ class _Sync:
         wanted = self._with_dependencies(self._wanted(fetch))
         if any(request["by"] is None for request in pull.skip_requests.values()):
             try:
-                pull.skip_requests = skips.attributed(Client(self._service, pull.repository), pull)
+                pull.skip_requests = skips.attributed(
+                    Client(self._service.github, pull.repository), pull
+                )
             except Unavailable as error:
                 standings.unanswered = error
         aliases = wanted.change.conventions.aliases
@@ -161,7 +162,7 @@ class _Sync:
             return _Wanted(inputs, change, [], pipeline, None, trusted, change.pinned)
         jobs = plan(pipeline, Trigger(Event.PULL_REQUEST, pull.base, change.files, markers))
         selecting = [] if change.gating_files else change.files  # No files: every op.
-        jobs = tailor(self._service, pull.repository, pull.base, jobs, selecting)
+        jobs = tailor(self._service.database, pull.repository, pull.base, jobs, selecting)
         return _Wanted(inputs, change, jobs, None, hold, trusted, change.pinned)
 
     def _unlisted(self, change: Change) -> str | None:

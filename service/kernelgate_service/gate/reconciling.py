@@ -10,19 +10,16 @@ from sqlalchemy import delete, func, select, update
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.git.mirror import GitError
+from kernelgate_service.gate.tables import HandledComment, Watch
 from kernelgate_service.github import inbox, payloads
 from kernelgate_service.github.client import Client, Json
 from kernelgate_service.github.errors import Refused, Unavailable
 from kernelgate_service.github.sending import GIVE_UP_AFTER
-from kernelgate_service.github.tables import (
-    Delivery,
-    HandledComment,
-    OutboxEntry,
-    PullRequest,
-    Watch,
-)
+from kernelgate_service.github.tables import Delivery, OutboxEntry
 from kernelgate_service.repositories import facts, sources
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Run
 
@@ -36,42 +33,40 @@ _ACTIVE_BRANCH = timedelta(days=30)
 _REMEMBER_WRITES = timedelta(days=14)  # A later re-run makes a check anew, which does no harm.
 
 
-class _LookedAt(set[str]):
-    """By this process. Deliveries are surely lost while the service is stopped."""
+class Reconciler:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        # By this process. Deliveries are surely lost while the service is stopped.
+        self._looked_at: set[str] = set()
 
-    def __init__(self, _service: Service) -> None:
-        super().__init__()
+    def reconcile_due(self) -> None:
+        for repository in self._service.settings.repositories:
+            try:
+                self._look_at(repository.name)
+            except Unavailable as error:
+                _log.warning("%s could not be reconciled: %s", repository.name, error)
 
-
-def reconcile_due(service: Service) -> None:
-    github, looked_at = service.settings.github, service.shared(_LookedAt)
-    if github is None:
-        return
-    interval = timedelta(minutes=github.reconcile_minutes)
-    for repository in service.settings.repositories:
-        now, name = clock.now(), repository.name
+    def _look_at(self, name: str) -> None:
+        service, now = self._service, clock.now()
         with service.database.write() as session:
             watch = session.get(Watch, (name, _WATCH))
             if watch is None:  # So far, nothing can have been missed.
                 since = now.replace(microsecond=0)
                 session.add(Watch(repository=name, name=_WATCH, since=since, until=now))
-        if watch and name in looked_at and now - watch.until < interval:
-            continue
-        try:
-            with suppress(Refused):
-                facts.refresh(service, name)
-            if watch:
-                _reconcile(service, name, watch.since)
-        except Unavailable as error:
-            _log.warning("%s could not be reconciled: %s", name, error)
-            continue
-        looked_at.add(name)
+        interval = timedelta(minutes=service.github.settings.reconcile_minutes)
+        if watch and name in self._looked_at and now - watch.until < interval:
+            return
+        with suppress(Refused):
+            facts.refresh(service, name)
+        if watch:
+            _reconcile(service, name, watch.since)
+        self._looked_at.add(name)
         with service.database.write() as session:
             session.execute(update(Watch).filter_by(repository=name, name=_WATCH).values(until=now))
 
 
 def _reconcile(service: Service, name: str, since: datetime) -> None:
-    client = Client(service, name)
+    client = Client(service.github, name)
     with suppress(Refused):
         for told in list(_changed_pulls(service, client, since)):
             number, start = told["number"], max(since, clock.now() - _COMMENTS_FOR)
@@ -79,7 +74,7 @@ def _reconcile(service: Service, name: str, since: datetime) -> None:
             comments = _listed(client, f"issues/{number}/comments", since=f"{start:%FT%TZ}")
             recent = [c for c in comments if str(c.get("created_at")) >= f"{start:%FT%TZ}"]
             found = {"pull_request": told, "reviews": reviews, "comments": recent}
-            inbox.add(service, inbox.RECONCILE, name, None, **found)
+            inbox.add(service.database, inbox.RECONCILE, name, None, **found)
     _missed_pushes(service, name)
 
 
@@ -125,13 +120,15 @@ def _missed_pushes(service: Service, name: str) -> None:
     for branch, tested in branches:
         with suppress(GitError):  # It may have been deleted.
             if (tip := sources.fetch_branch(service, name, branch)) != tested:
-                inbox.add(service, inbox.MISSED_PUSH, name, ref=f"refs/heads/{branch}", after=tip)
+                inbox.add(
+                    service.database, inbox.MISSED_PUSH, name, ref=f"refs/heads/{branch}", after=tip
+                )
 
 
-def forget_old(service: Service) -> None:
+def forget_old(database: Database) -> None:
     old = clock.now() - _REMEMBER_DELIVERIES
     long_sent = OutboxEntry.changed_at < clock.now() - _REMEMBER_WRITES
-    with service.database.write() as session:
+    with database.write() as session:
         session.execute(
             delete(Delivery).where(Delivery.received_at < old, Delivery.due_at.is_(None))
         )

@@ -13,7 +13,7 @@ from kernelgate_service.core import clock
 from kernelgate_service.gate.rendering import JOB_PREFIX, Evidence, Report
 from kernelgate_service.github import outbox
 from kernelgate_service.github.outbox import Check, Urgency
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.results import queries
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import Event, State
@@ -162,8 +162,6 @@ def _with_failures(service: Service, session: Session, job: Job, known: Evidence
     failures = queries.failures(session, job, _FAILURES_SHOWN)
     tail = ""
     if job.state != State.PASSED and job.attempts and not failures:
-        attempt_id = job.attempts[-1].id
-        start = max(service.logs.size(attempt_id) - _LOG_TAIL_BYTES, 0)
-        text = service.logs.read(attempt_id, start, _LOG_TAIL_BYTES).decode(errors="replace")
+        text = service.logs.tail(job.attempts[-1].id, _LOG_TAIL_BYTES)
         tail = "\n".join(text.splitlines()[-_LOG_TAIL_LINES:]).strip()
     return Evidence(failures, queries.failure_counts(session, job), known.tests, known.notes, tail)

@@ -12,7 +12,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.gate import branch_runs
-from kernelgate_service.github.tables import Watch
+from kernelgate_service.gate.tables import Watch
 from kernelgate_service.pipelines.errors import MissingPipeline, PipelineError
 from kernelgate_service.pipelines.language import Schedule
 from kernelgate_service.pipelines.loading import load_pipeline
@@ -28,11 +28,6 @@ _READ_EVERY = timedelta(minutes=5)
 _CATCH_UP = timedelta(days=1)
 
 
-class _Known(dict[str, tuple[datetime, Mapping[str, Schedule] | None]]):
-    def __init__(self, _service: Service) -> None:
-        super().__init__()
-
-
 def latest_firing(schedule: Schedule, after: datetime, now: datetime) -> datetime | None:
     """Of several that were missed, only the last is made up for, and only within a day."""
     start, latest = max(after, now - _CATCH_UP), None
@@ -44,38 +39,46 @@ def latest_firing(schedule: Schedule, after: datetime, now: datetime) -> datetim
     return latest
 
 
-def fire_due(service: Service) -> None:
-    for repository in service.settings.repositories:
-        fire_due_of(service, repository.name)
+class Schedules:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._known: dict[str, tuple[datetime, Mapping[str, Schedule] | None]] = {}
 
+    def fire_due(self) -> None:
+        for repository in self._service.settings.repositories:
+            self.fire_due_of(repository.name)
 
-def fire_due_of(service: Service, repository: str) -> None:
-    for name, schedule in (_schedules(service, repository) or {}).items():
+    def fire_due_of(self, repository: str) -> None:
+        for name, schedule in (self._of(repository) or {}).items():
+            try:
+                _fire(self._service, repository, name, schedule)
+            except GitError as error:
+                _log.warning("schedule %s of %s must wait: %s", name, repository, error)
+
+    def _of(self, repository: str) -> Mapping[str, Schedule] | None:
+        """While the pipeline is broken or cannot be fetched, those last read stay in force."""
+        service, known = self._service, self._known
+        read_at, schedules = known.get(repository, (None, None))
+        if read_at and clock.now() - read_at < _READ_EVERY:
+            return schedules
         try:
-            _fire(service, repository, name, schedule)
-        except GitError as error:
-            _log.warning("schedule %s of %s must wait: %s", name, repository, error)
-
-
-def _schedules(service: Service, repository: str) -> Mapping[str, Schedule] | None:
-    """While the pipeline is broken or cannot be fetched, those last read stay in force."""
-    known = service.shared(_Known)
-    read_at, schedules = known.get(repository, (None, None))
-    if read_at and clock.now() - read_at < _READ_EVERY:
+            tip = sources.fetch_branch(
+                service, repository, sources.default_branch(service, repository)
+            )
+            schedules = load_pipeline(service.mirror(repository), tip).schedules
+        except MissingPipeline:
+            schedules = {}
+        except (GitError, PipelineError) as error:
+            _log.warning("cannot read the schedules of %s: %s", repository, error)
+        else:
+            gone = (
+                Watch.name.startswith(_PREFIX),
+                Watch.name.not_in([_PREFIX + n for n in schedules]),
+            )
+            with service.database.write() as session:
+                session.execute(delete(Watch).where(Watch.repository == repository, *gone))
+        known[repository] = clock.now(), schedules
         return schedules
-    try:
-        tip = sources.fetch_branch(service, repository, sources.default_branch(service, repository))
-        schedules = load_pipeline(service.mirror(repository), tip).schedules
-    except MissingPipeline:
-        schedules = {}
-    except (GitError, PipelineError) as error:
-        _log.warning("cannot read the schedules of %s: %s", repository, error)
-    else:
-        gone = Watch.name.startswith(_PREFIX), Watch.name.not_in([_PREFIX + n for n in schedules])
-        with service.database.write() as session:
-            session.execute(delete(Watch).where(Watch.repository == repository, *gone))
-    known[repository] = clock.now(), schedules
-    return schedules
 
 
 def _fire(service: Service, repository: str, name: str, schedule: Schedule) -> None:

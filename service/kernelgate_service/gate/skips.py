@@ -12,12 +12,13 @@ from kernelgate_service.core import audit as audit
 from kernelgate_service.core import clock
 from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.gate.permissions import WRITE, Standings, described
+from kernelgate_service.gate.tables import SkipRecord
 from kernelgate_service.github import markup
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused
-from kernelgate_service.github.tables import PullRequest, SkipRecord
 from kernelgate_service.pipelines.errors import nearest
 from kernelgate_service.pipelines.patterns import folded, named, selectors
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs.lifecycle import Skip
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import Cause

@@ -11,7 +11,6 @@ from starlette.requests import ClientDisconnect
 
 from kernelgate_service.context import Service, service_of
 from kernelgate_service.gate.events import is_wanted
-from kernelgate_service.github import spool
 
 MAX_BODY_BYTES = 25 * 2**20  # GitHub sends nothing larger.
 _MAX_HEADER_LENGTH = 200
@@ -71,7 +70,7 @@ def _store(service: Service, guid: str, event: str, body: bytes) -> str:
     if not is_wanted(event, payload):
         return "ignored"
     try:
-        spool.keep(service, guid, event, body)
+        service.spool.keep(guid, event, body)
     except OSError as error:
         raise HTTPException(507, f"The delivery could not be stored: {error.strerror}.") from None
     return "stored"

@@ -1,1 +1,1 @@
-"""Everything said to and heard from GitHub."""
+"""GitHub's API, and the inbox and outbox between it and the database. It holds no policy."""

@@ -3,14 +3,15 @@
 import threading
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import httpx
 
-from kernelgate_service.context import Service
 from kernelgate_service.core import clock
-from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.settings.github import GitHubSettings
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.github.allowance import Allowance
 from kernelgate_service.github.connection import BadCredentials, Connection, NoAnswer
 from kernelgate_service.github.errors import Refused, Unavailable
@@ -35,16 +36,16 @@ class _Account:
         self.lock = threading.Lock()
 
 
-class _Accounts:
-    def __init__(self, service: Service) -> None:
-        settings = service.settings.github
-        if settings is None:
-            raise Refused(404, "kernelgate.toml has no [github] section")
-        self.settings: GitHubSettings = settings
-        self.connection = Connection(settings, service.home)
+class GitHub:
+    """One process's credentials, and what GitHub has lately said to them."""
+
+    def __init__(self, settings: GitHubSettings, home: Path, database: Database) -> None:
+        self.settings, self.database = settings, database
+        self.connection = Connection(settings, home)
         self.plain = _Account(settings.token)
         self.installation_of: dict[str, int] = {}
         self.installations: dict[int, _Account] = {}
+        self.access: dict[str, tuple[datetime, str]] = {}  # The cache of `access`, by path.
 
 
 class Client:
@@ -53,11 +54,9 @@ class Client:
     A path that starts with `/` is the API's own; any other is under `/repos/OWNER/NAME/`.
     """
 
-    def __init__(self, service: Service, repository: str) -> None:
-        self._service = service
-        self._accounts = service.shared(_Accounts)
-        self.repository = repository
-        self.is_app = self._accounts.settings.app_id is not None
+    def __init__(self, github: GitHub, repository: str) -> None:
+        self.github, self.repository = github, repository
+        self.is_app = github.settings.app_id is not None
 
     def get(self, path: str = "", **query: str | int) -> Json:
         return _object(self._send("GET", path, None, query))
@@ -79,7 +78,7 @@ class Client:
     def installation(self) -> Json:
         """The App's installation on this repository, with its permissions and events."""
         return _object(
-            self._accounts.connection.send_as_app("GET", f"/repos/{self.repository}/installation")
+            self.github.connection.send_as_app("GET", f"/repos/{self.repository}/installation")
         )
 
     def token(self) -> str:
@@ -93,9 +92,9 @@ class Client:
     @property
     def allowance(self) -> Allowance:
         """As of GitHub's last answer."""
-        accounts = self._accounts
-        known = accounts.installations.get(accounts.installation_of.get(self.repository, 0))
-        return (known or accounts.plain).allowance
+        github = self.github
+        known = github.installations.get(github.installation_of.get(self.repository, 0))
+        return (known or github.plain).allowance
 
     def _send(
         self,
@@ -106,7 +105,7 @@ class Client:
     ) -> httpx.Response:
         if not path.startswith("/"):
             path = f"/repos/{self.repository}/{path}".rstrip("/")
-        account, send = self._account(), self._accounts.connection.send
+        account, send = self._account(), self.github.connection.send
         if account.paused_until and account.paused_until > clock.now():
             raise Unavailable(account.pause_reason, account.paused_until)
         try:
@@ -128,30 +127,30 @@ class Client:
         return response
 
     def _account(self) -> _Account:
-        accounts = self._accounts
+        github = self.github
         if not self.is_app:
-            return accounts.plain
-        installation = accounts.installation_of.get(self.repository) or self._find_installation()
-        accounts.installation_of[self.repository] = installation
-        return accounts.installations.setdefault(installation, _Account())
+            return github.plain
+        installation = github.installation_of.get(self.repository) or self._find_installation()
+        github.installation_of[self.repository] = installation
+        return github.installations.setdefault(installation, _Account())
 
     def _find_installation(self) -> int:
         try:
             return int(self.installation()["id"])
         except (Refused, KeyError):
-            with self._service.database.read() as session:
+            with self.github.database.read() as session:
                 known = session.get(Repository, self.repository)
             if known and known.installation_id:
                 return known.installation_id
             raise Refused(404, f"the App is not installed on {self.repository}") from None
 
     def _new_token(self) -> str:
-        installation = self._accounts.installation_of.get(self.repository)
+        installation = self.github.installation_of.get(self.repository)
         path = f"/app/installations/{installation}/access_tokens"
         try:
-            return str(_object(self._accounts.connection.send_as_app("POST", path))["token"])
+            return str(_object(self.github.connection.send_as_app("POST", path))["token"])
         except (Refused, KeyError) as error:
-            self._accounts.installation_of.pop(self.repository, None)  # It may be installed anew.
+            self.github.installation_of.pop(self.repository, None)  # It may be installed anew.
             raise Unavailable(f"the App is suspended or no longer installed: {error}") from None
 
 

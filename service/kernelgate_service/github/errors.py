@@ -17,7 +17,3 @@ class Refused(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"GitHub answered {status}: {message}")
         self.status = status
-
-
-class Ignored(Exception):
-    """A delivery that calls for nothing. The text says why."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import insert_unless_there
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.database.signals import announce
 from kernelgate_service.github.tables import Delivery
 
@@ -36,10 +36,14 @@ def store(session: Session, arrivals: Sequence[Arrival]) -> None:
 
 
 def add(
-    service: Service, event: str, repository: str, due_at: datetime | None = None, **payload: object
+    database: Database,
+    event: str,
+    repository: str,
+    due_at: datetime | None = None,
+    **payload: object,
 ) -> None:
     body = json.dumps({"repository": {"full_name": repository}, **payload}).encode()
-    with service.database.write() as session:  # An outage must not pile up copies of one retry.
+    with database.write() as session:  # An outage must not pile up copies of one retry.
         waiting = Delivery.due_at.is_not(None), Delivery.event == event, Delivery.body == body
         session.execute(
             update(Delivery).where(*waiting).values(due_at=None, body=None, outcome="replaced")

@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 from sqlalchemy import bindparam, select, update
 from sqlalchemy.exc import OperationalError
 
-from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import table_of
-from kernelgate_service.github import spool
-from kernelgate_service.github.client import Client
+from kernelgate_service.core.database.engine import Database
+from kernelgate_service.github.client import Client, GitHub
 from kernelgate_service.github.errors import Refused, Unavailable
 from kernelgate_service.github.outbox import PENDING, Urgency
+from kernelgate_service.github.spool import Spool
 from kernelgate_service.github.tables import OutboxEntry
 from kernelgate_service.github.writes import Write
 
@@ -31,54 +31,91 @@ _UNCHANGED = update(table_of(OutboxEntry)).filter_by(
 )
 
 
-class _UrgentWrites(deque[datetime]):
-    """When this process lately sent the writes that are never held back."""
-
-    def __init__(self, _service: Service) -> None:
-        super().__init__()
-
-    def an_hour(self) -> float:
-        while self and self[0] < clock.now() - _LATELY:
-            self.popleft()
-        return len(self) * (timedelta(hours=1) / _LATELY)
-
-
 def backoff(failures: int, cap_seconds: float = _MAX_BACKOFF_SECONDS) -> datetime:
     return clock.now() + timedelta(seconds=min(2 ** min(failures, 20), cap_seconds))
 
 
-def send_due(service: Service) -> bool:
-    if service.settings.github is None:
-        return False
-    names = [repository.name for repository in service.settings.repositories]
-    scarce = {name: most for name in names if (most := _affords(service, name)) < Urgency.PROGRESS}
-    held_back = (
-        (OutboxEntry.repository == name) & (OutboxEntry.urgency > most)
-        for name, most in scarce.items()
-    )
-    due = (
-        select(OutboxEntry)
-        .where(OutboxEntry.due_at <= clock.now(), *(~each for each in held_back))
-        # By failures first, so that an entry which GitHub chokes on cannot hold up the rest.
-        .order_by(OutboxEntry.failures, OutboxEntry.urgency, OutboxEntry.changed_at)
-        .limit(_BATCH)
-    )
-    with service.database.read() as session:
-        entries = list(session.scalars(due))
-    if len(entries) < _BATCH and not any(e.failures or e.repository in scarce for e in entries):
-        entries.sort(key=_summary_last)
-    failures = 0
-    for entry in entries:
-        spool.give_way(service, entry.changed_at)
-        failures = 0 if _send(service, entry.id) else failures + 1
-        if failures == _FAILURES_IN_A_ROW:
+class Sender:
+    def __init__(self, database: Database, github: GitHub, spool: Spool, names: list[str]) -> None:
+        self._database, self._github, self._spool = database, github, spool
+        self._names = names  # Of the repositories.
+        self._urgent_writes: deque[datetime] = deque()  # When those never held back were sent.
+
+    def send_due(self) -> bool:
+        scarce = {
+            name: most for name in self._names if (most := self._affords(name)) < Urgency.PROGRESS
+        }
+        held_back = (
+            (OutboxEntry.repository == name) & (OutboxEntry.urgency > most)
+            for name, most in scarce.items()
+        )
+        due = (
+            select(OutboxEntry)
+            .where(OutboxEntry.due_at <= clock.now(), *(~each for each in held_back))
+            # By failures first, so that an entry which GitHub chokes on cannot hold up the rest.
+            .order_by(OutboxEntry.failures, OutboxEntry.urgency, OutboxEntry.changed_at)
+            .limit(_BATCH)
+        )
+        with self._database.read() as session:
+            entries = list(session.scalars(due))
+        if len(entries) < _BATCH and not any(e.failures or e.repository in scarce for e in entries):
+            entries.sort(key=_summary_last)
+        failures = 0
+        for entry in entries:
+            self._spool.give_way(entry.changed_at)
+            failures = 0 if self._send(entry.id) else failures + 1
+            if failures == _FAILURES_IN_A_ROW:
+                return False
+        return bool(entries)
+
+    def _affords(self, repository: str) -> Urgency:
+        now, urgent = clock.now(), self._urgent_writes
+        while urgent and urgent[0] < now - _LATELY:
+            urgent.popleft()
+        an_hour = len(urgent) * (timedelta(hours=1) / _LATELY)
+        return Client(self._github, repository).allowance.affords(now.timestamp(), an_hour)
+
+    def _send(self, entry_id: int) -> bool:
+        """False if GitHub could not be reached."""
+        with self._database.read() as session:
+            entry = session.get_one(OutboxEntry, entry_id)  # As it is by now.
+        try:
+            Write(self._database, Client(self._github, entry.repository), entry).send()
+            if entry.urgency < Urgency.ROUTINE:
+                self._urgent_writes.append(clock.now())
+        except Unavailable as error:
+            if error.until:  # Not this entry's fault, and others may be of another installation.
+                self._record(entry, error.until)
+                return True
+            self._record(entry, backoff(entry.failures), error)
             return False
-    return bool(entries)
+        except Refused as error:
+            # A missing permission may yet be granted.
+            mendable = entry.kind == "check" and error.status in (403, 404)
+            again = mendable and entry.failures < _REFUSAL_TRIES
+            self._record(entry, clock.now() + _REFUSAL_WAIT if again else None, error)
+        except OperationalError:
+            raise  # The database's fault, and the chore waits for it.
+        except Exception as error:
+            _log.exception("could not send %s", entry.key)
+            self._record(entry, clock.now() + _REFUSAL_WAIT, error)
+        else:
+            self._record(entry, None)
+        return True
 
-
-def _affords(service: Service, repository: str) -> Urgency:
-    urgent = service.shared(_UrgentWrites).an_hour()
-    return Client(service, repository).allowance.affords(clock.now().timestamp(), urgent)
+    def _record(
+        self, entry: OutboxEntry, due_at: datetime | None, error: Exception | None = None
+    ) -> None:
+        if error and not entry.failures:
+            _log.warning("%s %s: %s", entry.repository, entry.key, error)
+        if due_at and clock.now() - entry.changed_at > GIVE_UP_AFTER:
+            due_at = None
+        values: dict[str, object] = {"due_at": due_at}
+        if error:
+            values |= {"failures": entry.failures + 1, "error": str(error)}
+        elif due_at is None:
+            values |= {"failures": 0, "error": None}
+        self._database.execute(_UNCHANGED, {"entry_id": entry.id, "as_of": entry.version, **values})
 
 
 def _summary_last(entry: OutboxEntry) -> tuple[int, datetime]:
@@ -86,47 +123,3 @@ def _summary_last(entry: OutboxEntry) -> tuple[int, datetime]:
     if entry.urgency != Urgency.SUMMARY:
         return 1, entry.changed_at
     return (0 if entry.wanted["state"] in PENDING else 2), entry.changed_at
-
-
-def _send(service: Service, entry_id: int) -> bool:
-    """False if GitHub could not be reached."""
-    with service.database.read() as session:
-        entry = session.get_one(OutboxEntry, entry_id)  # As it is by now.
-    try:
-        Write(service, entry).send()
-        if entry.urgency < Urgency.ROUTINE:
-            service.shared(_UrgentWrites).append(clock.now())
-    except Unavailable as error:
-        if error.until:  # Not this entry's fault, and others may be of another installation.
-            _record(service, entry, error.until)
-            return True
-        _record(service, entry, backoff(entry.failures), error)
-        return False
-    except Refused as error:
-        # A missing permission may yet be granted.
-        mendable = entry.kind == "check" and error.status in (403, 404)
-        again = mendable and entry.failures < _REFUSAL_TRIES
-        _record(service, entry, clock.now() + _REFUSAL_WAIT if again else None, error)
-    except OperationalError:
-        raise  # The database's fault, and the chore waits for it.
-    except Exception as error:
-        _log.exception("could not send %s", entry.key)
-        _record(service, entry, clock.now() + _REFUSAL_WAIT, error)
-    else:
-        _record(service, entry, None)
-    return True
-
-
-def _record(
-    service: Service, entry: OutboxEntry, due_at: datetime | None, error: Exception | None = None
-) -> None:
-    if error and not entry.failures:
-        _log.warning("%s %s: %s", entry.repository, entry.key, error)
-    if due_at and clock.now() - entry.changed_at > GIVE_UP_AFTER:
-        due_at = None
-    values: dict[str, object] = {"due_at": due_at}
-    if error:
-        values |= {"failures": entry.failures + 1, "error": str(error)}
-    elif due_at is None:
-        values |= {"failures": 0, "error": None}
-    service.database.execute(_UNCHANGED, {"entry_id": entry.id, "as_of": entry.version, **values})

@@ -16,8 +16,8 @@ from datetime import datetime, timedelta
 from io import FileIO
 from pathlib import Path
 
-from kernelgate_service.context import Service
 from kernelgate_service.core import clock
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.github import inbox
 
 TOPIC = "github-spool"
@@ -26,18 +26,54 @@ _BURST, _BURST_SECONDS = 10, 0.2  # Fifty deliveries a second.
 _GIVE_WAY_FOR = timedelta(seconds=30)
 
 
-class _Spool:
-    def __init__(self, service: Service) -> None:
-        self.folder = service.home / "deliveries"
-        self.folder.mkdir(exist_ok=True)
-        self.latest: deque[float] = deque(maxlen=_BURST)
+class Spool:
+    def __init__(self, folder: Path, database: Database) -> None:
+        self._folder, self._database = folder, database
+        self._latest: deque[float] = deque(maxlen=_BURST)
         self._lock = threading.RLock()
         self._file: FileIO | None = None
         self._size = 0
 
-    def append(self, record: bytes) -> None:
+    def keep(self, guid: str, event: str, body: bytes) -> None:
+        """It outlives this process from here on. Raises OSError."""
+        head = json.dumps([guid, event, clock.now().isoformat(), len(body)]).encode()
+        self._append(head + b"\n" + body)
+        self._database.signals.publish(TOPIC)
+
+    def drain(self) -> bool:
+        """Many processes may do this at once, since the inbox takes a delivery only once."""
+        self.release()
+        arrivals: list[inbox.Arrival] = []
+        taken, size = [], 0
+        for path in sorted(self._folder.glob("*.deliveries")):
+            # Another process has emptied it, or is still appending.
+            with suppress(FileNotFoundError, BlockingIOError):
+                arrivals += _read(path)
+                size += path.stat().st_size
+                taken.append(path)
+            if size > _BATCH_BYTES:
+                break
+        if arrivals:
+            with self._database.write() as session:
+                inbox.store(session, sorted(arrivals, key=lambda each: each.received_at))
+        for path in taken:
+            path.unlink(missing_ok=True)
+        return size > _BATCH_BYTES
+
+    def give_way(self, due_since: datetime) -> None:
+        """Waits while this process takes a burst of deliveries, but only until the work is late.
+
+        Background work competes with them for the interpreter, and GitHub does not wait long.
+        """
+        latest = self._latest
+        while len(latest) == _BURST and time.monotonic() - latest[0] < _BURST_SECONDS:
+            if clock.now() - due_since >= _GIVE_WAY_FOR:
+                return
+            time.sleep(_BURST_SECONDS / 2)
+
+    def _append(self, record: bytes) -> None:
         with self._lock:
-            self.latest.append(time.monotonic())
+            self._latest.append(time.monotonic())
             file = self._file = self._file or self._new_file()
             self._size += len(record)
             try:
@@ -55,7 +91,8 @@ class _Spool:
                     fcntl.flock(file, fcntl.LOCK_UN)  # A child just forked may share it.
 
     def _new_file(self) -> FileIO:
-        draft = self.folder / f"{time.time_ns()}-{secrets.token_hex(8)}.draft"
+        self._folder.mkdir(exist_ok=True)
+        draft = self._folder / f"{time.time_ns()}-{secrets.token_hex(8)}.draft"
         file = FileIO(draft, "x")
         try:
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -67,53 +104,11 @@ class _Spool:
         return file
 
 
-def keep(service: Service, guid: str, event: str, body: bytes) -> None:
-    """It outlives this process from here on. Raises OSError."""
-    head = json.dumps([guid, event, clock.now().isoformat(), len(body)]).encode()
-    service.shared(_Spool).append(head + b"\n" + body)
-    service.wake(TOPIC)
-
-
-def drain(service: Service) -> bool:
-    """Any number of processes may do this at once, since the inbox takes a delivery only once."""
-    spool = service.shared(_Spool)
-    spool.release()
-    arrivals: list[inbox.Arrival] = []
-    taken, size = [], 0
-    for path in sorted(spool.folder.glob("*.deliver*")):
-        # Another process has emptied it, or is still appending.
-        with suppress(FileNotFoundError, BlockingIOError):
-            arrivals += _read(path)
-            size += path.stat().st_size
-            taken.append(path)
-        if size > _BATCH_BYTES:
-            break
-    if arrivals:
-        with service.database.write() as session:
-            inbox.store(session, sorted(arrivals, key=lambda each: each.received_at))
-    for path in taken:
-        path.unlink(missing_ok=True)
-    return size > _BATCH_BYTES
-
-
 def _read(path: Path) -> Iterator[inbox.Arrival]:
     """Up to a record that a full disk or a power failure cut short."""
     with path.open("rb", 2**20) as file, suppress(ValueError):
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         while head := file.readline():
-            guid, event, at, *length = json.loads(head)  # A `.delivery` file gives no length.
-            body = file.read(*length)
-            if length in ([], [len(body)]):
+            guid, event, at, length = json.loads(head)
+            if len(body := file.read(length)) == length:
                 yield inbox.Arrival(guid, event, body, datetime.fromisoformat(at))
-
-
-def give_way(service: Service, due_since: datetime) -> None:
-    """Waits while this process takes a burst of deliveries, but only until the work is late.
-
-    Background work competes with them for the interpreter, and GitHub does not wait long.
-    """
-    latest = service.shared(_Spool).latest
-    while len(latest) == _BURST and time.monotonic() - latest[0] < _BURST_SECONDS:
-        if clock.now() - due_since >= _GIVE_WAY_FOR:
-            return
-        time.sleep(_BURST_SECONDS / 2)

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from sqlalchemy import bindparam, update
 
-from kernelgate_service.context import Service
 from kernelgate_service.core.database.base import table_of
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.github import markup
 from kernelgate_service.github.client import Client, Json
 from kernelgate_service.github.errors import Refused
@@ -31,9 +31,9 @@ _NOTE = update(table_of(OutboxEntry)).filter_by(id=bindparam("entry_id"))
 
 
 class Write:
-    def __init__(self, service: Service, entry: OutboxEntry) -> None:
-        self._service, self._entry, self._wanted = service, entry, entry.wanted
-        self._client = Client(service, entry.repository)
+    def __init__(self, database: Database, client: Client, entry: OutboxEntry) -> None:
+        self._database, self._client = database, client
+        self._entry, self._wanted = entry, entry.wanted
 
     def send(self) -> None:
         senders: dict[str, Callable[[], None]] = {
@@ -150,7 +150,7 @@ class Write:
                 self._note(remote_id=found.get(identity))
 
     def _note(self, **values: Any) -> None:
-        self._service.database.execute(_NOTE, {"entry_id": self._entry.id, **values})
+        self._database.execute(_NOTE, {"entry_id": self._entry.id, **values})
         for name, value in values.items():
             setattr(self._entry, name, value)
 

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.context import Service
+from kernelgate_service.context import Service, ServiceDep
 from kernelgate_service.core import clock
 from kernelgate_service.github.tables import Delivery, OutboxEntry
 from kernelgate_service.runs.fleet.pools import known_pools
@@ -17,6 +19,14 @@ from kernelgate_service.runs.fleet.tables import Worker
 from kernelgate_service.runs.fleet.workers import usable_devices
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt
+
+router = APIRouter()
+
+
+@router.get("/metrics", response_class=Response)
+def metrics(service: ServiceDep) -> Response:
+    """Counts by pool, for Prometheus. They name no repository, job or person."""
+    return Response(generate_latest(FleetMetrics(service)), media_type=CONTENT_TYPE_LATEST)
 
 
 class FleetMetrics(Collector):

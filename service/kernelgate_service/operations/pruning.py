@@ -16,17 +16,16 @@ from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.git import upkeep
 from kernelgate_service.core.git.mirror import GitError
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.files import IS_ARTIFACT, StoredFile
 from kernelgate_service.runs.fleet.tables import Worker
-from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
+from kernelgate_service.runs.states import BRANCH_EVENTS, UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.scheduling.uploads import INCOMING, blob_lock
 
 _log = logging.getLogger(__name__)
-_BRANCH_EVENTS = (Event.PUSH, Event.SCHEDULE)
-_ON_A_BRANCH = Run.event.in_(_BRANCH_EVENTS)
+_ON_A_BRANCH = Run.event.in_(BRANCH_EVENTS)
 _WORKER_DAYS = 30
 _ITEMS_A_QUERY = 2000
 _Item = TypeVar("_Item")
@@ -89,7 +88,7 @@ def _not_kept(session: Session, among: ColumnElement[bool]) -> list[int]:
     def none_later(successors: Select[int]) -> ColumnElement[bool]:
         same_branch = later.repository == Run.repository, later.branch == Run.branch
         following = successors.where(*same_branch, later.id > Run.id).order_by(later.id).limit(1)
-        firsts = (following.where(later.event == e).correlate(Run, Job) for e in _BRANCH_EVENTS)
+        firsts = (following.where(later.event == e).correlate(Run, Job) for e in BRANCH_EVENTS)
         return func.coalesce(*(first.scalar_subquery() for first in firsts)).is_(None)
 
     as_good = select(later.id).where((later.state == State.PASSED) | ~passed)

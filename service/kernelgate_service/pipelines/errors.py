@@ -47,3 +47,7 @@ def suggestion(word: str, known: Iterable[str], noun: str) -> str:
     if match := nearest(word, known):
         return f"did you mean '{match}'?"
     return f"known {noun}: {', '.join(known[:30])}" if known else f"there are no {noun}"
+
+
+class JobUnavailable(Exception):
+    """Says why a job cannot run on a commit."""

@@ -3,7 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from kernelgate_service.core.git.mirror import GitError, Mirror
 from kernelgate_service.pipelines.conventions import Conventions, Marker
+from kernelgate_service.pipelines.errors import JobUnavailable, PipelineError
+from kernelgate_service.pipelines.loading import load_pipeline
 from kernelgate_service.pipelines.patterns import branch_matches, folded, named, path_matcher
 from kernelgate_service.pipelines.pipeline import Pipeline, PipelineJob
 from kernelgate_service.runs.planned import PlannedJob
@@ -45,6 +48,21 @@ def plan(pipeline: Pipeline, trigger: Trigger) -> list[PlannedJob]:
         return jobs
     values = parameter_values(pipeline, trigger.parameters or {})
     return [job.model_copy(update={"env": job.env | values}) for job in jobs]
+
+
+def job_with_needs(mirror: Mirror, commit: str, name: str) -> list[PlannedJob]:
+    """Of that commit's pipeline, whatever its filters. It calls git, so hold no write session."""
+    try:
+        pipeline = load_pipeline(mirror, commit)
+    except (PipelineError, GitError) as error:
+        raise JobUnavailable(f"its pipeline cannot be read: {str(error).splitlines()[0]}") from None
+    planned = {each.name: each for each in plan(pipeline, Trigger(Event.CONTROL))}
+    if name not in planned:
+        raise JobUnavailable("its pipeline has no such job")
+    names = [name]
+    for each in names:
+        names.extend(need for need in planned[each].needs if need not in names)
+    return [job for job in planned.values() if job.name in names]
 
 
 def parameter_values(pipeline: Pipeline, given: Mapping[str, str]) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""The repositories that are served, and their git mirrors."""
+"""The repositories that are served: fetching them, their privacy and their pull requests."""

@@ -1,7 +1,7 @@
 """Keeping a repository's row right, above all whether it is private."""
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.github import payloads
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused, Unavailable
@@ -15,7 +15,7 @@ def take_delivery(service: Service, name: str, envelope: payloads.Envelope) -> N
     if known and known.private and not private:
         # A late delivery must not make a private repository's results public.
         try:
-            private = Client(service, name).get().get("private", False) is not False
+            private = Client(service.github, name).get().get("private", False) is not False
         except Unavailable:
             private = True
         except Refused:
@@ -25,7 +25,7 @@ def take_delivery(service: Service, name: str, envelope: payloads.Envelope) -> N
 
 def refresh(service: Service, name: str) -> None:
     """Raises Unavailable or Refused."""
-    answer = Client(service, name).get()
+    answer = Client(service.github, name).get()
     if isinstance(answer.get("private"), bool):
         told = payloads.RepositoryFacts.model_validate(answer)
         with service.database.read() as session:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from kernelgate_service.context import Service
 from kernelgate_service.core.git.mirror import GitError, config_variables
-from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused, Unavailable
 from kernelgate_service.pipelines.loading import load_pipeline
@@ -74,7 +74,7 @@ def _credential(service: Service, repository: str, url: str) -> dict[str, str]:
     github = service.settings.github
     if github and url.startswith(f"{github.web_url}/"):
         with suppress(Unavailable, Refused):
-            login = f"x-access-token:{Client(service, repository).token()}"
+            login = f"x-access-token:{Client(service.github, repository).token()}"
             header = f"Authorization: Basic {base64.b64encode(login.encode()).decode()}"
             return {f"http.{github.web_url}/.extraHeader": header}
     return {}

@@ -13,10 +13,9 @@ from sqlalchemy.orm import Session
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.results.catalogs import names_of
 from kernelgate_service.results.tables import ResultSet, Series
-from kernelgate_service.runs.states import Event
+from kernelgate_service.runs.states import BRANCH_EVENTS, Event
 from kernelgate_service.runs.tables import Run
 
-BRANCH_EVENTS = (Event.PUSH, Event.SCHEDULE)
 _BATCH = 200
 _SEARCHED = 2000  # Attempts of one series, newest first.
 

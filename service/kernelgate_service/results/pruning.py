@@ -2,11 +2,11 @@
 
 from sqlalchemy import delete, exists
 
-from kernelgate_service.context import Service
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.results.tables import Catalog, JobResults, ResultSet
 
 
-def prune_catalogs(service: Service) -> None:
+def prune_catalogs(database: Database) -> None:
     unused = [~exists().where(user.catalog == Catalog.digest) for user in (ResultSet, JobResults)]
-    with service.database.write() as session:
+    with database.write() as session:
         session.execute(delete(Catalog).where(*unused))

@@ -1,1 +1,1 @@
-"""A run, its jobs and their attempts, and how they move from state to state."""
+"""Runs, jobs and attempts, how they move from state to state, and the fleet that runs them."""

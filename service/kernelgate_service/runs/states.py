@@ -49,6 +49,7 @@ class Event(StrEnum):
     CONTROL = "control"  # Started by kernelgate to gather evidence; never reported.
 
 
+BRANCH_EVENTS = (Event.PUSH, Event.SCHEDULE)
 PRIORITY: dict[str, int] = {
     Event.MERGE_GROUP: 40,
     Event.PULL_REQUEST: 30,

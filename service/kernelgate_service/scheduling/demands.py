@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.context import Service
 from kernelgate_service.core import clock
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.runs import attempts, lifecycle
 from kernelgate_service.runs.fleet.tables import Token, Worker
 from kernelgate_service.runs.fleet.workers import device_key
@@ -25,10 +25,10 @@ from kernelgate_workers.protocol.messages import Finish
 _NOT_STARTED = (State.WAITING, State.QUEUED)
 
 
-def refuse_unmeetable(service: Service) -> None:
+def refuse_unmeetable(database: Database) -> None:
     """A worker that is only away counts, and so does a pool that has never had one: those wait."""
     asking = select(Job).join(Job.run).where(Run.state.in_(UNFINISHED), Run.hold.is_(None))
-    with service.database.read() as session:
+    with database.read() as session:
         jobs = session.scalars(
             asking.where(Job.demands.is_not(None), Job.state.in_(_NOT_STARTED))
         ).all()
@@ -37,7 +37,7 @@ def refuse_unmeetable(service: Service) -> None:
         pool = [worker for worker in workers if job.pool in worker.pools]
         demands = job.demands or {}
         if pool and not any(fitting_slots(demands, job.pool, w, healthy=False) for w in pool):
-            with service.database.write() as session:
+            with database.write() as session:
                 lifecycle.lock_run(session, job.run_id)
                 _refuse(session, session.get_one(Job, job.id), pool)
 

@@ -5,7 +5,6 @@ Otherwise each new job would send every idle card of its pool to fight for the s
 
 import asyncio
 import time
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -23,21 +22,15 @@ _RECHECK_SECONDS = 5  # A signal may be lost.
 
 
 @dataclass
-class _Line:
+class Line:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     empty_at: float = 0  # When the latest look that found nothing queued began.
 
 
-class _Lines(defaultdict[int, _Line]):
-    def __init__(self, _service: Service) -> None:
-        super().__init__(_Line)
-
-
 async def wait_for_work(
-    request: Request, service: Service, token: Token, claim: Claim
+    request: Request, service: Service, token: Token, claim: Claim, line: Line
 ) -> int | None:
     deadline = time.monotonic() + claim.wait_seconds
-    line = service.shared(_Lines)[token.id]
     queued, loop = asyncio.Event(), asyncio.get_running_loop()
     topics = map(queue_topic, token.pools)
     with service.database.signals.listening(topics, lambda: loop.call_soon_threadsafe(queued.set)):
@@ -59,7 +52,7 @@ async def wait_for_work(
     return found
 
 
-def _look_again(request: Request, service: Service, claim: Claim, line: _Line) -> int | None:
+def _look_again(request: Request, service: Service, claim: Claim, line: Line) -> int | None:
     started = time.monotonic()
     token = bearer(request)  # It may have been revoked during the wait.
     if not service.database.execute(claims.ANY_QUEUED, {"pools": token.pools}):

@@ -1,9 +1,11 @@
-"""The routes that a worker calls to get and deliver work. The protocol describes each."""
+"""The routes that a worker calls, the busiest first. The protocol describes each."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
+from pydantic import ValidationError
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import joinedload
 from starlette.concurrency import run_in_threadpool
@@ -11,11 +13,12 @@ from starlette.concurrency import run_in_threadpool
 from kernelgate_service.context import Service, ServiceDep, service_of
 from kernelgate_service.core.database.base import MAX_ID
 from kernelgate_service.core.storage import blobs
+from kernelgate_service.runs.fleet import workers
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.scheduling import assignments, leases, long_polls, uploads
+from kernelgate_service.scheduling import assignments, doorbell, leases, long_polls, uploads
 from kernelgate_service.scheduling.answering import json_reply, promptly
-from kernelgate_service.scheduling.auth import WorkerToken
+from kernelgate_service.scheduling.auth import WorkerToken, bearer
 from kernelgate_workers.protocol import messages
 
 router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
@@ -43,8 +46,8 @@ Leased = Annotated[leases.Held, Depends(_leased)]
 
 @router.post("/claim")
 async def claim(request: Request, token: WorkerToken, claim: messages.Claim) -> Response:
-    service = service_of(request)
-    if attempt_id := await long_polls.wait_for_work(request, service, token, claim):
+    service, line = service_of(request), request.app.state.claim_lines[token.id]
+    if attempt_id := await long_polls.wait_for_work(request, service, token, claim, line):
         return await run_in_threadpool(_assign, service, attempt_id)
     return Response(status_code=204)
 
@@ -72,23 +75,6 @@ def _beat(request: Request, attempt_id: int) -> messages.HeartbeatReply:
     return messages.HeartbeatReply(cancel=not wanted)
 
 
-@router.post("/attempts/{attempt_id}/source")
-def source(service: ServiceDep, attempt: Leased, request: messages.SourceRequest) -> Response:
-    (run,) = service.database.execute(_SOURCE, {"id": attempt.run_id})
-    pack = service.mirror(run.repository).pack(run.commit or run.sha, request.have)
-    return StreamingResponse(pack, media_type=_BYTES)
-
-
-@router.get("/attempts/{attempt_id}/inputs/{sha256}")
-def download(service: ServiceDep, attempt: Leased, sha256: messages.Sha256) -> Response:
-    with service.database.read() as session:
-        file = assignments.input_file(session, session.get_one(Attempt, attempt.id), sha256)
-    if file is None:
-        raise HTTPException(404, "That is not one of this job's inputs.")
-    length = {"Content-Length": str(file.size)}
-    return StreamingResponse(blobs.chunks(service.blobs, sha256), 200, length, _BYTES)
-
-
 @router.put("/attempts/{attempt_id}/log")
 async def log(
     request: Request, attempt_id: _AttemptId, offset: Annotated[int, Query(ge=0)]
@@ -114,6 +100,67 @@ def _keep_log(request: Request, attempt_id: int, offset: int, chunk: bytes) -> m
     return messages.LogReply(size=size, full=size > service.logs.limit, cancel=cancel)
 
 
+@router.post("/presence")
+async def presence(request: Request) -> Response:
+    return await promptly(_orders, request, await request.body())
+
+
+def _orders(request: Request, body: bytes) -> messages.Orders:
+    service, token = service_of(request), bearer(request)
+    try:
+        presence = messages.Presence.model_validate_json(body)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors(include_input=False)) from None
+    if foreign := sorted(set(presence.pools) - set(token.pools)):
+        raise HTTPException(
+            403, f"This token is for {', '.join(token.pools)}, not for {', '.join(foreign)}."
+        )
+    pools = presence.pools or token.pools
+    return messages.Orders(
+        pools=pools,
+        brokers=doorbell.worker_access(service, token, pools),
+        presence_seconds=service.settings.fleet.presence_seconds,
+        draining=workers.report(service.database, service.settings.fleet, token, presence),
+    )
+
+
+@router.post("/attempts/{attempt_id}/finish")
+def finish(request: Request, attempt: Leased, report: messages.Finish) -> Response:
+    leases.finish(service_of(request), attempt, report)
+    return Response(status_code=204)
+
+
+@router.post("/attempts/{attempt_id}/source")
+def source(service: ServiceDep, attempt: Leased, request: messages.SourceRequest) -> Response:
+    (run,) = service.database.execute(_SOURCE, {"id": attempt.run_id})
+    pack = service.mirror(run.repository).pack(run.commit or run.sha, request.have)
+    return StreamingResponse(pack, media_type=_BYTES)
+
+
+@router.post("/attempts/{attempt_id}/upstreams/{name}")
+def upstream_source(
+    service: ServiceDep, attempt: Leased, name: str, request: messages.SourceRequest
+) -> Response:
+    """So that a worker needs no credential for its job's inputs."""
+    with service.database.read() as session:
+        inputs = session.get_one(Job, attempt.job_id).plan.inputs
+    for pin in inputs:
+        if pin.name == name and pin.repository and pin.pinned and pin.job is None:
+            pack = service.mirror(pin.repository).pack(pin.pinned, request.have)
+            return StreamingResponse(pack, media_type=_BYTES)
+    raise HTTPException(404, "That is not one of this job's inputs.")
+
+
+@router.get("/attempts/{attempt_id}/inputs/{sha256}")
+def download(service: ServiceDep, attempt: Leased, sha256: messages.Sha256) -> Response:
+    with service.database.read() as session:
+        file = assignments.input_file(session, session.get_one(Attempt, attempt.id), sha256)
+    if file is None:
+        raise HTTPException(404, "That is not one of this job's inputs.")
+    length = {"Content-Length": str(file.size)}
+    return StreamingResponse(blobs.chunks(service.blobs, sha256), 200, length, _BYTES)
+
+
 @router.put("/attempts/{attempt_id}/files", status_code=204)
 async def upload(
     request: Request,
@@ -122,9 +169,3 @@ async def upload(
     file: Annotated[messages.Upload, Query()],
 ) -> None:
     await uploads.receive(service, attempt.id, file, request.stream())
-
-
-@router.post("/attempts/{attempt_id}/finish")
-def finish(request: Request, attempt: Leased, report: messages.Finish) -> Response:
-    leases.finish(service_of(request), attempt, report)
-    return Response(status_code=204)

@@ -7,18 +7,18 @@ from sqlalchemy import ColumnElement, Select, and_, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.pipelines.errors import JobUnavailable
 from kernelgate_service.pipelines.patterns import path_matcher
+from kernelgate_service.pipelines.planning import job_with_needs
 from kernelgate_service.repositories import sources
-from kernelgate_service.results.history import BRANCH_EVENTS
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.planned import Input
-from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
+from kernelgate_service.runs.states import BRANCH_EVENTS, UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams.commits import fetching, is_commit_id
 from kernelgate_service.upstreams.errors import Missing, NotYet, Refused
-from kernelgate_service.verdicts import controls
 from kernelgate_workers.protocol.messages import TREES
 
 _BUILT = and_(Job.state == State.PASSED, Job.output_attempt_id.is_not(None))
@@ -102,8 +102,8 @@ def _start_build(service: Service, wanted: Input, ref: str, taker: Run, key: str
     if not service.mirror(repository).is_ancestor(commit, tip):
         raise Missing(f"has no build at {wanted.short}, which is not on {branch}")
     try:
-        control = controls.configured(service, repository, wanted.job or "", commit)
-    except controls.NoControl as why:
+        jobs = job_with_needs(service.mirror(repository), commit, wanted.job or "")
+    except JobUnavailable as why:
         raise Missing(f"cannot be built at {wanted.short}: {why}") from None
     run = Run(
         key=key,
@@ -122,7 +122,7 @@ def _start_build(service: Service, wanted: Input, ref: str, taker: Run, key: str
         for spent in session.scalars(select(Run).filter_by(key=key)):
             spent.key = None
         session.flush()
-        return lifecycle.start_run(session, run, control.jobs).id
+        return lifecycle.start_run(session, run, jobs).id
 
 
 def _jobs(wanted: Input, *conditions: ColumnElement[bool]) -> Select[Job]:

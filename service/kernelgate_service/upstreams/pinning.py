@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.stepping import step_each
+from kernelgate_service.core.background import step_each
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import Input
 from kernelgate_service.runs.states import Cause, State, Verdict
@@ -18,62 +18,60 @@ from kernelgate_service.upstreams.resolving import resolve
 _Outcome = Input | Unpinned
 
 
-class _FailedFetches(Counter[tuple[int, str]]):
-    """By run and input."""
+class Pinner:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._failed_fetches: Counter[tuple[int, str]] = Counter()  # By run and input.
 
-    def __init__(self, _service: Service) -> None:
-        super().__init__()
+    def pin_waiting(self) -> bool:
+        waiting = select(Job.run_id).filter_by(cause=Cause.INPUTS, state=State.WAITING)
+        with self._service.database.read() as session:
+            run_ids = session.scalars(waiting.distinct().order_by(Job.run_id)).all()
+        return step_each(run_ids, self._pin_run)
 
+    def _pin_run(self, run_id: int) -> bool:
+        with self._service.database.read() as session:
+            whole = selectinload(Run.jobs).joinedload(Job.run)
+            run = session.get_one(Run, run_id, options=[whole])
+        found: dict[str, _Outcome] = {
+            pin.name: pin for job in run.jobs for pin in job.plan.inputs if pin.is_pinned
+        }
+        by_job: dict[int, list[_Outcome]] = {}
+        for job in filter(_waits, run.jobs):
+            for wanted in job.plan.inputs:
+                if wanted.name not in found:
+                    found[wanted.name] = self._resolved(job, wanted)
+            by_job[job.id] = [
+                _allowed(self._service, job, found[each.name]) for each in job.plan.inputs
+            ]
+        if all(_unchanged(job, by_job[job.id]) for job in run.jobs if job.id in by_job):
+            return False
+        moved = False
+        with self._service.database.write() as session:
+            run = lifecycle.lock_run(session, run_id)
+            for job in run.jobs:
+                if job.id in by_job and _waits(job):  # An earlier one's error may have blocked it.
+                    moved |= _apply(session, job, by_job[job.id])
+            lifecycle.advance(session, run)
+        return moved
 
-def pin_waiting(service: Service) -> bool:
-    waiting = select(Job.run_id).filter_by(cause=Cause.INPUTS, state=State.WAITING)
-    with service.database.read() as session:
-        run_ids = session.scalars(waiting.distinct().order_by(Job.run_id)).all()
-    return step_each(service, run_ids, _pin_run)
+    def _resolved(self, job: Job, wanted: Input) -> _Outcome:
+        service, failures, key = self._service, self._failed_fetches, (job.run_id, wanted.name)
+        try:
+            outcome: _Outcome = resolve(service, job, wanted)
+        except Unreachable as error:
+            failures[key] += 1
+            if failures[key] <= service.settings.verdicts.infrastructure_retries:
+                return NotYet(f"{error}. Trying again", wanted)
+            outcome = error
+        except Unpinned as error:
+            outcome = error
+        failures.pop(key, None)
+        return outcome
 
 
 def _waits(job: Job) -> bool:
     return (job.state, job.cause) == (State.WAITING, Cause.INPUTS)
-
-
-def _pin_run(service: Service, run_id: int) -> bool:
-    with service.database.read() as session:
-        whole = selectinload(Run.jobs).joinedload(Job.run)
-        run = session.get_one(Run, run_id, options=[whole])
-    found: dict[str, _Outcome] = {
-        pin.name: pin for job in run.jobs for pin in job.plan.inputs if pin.is_pinned
-    }
-    by_job: dict[int, list[_Outcome]] = {}
-    for job in filter(_waits, run.jobs):
-        for wanted in job.plan.inputs:
-            if wanted.name not in found:
-                found[wanted.name] = _resolved(service, job, wanted)
-        by_job[job.id] = [_allowed(service, job, found[each.name]) for each in job.plan.inputs]
-    if all(_unchanged(job, by_job[job.id]) for job in run.jobs if job.id in by_job):
-        return False
-    moved = False
-    with service.database.write() as session:
-        run = lifecycle.lock_run(session, run_id)
-        for job in run.jobs:
-            if job.id in by_job and _waits(job):  # An earlier one's error may have blocked it.
-                moved |= _apply(session, job, by_job[job.id])
-        lifecycle.advance(session, run)
-    return moved
-
-
-def _resolved(service: Service, job: Job, wanted: Input) -> _Outcome:
-    failures, key = service.shared(_FailedFetches), (job.run_id, wanted.name)
-    try:
-        outcome: _Outcome = resolve(service, job, wanted)
-    except Unreachable as error:
-        failures[key] += 1
-        if failures[key] <= service.settings.verdicts.infrastructure_retries:
-            return NotYet(f"{error}. Trying again", wanted)
-        outcome = error
-    except Unpinned as error:
-        outcome = error
-    failures.pop(key, None)
-    return outcome
 
 
 def _allowed(service: Service, job: Job, outcome: _Outcome) -> _Outcome:

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import select
 
 from kernelgate_service.context import Service
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs.planned import Input
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams import builds, commits, cycles, packages, sharing

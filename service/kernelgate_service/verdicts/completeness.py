@@ -3,10 +3,9 @@
 from sqlalchemy import select
 
 from kernelgate_service.results.cases import FAILING
-from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.results.sheets import sets_of
 from kernelgate_service.results.tables import ResultSet
-from kernelgate_service.runs.states import Event, State
+from kernelgate_service.runs.states import BRANCH_EVENTS, Event, State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts.dossier import Dossier
 

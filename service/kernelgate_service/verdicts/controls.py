@@ -7,20 +7,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.git.mirror import GitError
-from kernelgate_service.pipelines.errors import PipelineError
-from kernelgate_service.pipelines.loading import load_pipeline
-from kernelgate_service.pipelines.planning import Trigger, plan
-from kernelgate_service.results.history import BRANCH_EVENTS
+from kernelgate_service.pipelines.planning import job_with_needs
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.planned import Input, PlannedJob
-from kernelgate_service.runs.states import PRIORITY, UNFINISHED, Event, State
+from kernelgate_service.runs.states import BRANCH_EVENTS, PRIORITY, UNFINISHED, Event, State
 from kernelgate_service.runs.tables import Job, Run
-
-
-class NoControl(Exception):
-    """Says why the job cannot run on that commit."""
 
 
 @dataclass(frozen=True)
@@ -49,24 +41,9 @@ def as_configured(service: Service, job: Job, commit: str, pins: Sequence[Input]
     takers = {(each.private, each.pool) for each in (job, *job.all_needs()) if each.inputs_key}
     jobs = [
         each.model_copy(update={"inputs": [pinned(each, wanted) for wanted in each.inputs]})
-        for each in configured(service, job.run.repository, job.name, commit).jobs
+        for each in job_with_needs(service.mirror(job.run.repository), commit, job.name)
     ]
     return Control(commit, jobs)
-
-
-def configured(service: Service, repository: str, name: str, commit: str) -> Control:
-    """A job of that commit's pipeline. It calls git, so hold no write session."""
-    try:
-        pipeline = load_pipeline(service.mirror(repository), commit)
-    except (PipelineError, GitError) as error:
-        raise NoControl(f"its pipeline cannot be read: {str(error).splitlines()[0]}") from None
-    planned = {each.name: each for each in plan(pipeline, Trigger(Event.CONTROL))}
-    if name not in planned:
-        raise NoControl("its pipeline has no such job")
-    names = [name]
-    for each in names:
-        names.extend(need for need in planned[each].needs if need not in names)
-    return Control(commit, [job for job in planned.values() if job.name in names])
 
 
 def start_control(

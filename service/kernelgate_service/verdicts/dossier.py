@@ -8,12 +8,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.results.cases import FAILING, PASSING, Detail
-from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.results.sheets import Sheet, details, sets_of
 from kernelgate_service.results.storing import series_of
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.fleet.workers import usable_devices
-from kernelgate_service.runs.states import Event, State
+from kernelgate_service.runs.states import BRANCH_EVENTS, Event, State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts.facts import Failure, Trial
 from kernelgate_service.verdicts.tables import Inquiry, Spoilt

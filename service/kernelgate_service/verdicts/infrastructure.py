@@ -21,8 +21,7 @@ _LOG_TAIL_BYTES = 2**20
 
 
 def log_complaint(service: Service, attempt_id: int) -> str | None:
-    start = max(0, service.logs.size(attempt_id) - _LOG_TAIL_BYTES)
-    log = service.logs.read(attempt_id, start, _LOG_TAIL_BYTES).decode(errors="replace")
+    log = service.logs.tail(attempt_id, _LOG_TAIL_BYTES)
     return matching_rule(log, service.settings.verdicts.infrastructure_patterns)
 
 

@@ -4,7 +4,8 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session, aliased
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.stepping import step_each
+from kernelgate_service.core.background import step_each
+from kernelgate_service.pipelines.errors import JobUnavailable
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
@@ -26,7 +27,7 @@ _DUE = (
 def pursue(service: Service) -> bool:
     with service.database.read() as session:
         due = session.scalars(_DUE).all()
-    return step_each(service, due, _step)
+    return step_each(due, lambda job_id: _step(service, job_id))
 
 
 def _step(service: Service, job_id: int) -> bool:
@@ -40,7 +41,7 @@ def _step(service: Service, job_id: int) -> bool:
         job, inquiry = session.get_one(Job, job_id), session.get_one(Inquiry, job_id)
         if inquiry.pending is None:
             _hear(service, session, job, inquiry)
-        elif isinstance(control, controls.NoControl):
+        elif isinstance(control, JobUnavailable):
             inquiry.pending, inquiry.closed = None, str(control)
         else:
             return control is not None and _ask(session, job, inquiry, control)
@@ -49,7 +50,7 @@ def _step(service: Service, job_id: int) -> bool:
 
 def _control_for(
     service: Service, job: Job, inquiry: Inquiry
-) -> controls.Control | controls.NoControl | None:
+) -> controls.Control | JobUnavailable | None:
     if inquiry.pending is None:
         return None
     if job.run.config_sha in (None, inquiry.commit):
@@ -57,7 +58,7 @@ def _control_for(
     # The run has the head's pipeline, which may itself be what broke the test.
     try:
         return controls.as_configured(service, job, inquiry.commit, job.plan.inputs)
-    except controls.NoControl as refusal:
+    except JobUnavailable as refusal:
         return refusal
 
 

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
 
-from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.results.storing import environment
 from kernelgate_service.runs.planned import Input
-from kernelgate_service.runs.states import Verdict
+from kernelgate_service.runs.states import BRANCH_EVENTS, Verdict
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts import completeness
 from kernelgate_service.verdicts.bisection.tables import Bisection

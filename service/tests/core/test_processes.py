@@ -14,15 +14,15 @@ from service.tests.support import job, load, start
 from testservers import wait_for
 
 
-def test_a_chore_runs_in_one_process_at_a_time(service, database_url):
+def test_a_background_task_runs_in_one_process_at_a_time(service, database_url):
     turns = []
-    chore = background.Chore("cron", 1, turns.append)
+    task = background.BackgroundTask("cron", 1, lambda: turns.append("ran"))
     with closing(Database(database_url)) as other, other.exclusive("cron") as held:
         assert held
-        background.run_once(service, chore)
+        background.run_once(service.database, task)
         assert turns == []
-    background.run_once(service, chore)
-    assert turns == [service]
+    background.run_once(service.database, task)
+    assert turns == ["ran"]
 
 
 def test_a_commit_wakes_another_process(postgres, tmp_path):
@@ -39,7 +39,7 @@ def test_a_commit_wakes_another_process(postgres, tmp_path):
         closing(Database(url)) as writer,
         closing(listener.database),
         listener.database.signals.listening(["topic"], heard.set),
-        background.running(listener, []),
+        background.running(listener.database, []),
     ):
         assert wait_for(announced, "the signal")
 

@@ -40,7 +40,7 @@ class Gate:
         """Lets the service do all that is due, and checks that nothing went wrong unseen."""
         while True:
             delivered = len(self.github.webhooks.sent)
-            support.do_chores(
+            support.run_tasks(
                 self.service, "github-spool", "github-inbox", "github-report", "github-outbox"
             )
             if delivered == len(self.github.webhooks.sent):
@@ -70,9 +70,9 @@ class Gate:
         self.settle()
 
     def reconcile(self):
-        support.do_chores(self.service, "github-reconcile")
+        support.run_tasks(self.service, "github-reconcile")
         self.wait(minutes=6)
-        support.do_chores(self.service, "github-reconcile")
+        support.run_tasks(self.service, "github-reconcile")
         self.settle()
 
     def rows(self, table):

@@ -79,14 +79,14 @@ def test_leaving_the_merge_queue_cancels(gate):
 @pytest.mark.parametrize("files", [{".kernelgate.yml": NIGHTLY}])
 def test_a_schedule_fires_once_however_many_processes_run(gate):
     others = [Service(gate.service.home, gate.service.settings) for _ in range(2)]
-    support.do_chores(gate.service, "schedules")
+    support.run_tasks(gate.service, "schedules")
     assert gate.runs(event="schedule") == []
     for _day in range(2):
         gate.clock.advance(days=1)
         with ThreadPoolExecutor() as pool:
             list(
                 pool.map(
-                    lambda each: support.do_chores(each, "schedules"), [gate.service, *others] * 2
+                    lambda each: support.run_tasks(each, "schedules"), [gate.service, *others] * 2
                 )
             )
     for other in others:

@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from kernelgate_service.core.repositories import Repository
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.core.tables import Repository
+from kernelgate_service.repositories.tables import PullRequest
 from service.tests.gate.story import JOBS, as_app, check, summary, summary_comment
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernelgate_service.github.tables import SkipRecord
+from kernelgate_service.gate.tables import SkipRecord
 from service.tests.gate.story import (
     JOBS,
     PIPELINE,

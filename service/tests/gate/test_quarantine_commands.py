@@ -15,7 +15,7 @@ def test_a_maintainer_quarantines_a_test_and_releases_it(gate):
     claimed.finish()
 
     def issue():
-        support.do_chores(gate.service, "flaky")
+        support.run_tasks(gate.service, "flaky")
         gate.settle()
         return next((each for each in gate.repository.issues.values() if each.number != 1), None)
 

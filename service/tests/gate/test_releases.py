@@ -43,9 +43,7 @@ def build(gate, content=b"wheel", outcome="passed", name=WHEEL):
 
 
 def start(gate, by=None, **asked):
-    token = (
-        credentials.issue(gate.service, "api", by) if by else credentials.admin_token(gate.service)
-    )
+    token = credentials.issue(gate.service, "api", by) if by else gate.service.admin_token
     headers = {"Authorization": f"Bearer {token}"}
     return gate.client.post("/api/v1/runs", json={"repository": NAME, **asked}, headers=headers)
 
@@ -62,7 +60,7 @@ def test_a_listed_tag_runs_once_and_a_pull_request_never_publishes(gate):
 
 
 def test_a_run_by_hand_takes_parameters_and_checks_them(gate):
-    support.do_chores(gate.service, "github-reconcile")
+    support.run_tasks(gate.service, "github-reconcile")
     run = start(gate, "maria", parameters={"CHANNEL": "stable"}).raise_for_status().json()
     publish = build(gate)["publish"]
     assert (publish.env["CHANNEL"], publish.occasion.branch) == ("stable", "develop")
@@ -124,6 +122,4 @@ def test_private_wheels_need_a_token_as_the_password(gate, secret):
     for address in (f"{INDEX}/simple/plug-in/", f"{INDEX}/simple/plug-in/{WHEEL}"):
         assert gate.client.get(address).status_code == (404 if secret == "job" else 401)
         assert gate.client.get(address, auth=("me", "wrong")).status_code == 401
-        assert gate.client.get(
-            address, auth=("me", credentials.admin_token(gate.service))
-        ).is_success
+        assert gate.client.get(address, auth=("me", gate.service.admin_token)).is_success

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from kernelgate_service.github import markup
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
 from service.tests import support
 from service.tests.gate.story import NAME, as_app, check, either_way, summary, summary_comment
@@ -32,12 +32,12 @@ def finish_with(gate, kind, path, report):
     claimed.log(HOSTILE.encode())
     claimed.upload(kind, path, report.encode()).raise_for_status()
     claimed.finish("failed", message="exit 1 " + HOSTILE).raise_for_status()
-    support.do_chores(gate.service, "verdicts")
+    support.run_tasks(gate.service, "verdicts")
     on_base = gate.worker.claim()
     passing = re.sub("<failure [^>]*>", "", report.replace('"failed"', '"passed"'))
     on_base.upload(kind, path, passing.encode()).raise_for_status()
     on_base.finish()
-    support.do_chores(gate.service, "verdicts")
+    support.run_tasks(gate.service, "verdicts")
     gate.settle()
 
 

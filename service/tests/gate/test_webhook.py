@@ -11,7 +11,6 @@ import pytest
 from sqlalchemy import select
 
 from github_standin.webhooks import Delivery as Sent
-from kernelgate_service.background_tasks import all_chores
 from kernelgate_service.context import Service
 from kernelgate_service.gate.webhook import MAX_BODY_BYTES
 from kernelgate_service.github import spool
@@ -48,8 +47,8 @@ def test_a_repeated_delivery_makes_no_second_run(gate):
 
 def test_deliveries_that_come_together_are_each_stored_once_and_then_handled(gate):
     def keep(number):
-        spool.keep(gate.service, f"delivery-{number % 130}", "push", b"{}")
-        return number % 50 or spool.drain(gate.service)
+        gate.service.spool.keep(f"delivery-{number % 130}", "push", b"{}")
+        return number % 50 or gate.service.spool.drain()
 
     with ThreadPoolExecutor(8) as senders:
         list(senders.map(keep, range(260)))
@@ -61,7 +60,7 @@ def test_deliveries_that_come_together_are_each_stored_once_and_then_handled(gat
 
 def test_a_delivery_is_answered_while_the_database_is_busy_and_handled_afterwards(gate):
     (gate.service.home / "deliveries").mkdir(exist_ok=True)
-    (gate.service.home / "deliveries" / "0-cut-short.delivery").write_bytes(b'["a')
+    (gate.service.home / "deliveries" / "0-cut-short.deliveries").write_bytes(b'["a')
     with gate.service.database.write():
         pull = gate.repository.open_pull_request("maria", "Fix", {"kernel.c": "two"})
     assert gate.github.webhooks.sent[0].status == 202
@@ -79,29 +78,27 @@ def test_handling_gives_way_to_a_burst_but_not_for_ever(service, clock, monkeypa
     monkeypatch.setattr(spool, "time", frozen)
     for number in range(10):
         assert not pauses
-        spool.keep(service, str(number), "push", b"{}")
-        spool.give_way(service, clock.now())
+        service.spool.keep(str(number), "push", b"{}")
+        service.spool.give_way(clock.now())
     assert len(pauses) == 3
-    spool.drain(service)
+    service.spool.drain()
 
 
-def test_the_files_of_a_dead_or_older_process_are_taken_and_a_live_ones_left(service):
+def test_the_files_of_a_dead_process_are_taken_and_a_live_ones_left(service):
     other = Service(service.home, service.settings)
-    spool.keep(other, "whole", "push", b'{"a":\n1}')
-    spool.keep(other, "torn", "push", b"{}")
+    other.spool.keep("whole", "push", b'{"a":\n1}')
+    other.spool.keep("torn", "push", b"{}")
     (appended,) = (service.home / "deliveries").iterdir()
-    older = b'["older", "push", "2020-01-01T00:00:00+00:00"]\n{\n}'
-    appended.with_name("1.delivery").write_bytes(older)
 
     def drained():
-        spool.drain(service)
+        service.spool.drain()
         with service.database.read() as session:
             return dict(session.execute(select(Delivery.guid, Delivery.body)).all())
 
-    assert drained() == {"older": b"{\n}"}
+    assert drained() == {}
     os.truncate(appended, appended.stat().st_size - 1)
-    other.shared(spool._Spool).release()
-    assert drained() == {"older": b"{\n}", "whole": b'{"a":\n1}'}
+    other.spool.release()
+    assert drained() == {"whole": b'{"a":\n1}'}
     assert not any(appended.parent.iterdir())
 
 
@@ -166,6 +163,6 @@ def test_trimmed_payloads_and_a_github_with_only_statuses_and_permissions_will_d
 @pytest.mark.parametrize("settings", [{}])
 def test_the_service_runs_with_no_github_section(service, client):
     run_id = support.start(service, support.job("build"))
-    support.do_chores(service, *(c.name for c in all_chores() if c.name.startswith("github")))
+    support.run_tasks(service, "github-spool", "github-report", "github-forget", "schedules")
     assert client.post("/webhooks/github", content=b"{}").status_code == 404
     assert not support.load(service, run_id).unreported

@@ -3,9 +3,9 @@
 import pytest
 
 from kernelgate_service.core.git.mirror import GitError
-from kernelgate_service.gate import permissions
-from kernelgate_service.github import outbox
+from kernelgate_service.github import access, outbox
 from kernelgate_service.github.allowance import Allowance
+from kernelgate_service.github.client import Client
 from kernelgate_service.github.outbox import Urgency
 from kernelgate_service.repositories import sources
 from service.tests.gate.story import JOBS, NAME, as_app, check, either_way, summary
@@ -177,7 +177,7 @@ def test_a_clone_url_that_is_down_is_shown_and_tried_again(gate):
 @as_app
 def test_an_installation_token_is_reused_and_renewed_when_old_or_revoked(gate):
     def minted():
-        assert permissions.permission(gate.service, NAME, "wei") == "write"
+        assert access.level(Client(gate.service.github, NAME), "wei") == "write"
         return sum("access_tokens" in path for path in writes(gate))
 
     gate.open()

@@ -3,7 +3,7 @@ import json
 import pytest
 from sqlalchemy import func, select
 
-from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.results import history, queries
 from kernelgate_service.results.tables import Catalog
 from kernelgate_service.runs.tables import Run

@@ -9,7 +9,7 @@ from kernelgate_service.runs.fleet import workers
 from kernelgate_service.runs.fleet.tables import Worker
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.scheduling import leases, waits
-from service.tests.support import ScriptedWorker, do_chores, job, load, start, states
+from service.tests.support import ScriptedWorker, job, load, run_tasks, start, states
 
 
 def test_the_merge_queue_goes_before_pull_requests_and_those_before_nightlies(service, worker):
@@ -164,10 +164,10 @@ def test_a_repeated_report_counts_once(service, worker):
 
 def test_a_pool_without_a_worker_says_so_then_times_out_as_infrastructure(service, clock):
     run = start(service, job("ops", pool="xpu"))
-    do_chores(service, "unserved")
+    run_tasks(service, "unserved")
     assert load(service, run).jobs[0].detail == "Pool xpu has no live worker."
     clock.advance(minutes=121)
-    do_chores(service, "unserved")
+    run_tasks(service, "unserved")
     (ops,) = load(service, run).jobs
     assert (ops.state, ops.verdict) == ("errored", "infrastructure")
 
@@ -175,11 +175,11 @@ def test_a_pool_without_a_worker_says_so_then_times_out_as_infrastructure(servic
 def test_a_long_queue_with_a_live_worker_does_not_time_out(service, worker, clock):
     run = start(service, job("ops"))
     clock.advance(hours=5)
-    do_chores(service, "unserved")
+    run_tasks(service, "unserved")
     worker.present()
     clock.advance(hours=5)
     worker.present()
-    do_chores(service, "unserved")
+    run_tasks(service, "unserved")
     (ops,) = load(service, run).jobs
     assert (ops.state, ops.detail) == ("queued", "")
 

@@ -2,7 +2,7 @@ import pytest
 import redis
 
 from kernelgate_service.runs.fleet import pools
-from service.tests.support import ScriptedWorker, do_chores, job, start
+from service.tests.support import ScriptedWorker, job, run_tasks, start
 from testservers import wait_for
 
 XPU_QUEUE = "kg:xpu:doorbell"
@@ -20,7 +20,7 @@ def as_pool(worker, pool):
 def test_a_pools_redis_user_hears_its_own_bell_and_no_other(service, client):
     xpu, cpu = (ScriptedWorker(service, client, serves=[pool]) for pool in ("xpu", "cpu"))
     start(service, job("ops", pool="xpu"))
-    do_chores(service, "redis-users", "doorbell")
+    run_tasks(service, "redis-users", "doorbell")
     assert as_pool(xpu, "xpu").llen(XPU_QUEUE) == 1
     with pytest.raises(redis.exceptions.NoPermissionError):
         as_pool(cpu, "cpu").llen(XPU_QUEUE)
@@ -28,13 +28,13 @@ def test_a_pools_redis_user_hears_its_own_bell_and_no_other(service, client):
 
 def test_a_wiped_redis_gets_its_users_and_bells_back(service, worker, redis_server):
     start(service, job("ops", pool="xpu"))
-    do_chores(service, "redis-users", "doorbell")
+    run_tasks(service, "redis-users", "doorbell")
     redis_server.stop()
-    do_chores(service, "redis-users", "doorbell")
+    run_tasks(service, "redis-users", "doorbell")
     redis_server.start()
 
     def rung():
-        do_chores(service, "redis-users", "doorbell")
+        run_tasks(service, "redis-users", "doorbell")
         return as_pool(worker, "xpu").llen(XPU_QUEUE)
 
     assert wait_for(rung, "the bell")
@@ -42,12 +42,12 @@ def test_a_wiped_redis_gets_its_users_and_bells_back(service, worker, redis_serv
 
 def test_revoking_a_token_shuts_its_holder_out_of_redis(service, client):
     leaver, stayer = (ScriptedWorker(service, client, serves=["xpu"]) for _ in range(2))
-    do_chores(service, "redis-users")
+    run_tasks(service, "redis-users")
     connected = as_pool(leaver, "xpu")
     assert connected.ping()
     with service.database.write() as session:
         pools.revoke_token(session, leaver.token_id)
-    do_chores(service, "redis-users")
+    run_tasks(service, "redis-users")
     with pytest.raises(redis.ConnectionError):
         connected.ping()
     assert as_pool(stayer, "xpu").ping()

@@ -4,7 +4,7 @@ import pytest
 
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.scheduling.hardware import value_matches
-from service.tests.support import ScriptedWorker, do_chores, job, load, start
+from service.tests.support import ScriptedWorker, job, load, run_tasks, start
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_worker_that_could_never_run_it_goes_on_with_the_rest(service, client,
     small = ScriptedWorker(service, client, name="small")
     asked = {"labels": {"generation": ["xpu3", "xpu2"], "Driver": [">=5"]}, "image": "sdk:1"}
     start(service, job("wide", cards=2), job("picky", "xpu", **asked), job("plain"))
-    do_chores(service, "demands")
+    run_tasks(service, "demands")
     assert (small.work(), sorted(pair.work())) == (["plain"], ["picky", "wide"])
 
 
@@ -77,7 +77,7 @@ def test_a_worker_that_could_never_run_it_goes_on_with_the_rest(service, client,
 )
 def test_what_no_worker_has_is_said_before_its_build_has_run(service, pair, asked, has, have):
     run = start(service, job("build"), job("test", "xpu", needs=["build"], **asked))
-    do_chores(service, "demands")
+    run_tasks(service, "demands")
     build, test = load(service, run).jobs
     assert (build.state, test.state, test.verdict) == ("queued", "errored", "infrastructure")
     assert test.detail == f"No worker of pool xpu has {has}. Its workers have: ({have})."
@@ -89,7 +89,7 @@ def test_a_job_waits_for_a_worker_that_is_only_away(service, client, pair):
         "POST", "presence", json={"worker": "bench", "devices": [], "leaving": True, "offer": {}}
     )
     run = start(service, job("wide", cards=2))
-    do_chores(service, "demands", "unserved")
+    run_tasks(service, "demands", "unserved")
     assert load(service, run).jobs[0].detail == "Pool cpu has no live worker with 2 cards."
     pair.present()
     assert pair.work() == ["wide"]
@@ -99,7 +99,7 @@ def test_a_retry_stays_on_the_only_machine_that_will_do(service, client, pair):
     ScriptedWorker(service, client, name="small")
     start(service, job("wide", cards=2))
     pair.claim().finish("infrastructure")
-    do_chores(service, "unserved")
+    run_tasks(service, "unserved")
     assert pair.work() == ["wide"]
 
 
@@ -108,5 +108,5 @@ def test_an_older_worker_gets_no_job_that_it_would_run_wrongly(service, client):
     old.present(offer=None)
     run = start(service, job("ctest", run=None, ctest={}), job("plain"))
     assert old.work() == ["plain"]
-    do_chores(service, "demands")
+    run_tasks(service, "demands")
     assert "(an older kernelgate)" in load(service, run).jobs[0].detail

@@ -11,14 +11,11 @@ from kernelgate_service.core.storage.logs import Logs
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_service.scheduling import leases, routes
-from kernelgate_service.scheduling.presence import router as fleet_routes
 from kernelgate_workers.protocol.messages import LEASE_HEADER, Conform
 from service.tests.support import ScriptedWorker, job, start, states
 
 ROUTES = [
-    (method, route.path + "?offset=0")
-    for route in (*fleet_routes.routes, *routes.router.routes)
-    for method in route.methods
+    (method, route.path + "?offset=0") for route in routes.router.routes for method in route.methods
 ]
 
 
@@ -38,7 +35,7 @@ def test_every_worker_route_refuses_strangers_other_pools_and_revoked_tokens(ser
     def statuses(secret, only=""):
         headers = {LEASE_HEADER: claimed.lease}
         headers |= {"Authorization": f"Bearer {secret}"} if secret else {}
-        places = {"attempt_id": claimed.assignment.attempt_id, "sha256": "0" * 64}
+        places = {"attempt_id": claimed.assignment.attempt_id, "sha256": "0" * 64, "name": "x"}
         return {
             client.request(method, path.format(**places), headers=headers, json={}).status_code
             for method, path in ROUTES
@@ -144,7 +141,7 @@ def test_a_private_jobs_artifacts_stay_with_its_vendor(service, worker):
         {"path": "link", "link": "../outside"},
         {"path": "link", "link": "/etc"},
         {"path": "a/b/link", "link": "other-link/../x"},
-        {"path": "damaged", "sha256": "0" * 64},
+        {"path": "damaged", "sha256": "0" * 64, "name": "x"},
     ],
     ids=str,
 )

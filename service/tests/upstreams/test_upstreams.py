@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from kernelgate_service.gate.dependencies import named_in
 from kernelgate_service.verdicts.flaky.tables import Flake
-from kernelgate_service.web.access.credentials import admin_token
 from service.tests import support
 from service.tests.gate.story import NAME, as_app, check, summary, summary_comment
 from service.tests.upstreams.two_repositories import (
@@ -344,10 +343,10 @@ def test_no_line_in_a_comment_or_a_fence_counts(text):
 
 def test_an_administrator_may_choose_another_commit_by_hand(gate):
     older, _ = gate.upstream("fine", "newer")
-    headers = {"Authorization": f"Bearer {admin_token(gate.service)}"}
+    headers = {"Authorization": f"Bearer {gate.service.admin_token}"}
     asked = {"repository": NAME, "inputs": {"framework": older}}
     gate.client.post("/api/v1/runs", json=asked, headers=headers).raise_for_status()
-    support.do_chores(gate.service, "inputs")
+    support.run_tasks(gate.service, "inputs")
     assert gate.worker.claim().assignment.upstreams[0].commit == older
 
 

@@ -1,7 +1,6 @@
 """A framework and a plugin, and a worker whose results follow from the code that it is given."""
 
-from kernelgate_service.background_tasks import all_chores
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.results import queries
 from service.tests import support
 from service.tests.gate.story import Gate
@@ -11,7 +10,7 @@ FRAMEWORK = "acme/framework"
 WHEEL = "jobs:\n  wheel: {pool: cpu, run: make, artifacts: dist/*.whl}\n"
 SOURCE = f"{{repository: {FRAMEWORK}}}"
 BUILD = f"{{repository: {FRAMEWORK}, job: wheel}}"
-_CHORES = ("github-spool", "github-inbox", "inputs", "depends-on", "verdicts", "bisection")
+_TASKS = ("github-spool", "github-inbox", "inputs", "depends-on", "verdicts", "bisection")
 
 
 def plugin_pipeline(framework, build="", more=""):
@@ -32,11 +31,11 @@ class Pair(Gate):
         super().__init__(*others)
         self.framework, self.assigned = framework, []
         self.outcome = lambda assignment, broken: "boom" if "test" in broken else None
-        self._chores = [chore for chore in all_chores() if chore.name in _CHORES]
-        support.do_chores(self.service, "schedules", "github-reconcile")
+        self._tasks = support.tasks_of(self.service, *_TASKS)
+        support.run_tasks(self.service, "schedules", "github-reconcile")
 
     def _think(self):
-        while any(chore.work(self.service) for chore in self._chores):
+        while any(task.work() for task in self._tasks):
             pass
 
     def settle(self):
@@ -77,7 +76,7 @@ class Pair(Gate):
     def night(self):
         self.clock.advance(days=1)
         self.github.advance(86400)
-        support.do_chores(self.service, "schedules")
+        support.run_tasks(self.service, "schedules")
         self.work()
         return self.runs(event="schedule")[-1]
 

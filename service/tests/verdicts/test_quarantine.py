@@ -7,7 +7,6 @@ from sqlalchemy import select
 from kernelgate_cli.commands.quarantine import command
 from kernelgate_service.github.tables import OutboxEntry
 from kernelgate_service.verdicts.flaky import quarantine
-from kernelgate_service.web.access.credentials import admin_token
 from service.tests import support
 from service.tests.verdicts.world import fails, fails_once, passes
 
@@ -23,7 +22,7 @@ def verdict_settings():
 
 def push(world, times=1, **tests):
     runs = [world.push(world.commit(**tests), JOBS) for _ in range(times)]
-    support.do_chores(world.service, "flaky")
+    support.run_tasks(world.service, "flaky")
     return runs[-1]
 
 
@@ -51,7 +50,7 @@ def test_flaky_tests_are_quarantined_reported_broken_and_released(world, client)
     assert issues(world)[0]["title"].startswith("Broken test: add")
 
     push(world, 3, add=passes, mul=passes, sin=passes)
-    support.do_chores(world.service, "flaky")
+    support.run_tasks(world.service, "flaky")
     assert issues(world)[0]["state"] == "closed"
     assert client.get("/api/v1/quarantines").json()["items"] == []
 
@@ -61,7 +60,7 @@ def test_the_api_quarantines_disables_and_releases(world, client):
     world.push(base, JOBS)
     asked = {"repository": "acme/chip", "test": "test_big[a b]", "reason": "It races."}
     assert client.post("/api/v1/quarantines", json=asked).status_code == 401
-    client.headers["Authorization"] = f"Bearer {admin_token(world.service)}"
+    client.headers["Authorization"] = f"Bearer {world.service.admin_token}"
     refusal = client.post("/api/v1/quarantines", json=asked | {"test": "test_bug[a b]"})
     assert f"Did you mean {NAME}?" in refusal.json()["detail"]
     assert client.post("/api/v1/quarantines", json=asked | {"reason": " "}).status_code == 422
@@ -85,7 +84,7 @@ def test_a_private_jobs_tests_stay_off_github_and_out_of_lists(world, client):
     private = [support.job("unit", junit=["out.xml"], private=True)]
     for _ in range(2):
         world.push(world.commit(secret=fails_once()), private)
-    support.do_chores(world.service, "flaky")
+    support.run_tasks(world.service, "flaky")
     with world.service.database.read() as session:
         assert len(quarantine.active(session, "acme/chip")) == 1
     assert issues(world) == []

@@ -7,9 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from xml.sax.saxutils import quoteattr
 
-from kernelgate_service.background_tasks import all_chores
-from kernelgate_service.core.repositories import Repository
 from kernelgate_service.core.settings.fleet import FleetSettings
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.results import queries
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.files import StoredFile
@@ -80,7 +79,7 @@ class World:
 
     def __init__(self, service, cards=("0",)):
         self.service, self.cards = service, cards
-        self.chores = [chore for chore in all_chores() if chore.name in ("verdicts", "bisection")]
+        self.tasks = support.tasks_of(service, "verdicts", "bisection")
         self.code, self.counts, self.log = {}, Counter(), []
         self.ignores_the_list = False
         self.intercept = lambda claimed: False  # True once it has finished the attempt itself.
@@ -119,7 +118,7 @@ class World:
 
     def work(self):
         for _ in range(200):
-            while any(chore.work(self.service) for chore in self.chores):
+            while any(task.work() for task in self.tasks):
                 pass
             claimed = next(filter(None, map(self._claim, self.cards)), None)
             if claimed is None:

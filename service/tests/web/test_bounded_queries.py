@@ -2,10 +2,10 @@
 
 import pytest
 
-from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.tables import Repository
+from kernelgate_service.runs.branches import branches_of
 from kernelgate_service.web.access.rights import Rights
 from kernelgate_service.web.api import branches, pool_use, run_search
-from kernelgate_service.web.api.branches import branches_of
 from kernelgate_service.web.api.run_search import RunFilter
 from service.tests.support import ScriptedWorker, job, start
 

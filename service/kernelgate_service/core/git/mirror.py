@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import filelock
@@ -45,10 +46,15 @@ class Pinned:
     tree: str
 
 
+@dataclass(frozen=True)
 class Mirror:
-    def __init__(self, root: Path, repository: str) -> None:
-        self.path = root / f"{hashlib.sha256(repository.lower().encode()).hexdigest()[:20]}.git"
-        self._pins = self.path / PINS
+    root: Path
+    repository: str
+
+    @cached_property
+    def path(self) -> Path:
+        name = hashlib.sha256(self.repository.lower().encode()).hexdigest()[:20]
+        return self.root / f"{name}.git"
 
     def fetch(
         self, url: str, refspecs: Sequence[str], config: Mapping[str, str] | None = None
@@ -74,12 +80,12 @@ class Mirror:
             tree = self._merged_tree(head, base)
             commit = self.git("commit-tree", "--no-gpg-sign", tree, *parents, env=_MERGER)
         full, tree = self.git("rev-parse", f"{commit}^{{commit}}", f"{commit}^{{tree}}").split()
-        self._pins.mkdir(exist_ok=True)
-        (self._pins / full).touch()
+        (self.path / PINS).mkdir(exist_ok=True)
+        (self.path / PINS / full).touch()
         return Pinned(commit, tree)
 
     def unpin(self, commit: str) -> None:
-        (self._pins / commit).unlink(missing_ok=True)
+        (self.path / PINS / commit).unlink(missing_ok=True)
 
     def _merged_tree(self, head: str, base: str) -> str:
         merge = self._run(

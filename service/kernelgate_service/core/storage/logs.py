@@ -1,13 +1,20 @@
 """Attempts' logs: one plain file each, which only grows."""
 
+import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
+
+from kernelgate_service.core.storage.log_files import LineCounts, LogFile
 
 
 class Logs:
     def __init__(self, root: Path, limit: int) -> None:
         self._root = root
         self.limit = limit
+        self._line_counts = LineCounts()
 
     def path(self, attempt_id: int) -> Path:
         return self._root / f"{attempt_id // 1000}/{attempt_id}.log"
@@ -49,6 +56,21 @@ class Logs:
                 return log.read(length)
         except FileNotFoundError:
             return b""
+
+    def tail(self, attempt_id: int, length: int) -> str:
+        start = max(0, self.size(attempt_id) - length)
+        return self.read(attempt_id, start, length).decode(errors="replace")
+
+    @contextmanager
+    def lines(self, attempt_id: int) -> Iterator[LogFile]:
+        log: BinaryIO
+        try:
+            log = self.path(attempt_id).open("rb")
+        except FileNotFoundError:
+            log = io.BytesIO()
+        with log:
+            size = log.seek(0, io.SEEK_END)
+            yield LogFile(log, size, self._line_counts.of(attempt_id, log, size))
 
     def delete(self, attempt_id: int) -> None:
         self.path(attempt_id).unlink(missing_ok=True)

@@ -11,8 +11,8 @@ from kernelgate_service.gate.commands.parsing import command_key
 from kernelgate_service.gate.permissions import AUTHOR, WRITE
 from kernelgate_service.gate.skips import Aliases, no_such_job
 from kernelgate_service.github import markup
-from kernelgate_service.github.tables import PullRequest
 from kernelgate_service.pipelines.patterns import named
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs.tables import Job, Run
 
 

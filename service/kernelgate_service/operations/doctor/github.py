@@ -35,7 +35,7 @@ def examine(service: Service) -> Iterator[Finding]:
             "warning", "GitHub", "set server.public_url, or checks link to a local address"
         )
     for repository in settings.repositories:
-        client = Client(service, repository.name)
+        client = Client(service.github, repository.name)
         try:
             yield from _as_app(client) if client.is_app else _with_token(client)
         except Unavailable as error:

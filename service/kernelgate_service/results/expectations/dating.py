@@ -7,12 +7,12 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.core.git.mirror import GitError
-from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.results.expectations.ages import read_entries
 from kernelgate_service.results.expectations.tables import ExpectationsFile
-from kernelgate_service.results.history import BRANCH_EVENTS
+from kernelgate_service.runs.branches import branches_of
+from kernelgate_service.runs.states import BRANCH_EVENTS
 from kernelgate_service.runs.tables import Run
-from kernelgate_service.web.api.branches import branches_of
 
 _log = logging.getLogger(__name__)
 

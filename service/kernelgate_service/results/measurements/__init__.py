@@ -1,1 +1,1 @@
-"""Gates on what a job measures: op timings, and the coverage of changed lines."""
+"""What a job measures: op timings, and the coverage of changed lines."""

@@ -9,20 +9,20 @@ import numpy as np
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.context import Service
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.results.catalogs import names_of
-from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.results.selection.ops import affected_ops, within
 from kernelgate_service.results.selection.shards import PLAN_VARIABLE, rebalanced
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.states import BRANCH_EVENTS
 from kernelgate_service.runs.tables import Job, Run
 
 _RUNS_SEARCHED = 50
 
 
 def tailor(
-    service: Service,
+    database: Database,
     repository: str,
     branch: str | None,
     jobs: Sequence[PlannedJob],
@@ -34,7 +34,7 @@ def tailor(
         if job.conform and (job.conform.shard or job.select) and not job.filtered:
             siblings[job.name.removesuffix(f"{job.conform.shard})")].append(job)
     fitted: dict[str, PlannedJob] = {}
-    with service.database.read() as session:
+    with database.read() as session:
         runs = (
             select(Run.id)
             .where(Run.repository == repository, Run.branch == branch, Run.event.in_(BRANCH_EVENTS))

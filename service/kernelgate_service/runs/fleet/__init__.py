@@ -1,1 +1,1 @@
-"""Pools, their tokens and doorbells, and the workers that serve them."""
+"""Pools, their tokens, and the workers that serve them."""

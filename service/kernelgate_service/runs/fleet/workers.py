@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
-from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.audit import record
 from kernelgate_service.core.database.base import table_of
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.database.signals import announce
 from kernelgate_service.core.settings.fleet import FleetSettings
 from kernelgate_service.runs.attempts import queue_topic
@@ -33,12 +33,11 @@ def find_worker(session: Session, token: Token, name: str) -> Worker | None:
     return session.scalar(_FIND, {"token_id": token.id, "name": name})
 
 
-def report(service: Service, token: Token, presence: Presence) -> bool:
+def report(database: Database, settings: FleetSettings, token: Token, presence: Presence) -> bool:
     """Takes a worker's presence, and returns whether it is draining.
 
     Nearly every one says what the last did, and then only moves two times on.
     """
-    database, settings = service.database, service.settings.fleet
     for known in database.execute(_NAMED, {"token_id": token.id, "name": presence.worker}):
         told = _told(token, presence, known.offer)
         if not (known.taken_out or known.lent) and told.items() <= known._mapping.items():

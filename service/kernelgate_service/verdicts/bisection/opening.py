@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from kernelgate_service.core.database.signals import announce
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.verdicts.bisection.search import Probe
-from kernelgate_service.verdicts.bisection.tables import CHORE, Bisection
+from kernelgate_service.verdicts.bisection.tables import TOPIC, Bisection
 from kernelgate_service.verdicts.dossier import Dossier
 from kernelgate_service.verdicts.facts import Facts, Policy
 from kernelgate_service.verdicts.rules import streak
@@ -38,7 +38,7 @@ def open_search(dossier: Dossier, new: Mapping[str, Facts]) -> None:
     search.probes = {job.run.sha: Probe.FAILED * max(1, len(failures))}
     search.version_changes = version_changes(before, dossier.attempts[0])
     session.add(search)
-    announce(session, CHORE)
+    announce(session, TOPIC)
 
 
 def version_changes(before: Attempt, after: Attempt) -> list[str]:

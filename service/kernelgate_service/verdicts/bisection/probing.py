@@ -4,8 +4,9 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.background import step_each
 from kernelgate_service.core.git.mirror import GitError
-from kernelgate_service.core.stepping import step_each
+from kernelgate_service.pipelines.errors import JobUnavailable
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.attempts import AttemptPlan
@@ -30,7 +31,7 @@ def advance_searches(service: Service) -> bool:
     )
     with service.database.read() as session:
         job_ids = session.scalars(due).all()
-    return step_each(service, job_ids, _advance)
+    return step_each(job_ids, lambda job_id: _advance(service, job_id))
 
 
 def _advance(service: Service, job_id: int) -> bool:
@@ -73,7 +74,7 @@ def _next(
         try:
             pins = [*point.pins.values()]
             return point.label, controls.as_configured(service, job, point.commit, pins)
-        except controls.NoControl:
+        except JobUnavailable:
             probes[point.label] = probes.get(point.label, "") + Probe.UNTESTABLE * 2
     return telling.Ending(stopped=f"{_MOST_STEPS} probes did not agree")
 

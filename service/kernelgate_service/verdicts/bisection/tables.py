@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from kernelgate_service.core.database.base import Base
 
-CHORE = "bisection"
+TOPIC = "bisection"
 SEARCHING = "searching"
 
 

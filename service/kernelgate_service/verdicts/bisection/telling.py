@@ -8,9 +8,9 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.github import markup, outbox
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.results.tables import Finding, Note
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import Input

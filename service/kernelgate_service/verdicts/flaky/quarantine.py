@@ -17,7 +17,7 @@ from kernelgate_service.results.catalogs import names_of
 from kernelgate_service.results.tables import ResultSet, Series
 from kernelgate_service.runs.tables import Job
 from kernelgate_service.verdicts.flaky.tables import Quarantine
-from kernelgate_service.verdicts.flaky.tracking import CHORE
+from kernelgate_service.verdicts.flaky.tracking import TOPIC
 
 MAX_REASON = 1000
 _SETS_SEARCHED = 50  # Of each series, for a name.
@@ -67,7 +67,7 @@ def add(session: Session, settings: QuarantineSettings, wanted: Quarantine) -> Q
     action = "disable" if wanted.disabled else "quarantine"
     record(session, wanted.by, action, f"{wanted.repository}: {wanted.name}", wanted.reason)
     session.flush()
-    announce(session, CHORE)
+    announce(session, TOPIC)
     return same or wanted
 
 
@@ -118,7 +118,7 @@ def configured_owner(settings: QuarantineSettings, name: str, pool: str | None) 
 def release(session: Session, quarantine: Quarantine, by: str, why: str = "") -> None:
     quarantine.released_at, quarantine.released_by = clock.now(), by
     record(session, by, "unquarantine", f"{quarantine.repository}: {quarantine.name}", why)
-    announce(session, CHORE)
+    announce(session, TOPIC)
 
 
 def release_by_hand(session: Session, candidates: Sequence[Quarantine], test: str, by: str) -> str:

@@ -11,14 +11,15 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
-from kernelgate_service.core.settings.verdicts import QuarantineSettings
+from kernelgate_service.core.database.engine import Database
+from kernelgate_service.core.settings.verdicts import QuarantineSettings, VerdictSettings
 from kernelgate_service.results.cases import FAILING, PASSING, STATUSES
 from kernelgate_service.results.catalogs import names_of
 from kernelgate_service.results.sheets import Sheet
 from kernelgate_service.results.tables import ResultSet, Series
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Run
-from kernelgate_service.verdicts.flaky import policy, quarantine
+from kernelgate_service.verdicts.flaky import issues, policy, quarantine
 from kernelgate_service.verdicts.flaky.policy import Observed
 from kernelgate_service.verdicts.flaky.tables import Flake, FlakyTest, Quarantine
 from kernelgate_service.verdicts.flaky.tracking import RATE_RUNS, Outcome
@@ -35,30 +36,33 @@ class _Tracked:
     cause: str
 
 
-def review(service: Service) -> None:
-    settings = service.settings.verdicts
+class Reviewer:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._reviewed: dict[str, object] = {}  # See `_states`.
+
+    def review_and_report(self) -> None:
+        with self._service.database.read() as session:
+            states = _states(session)
+        for repository, state in states.items():
+            if self._reviewed.get(repository) != state:
+                review(self._service.database, self._service.settings.verdicts, repository)
+                self._reviewed[repository] = state
+        issues.report(self._service)
+
+
+def review(database: Database, settings: VerdictSettings, repository: str) -> None:
     since = clock.now() - timedelta(days=settings.known_days)
-    reviewed = service.shared(_last_reviewed)
-    with service.database.read() as session:
-        states = _states(session)
-    for repository, state in states.items():
-        if reviewed.get(repository) == state:
-            continue
-        with service.database.read() as session:
-            held = {each.name for each in quarantine.active(session, repository)}
-            every = session.scalars(select(Series).filter_by(repository=repository)).all()
-            tracked = [each for series in every for each in _track(session, series, held, since)]
-        with service.database.write() as session:
-            session.execute(delete(FlakyTest).where(FlakyTest.series_id.in_(s.id for s in every)))
-            session.add_all(each.totals for each in tracked)
-            _review_held(session, repository, tracked, settings.quarantine)
-            if settings.quarantine.automatic:
-                _admit(session, repository, tracked, settings.quarantine)
-        reviewed[repository] = state
-
-
-def _last_reviewed(_service: Service) -> dict[str, object]:
-    return {}
+    with database.read() as session:
+        held = {each.name for each in quarantine.active(session, repository)}
+        every = session.scalars(select(Series).filter_by(repository=repository)).all()
+        tracked = [each for series in every for each in _track(session, series, held, since)]
+    with database.write() as session:
+        session.execute(delete(FlakyTest).where(FlakyTest.series_id.in_(s.id for s in every)))
+        session.add_all(each.totals for each in tracked)
+        _review_held(session, repository, tracked, settings.quarantine)
+        if settings.quarantine.automatic:
+            _admit(session, repository, tracked, settings.quarantine)
 
 
 def _states(session: Session) -> dict[str, object]:

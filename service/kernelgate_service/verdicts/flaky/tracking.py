@@ -17,7 +17,7 @@ from kernelgate_service.verdicts.chance import interval
 from kernelgate_service.verdicts.facts import Known
 from kernelgate_service.verdicts.flaky.tables import Flake
 
-CHORE = "flaky"
+TOPIC = "flaky"
 RATE_RUNS = 500  # A rate is measured over at most this many of a job's latest runs.
 _LATELY = 30
 _MOST_REMEMBERED = 1000  # From one job.
@@ -59,7 +59,7 @@ def remember(session: Session, job: Job, seen: Sequence[Seen]) -> None:
         for each in seen[:_MOST_REMEMBERED]
     )
     if seen:
-        announce(session, CHORE)
+        announce(session, TOPIC)
 
 
 def known_flakes(

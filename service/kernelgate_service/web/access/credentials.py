@@ -8,11 +8,10 @@ from typing import Literal
 from sqlalchemy import delete
 
 from kernelgate_service.context import Service
-from kernelgate_service.core import clock, secret_files
+from kernelgate_service.core import clock
 from kernelgate_service.core.audit import record
 from kernelgate_service.web.access.tables import Credential
 
-ADMIN_TOKEN_FILE = "admin.token"
 # No GitHub login has a space, so nobody there can pass for the local administrator.
 LOCAL_ADMINISTRATOR = "local admin"
 API_TOKEN_DAYS = 90
@@ -20,17 +19,12 @@ API_TOKEN_DAYS = 90
 Kind = Literal["browser", "api"]
 
 
-def admin_token(service: Service) -> str:
-    configured = service.settings.access.admin_token
-    return configured or secret_files.read_or_create(service.home / ADMIN_TOKEN_FILE)
-
-
 def same_secret(given: str, wanted: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), wanted.encode(errors="replace"))
 
 
 def is_admin_token(service: Service, given: str) -> bool:
-    return same_secret(given, service.shared(admin_token))
+    return same_secret(given, service.admin_token)
 
 
 def issue(service: Service, kind: Kind, login: str | None) -> str:
@@ -71,5 +65,5 @@ def csrf_token(cookie: str) -> str:
 
 def _digest(service: Service, secret: str) -> str:
     """Keyed by the administrator's token, so that changing it signs everyone out."""
-    key = service.shared(admin_token).encode()
+    key = service.admin_token.encode()
     return hmac.new(key, secret.encode(errors="replace"), "sha256").hexdigest()

@@ -6,7 +6,7 @@ from fastapi import Depends, HTTPException, Request
 from sqlalchemy import select
 
 from kernelgate_service.context import Service, ServiceDep
-from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.web.access import credentials
 from kernelgate_service.web.access.grants import Grants, grants_of
 from kernelgate_service.web.access.rights import Rights

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, and_, func, or_, select
+from sqlalchemy import ColumnElement, and_, or_, select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.core.repositories import Repository
-from kernelgate_service.results.history import BRANCH_EVENTS
-from kernelgate_service.runs.states import State, Verdict
+from kernelgate_service.runs.branches import branches_of
+from kernelgate_service.runs.states import BRANCH_EVENTS, State, Verdict
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.verdicts.bisection.queries import Culprit, culprits
 from kernelgate_service.web.access.lookup import readable_repository
@@ -73,27 +72,6 @@ def standing(runs: Iterable[RunSummary]) -> list[JobState]:
         if run.jobs:
             events.add(run.event)
     return list(latest.values())
-
-
-def branches_of(session: Session, repository: str, limit: int = 100) -> list[str]:
-    """The default branch, then the most recently run."""
-    default = session.scalar(select(Repository.default_branch).filter_by(name=repository))
-    # Steps through the index from one name to the next, so it reads no branch's history.
-    lowest = select(func.min(Run.branch)).where(Run.repository == repository)
-    names = select(lowest.scalar_subquery().label("name")).cte(recursive=True)
-    following = lowest.where(Run.branch > names.c.name).scalar_subquery()
-    names = names.union_all(select(following).where(names.c.name.is_not(None)))
-    newest = select(func.max(Run.id)).where(
-        Run.repository == repository, Run.branch == names.c.name
-    )
-    by_event = (newest.where(Run.event == event).scalar_subquery() for event in BRANCH_EVENTS)
-    named = select(names.c.name, *by_event).where(names.c.name.is_not(None))
-    latest = {
-        name: max(filter(None, run_ids))
-        for name, *run_ids in session.execute(named)
-        if any(run_ids)
-    }
-    return sorted(latest, key=lambda name: (name != default, -latest[name]))[:limit]
 
 
 def recent_run_ids(

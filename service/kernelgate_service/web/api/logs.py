@@ -1,18 +1,16 @@
 """A window on an attempt's log."""
 
-import io
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 from fastapi import Query
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.storage.log_files import LineCounts, LogFile, is_error
+from kernelgate_service.core.storage.log_files import is_error
 from kernelgate_service.web.access.lookup import detailed_attempt
 from kernelgate_service.web.access.rights import Rights
 from kernelgate_service.web.api.artifacts import attachment_headers
@@ -50,7 +48,9 @@ class LogWindow(BaseModel):
 
 
 def read_window(service: Service, viewer: Rights, attempt_id: int, wanted: LogRequest) -> LogWindow:
-    with _opened(service, viewer, attempt_id) as log:
+    with service.database.read() as session:
+        detailed_attempt(session, viewer, attempt_id)
+    with service.logs.lines(attempt_id) as log:
         window = LogWindow(size=log.size, total_lines=log.lines, lines=[])
         if wanted.search:
             found = list(islice(log.search(wanted.search, wanted.start or 1), MAX_MATCHES + 1))
@@ -81,21 +81,3 @@ def download(service: Service, viewer: Rights, attempt_id: int) -> StreamingResp
 
     headers = attachment_headers(f"attempt-{attempt_id}.log")
     return StreamingResponse(chunks(), headers=headers, media_type="text/plain")
-
-
-def _line_counts(_service: Service) -> LineCounts:
-    return LineCounts()
-
-
-@contextmanager
-def _opened(service: Service, viewer: Rights, attempt_id: int) -> Iterator[LogFile]:
-    with service.database.read() as session:
-        detailed_attempt(session, viewer, attempt_id)
-    log: BinaryIO
-    try:
-        log = service.logs.path(attempt_id).open("rb")
-    except FileNotFoundError:
-        log = io.BytesIO()
-    with log:
-        size = log.seek(0, io.SEEK_END)
-        yield LogFile(log, size, service.shared(_line_counts).of(attempt_id, log, size))

@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session, aliased
 
 from kernelgate_service.core import clock
 from kernelgate_service.core.settings import Settings
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
+from kernelgate_service.runs.branches import branches_of
 from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.web.access.rights import Rights
@@ -75,7 +76,7 @@ def get_overview(
     for name in names:
         runs = {
             branch: branches.branch_runs(session, name, branch, _COMMITS).items
-            for branch in branches.branches_of(session, name, _BRANCHES)
+            for branch in branches_of(session, name, _BRANCHES)
         }
         if runs:
             repositories.append(_health(name, runs, settings.access.vendor_of))

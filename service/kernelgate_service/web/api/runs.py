@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
-from kernelgate_service.github.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.states import Cause, Event
 from kernelgate_service.runs.tables import Attempt, Job, Run

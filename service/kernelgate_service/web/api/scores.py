@@ -10,13 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core.settings import Settings
-from kernelgate_service.results.history import BRANCH_EVENTS
 from kernelgate_service.results.tables import JobResults
-from kernelgate_service.runs.states import Event, State
+from kernelgate_service.runs.branches import branches_of
+from kernelgate_service.runs.states import BRANCH_EVENTS, Event, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.web.access.lookup import filtered_repositories, readable_run
 from kernelgate_service.web.access.rights import Rights
-from kernelgate_service.web.api.branches import branches_of
 from kernelgate_service.web.api.paging import Number, Text
 
 _RUNS = 30

@@ -10,7 +10,8 @@ from sqlalchemy import ColumnElement, and_, case, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from kernelgate_service.core import clock
-from kernelgate_service.github.tables import PullRequest, SkipRecord
+from kernelgate_service.gate.tables import SkipRecord
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs.states import State, Verdict
 from kernelgate_service.runs.tables import Job
 from kernelgate_service.web.access.lookup import filtered_repositories

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from kernelgate_service.context import Service
 from kernelgate_service.core.audit import record
-from kernelgate_service.core.repositories import Repository
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.pipelines.blocks import InputBlock
 from kernelgate_service.pipelines.errors import suggestion
 from kernelgate_service.pipelines.patterns import named, selectors
