@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from sqlalchemy import select
 
 from cli.tests.releases import answers
 from kernelgate_cli.main import main
@@ -19,7 +20,9 @@ from kernelgate_conformance.catalog import find_case
 from kernelgate_conformance.expectations.read import read_entries
 from kernelgate_conformance.report import Report
 from kernelgate_conformance.timings import Timings
+from kernelgate_service.core.database.base import Base
 from kernelgate_service.operations.hosting.opening import opened
+from kernelgate_service.repositories.tables import PullRequest
 from service.tests.support import ScriptedWorker
 
 RELEASES = sorted((Path(__file__).parent / "releases").glob("[0-9]*"))
@@ -89,6 +92,14 @@ def test_the_api_still_gives_every_answer(upgraded):
         for line in differences(old, answers.ask(client, address), address)
     ]
     assert changed == []
+
+
+def test_every_row_loads_with_its_types(upgraded):
+    with upgraded[0].database.read() as session:
+        rows = [row for each in Base.registry.mappers for row in session.scalars(select(each))]
+    pulls = [row for row in rows if isinstance(row, PullRequest)]
+    still_current = {p.state: p.inputs.are_for(p.head, p.base) for p in pulls}
+    assert still_current == {"open": True, "merged": False}
 
 
 def test_the_dashboard_shows_it(upgraded):

@@ -17,7 +17,7 @@ from kernelgate_service.pipelines.language import MainFile
 from kernelgate_service.pipelines.patterns import branch_matches
 from kernelgate_service.pipelines.planning import Trigger, plan
 from kernelgate_service.repositories import sources
-from kernelgate_service.repositories.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest, RunInputs
 from kernelgate_service.results.selection.tailoring import tailor
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
@@ -164,11 +164,11 @@ def queued(service: Service, repository: str, event: payloads.MergeGroupEvent) -
     if known and known.state != State.CANCELLED:
         raise Ignored("the merge group has a run")
     sources.fetch(service, repository, [f"+{group.head_sha}:refs/merge-queue"])
-    inputs = pull.inputs if pull else {}
+    inputs = pull.inputs if pull else RunInputs()
     changed = service.mirror(repository).changed_files(group.base_sha, group.head_sha)
     branch = group.base_ref.removeprefix(_BRANCH)
-    trigger = Trigger(Event.MERGE_GROUP, branch, changed, inputs.get("markers", ()))
-    config = group.head_sha if inputs.get("approved") else group.base_sha
+    trigger = Trigger(Event.MERGE_GROUP, branch, changed, inputs.markers)
+    config = group.head_sha if inputs.approved else group.base_sha
     run, jobs = prepare(service, repository, group.head_sha, trigger, config)
     run.base_sha, run.trusted = group.base_sha, bool(gated and gated.trusted)
     carried = {record.job: lifecycle.Skip(record.by, record.label) for record in records}

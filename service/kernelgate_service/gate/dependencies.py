@@ -14,6 +14,7 @@ from kernelgate_service.github import inbox, markup
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Refused, Unavailable
 from kernelgate_service.repositories.tables import PullRequest
+from kernelgate_service.runs.planned import Dependency
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.upstreams import sharing
 from kernelgate_service.upstreams.errors import Unreachable
@@ -41,17 +42,13 @@ class Dependencies:
     trusted: bool = True
 
     @property
-    def pinned(self) -> list[dict[str, Any]]:
-        """For `Run.depends_on`."""
-        return [
-            {"repository": p.repository, "number": p.number, "head": p.head, "base": p.base}
-            for p in self.pulls
-        ]
+    def pinned(self) -> list[Dependency]:
+        return [Dependency.model_validate(pull, from_attributes=True) for pull in self.pulls]
 
     @property
     def fingerprint(self) -> str:
-        states = [pull.state for pull in self.pulls]
-        return markup.digest(self.pinned, states, self.unknown, self.problem, self.hold)
+        pinned, states = list(map(dict, self.pinned)), [pull.state for pull in self.pulls]
+        return markup.digest(pinned, states, self.unknown, self.problem, self.hold)
 
     def condition(self, tested: set[str]) -> list[dict[str, Any]]:
         """Merging this first would break its branch. `tested` are the repositories jobs take."""
@@ -182,7 +179,7 @@ def follow_dependencies(service: Service) -> None:
         ).all()
     for pull in pulls:
         found = examine(service, pull)
-        if found and found.fingerprint != pull.inputs.get("dependencies"):
+        if found and found.fingerprint != pull.inputs.dependencies:
             inbox.add(
                 service.database, inbox.SYNC, pull.repository, number=pull.number, fetch=False
             )

@@ -147,8 +147,7 @@ class Handler:
     def _say_fetch_failed(self, number: int) -> None:
         with self.service.database.write() as session:
             pull = session.get_one(PullRequest, (self.repository.name, number))
-            tested = pull.inputs.get("head"), pull.inputs.get("base")
-            if pull.state == "open" and tested != (pull.claimed_head, pull.base):
+            if pull.state == "open" and not pull.inputs.are_for(pull.claimed_head, pull.base):
                 # Git's own words may hold the clone URL, so they stay in the service's log.
                 title = "kernelgate cannot fetch this pull request yet, and keeps trying."
                 check = outbox.Check(SUMMARY, "queued", title, is_summary=True)

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from kernelgate_service.gate.errors import Ignored
 from kernelgate_service.gate.skips import label_target
 from kernelgate_service.github import payloads
-from kernelgate_service.repositories.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest, RunInputs
 
 _MAX_HEADS = 50
 _STATE_AFTER = {"opened": "open", "reopened": "open", "closed": "closed"}
@@ -89,7 +89,7 @@ def _blank(repository: str, number: int, event: payloads.PullEvent) -> PullReque
         skip_requests={},
         reviews={},
         standings={},
-        inputs={},
+        inputs=RunInputs(),
         notes=[],
     )
 

@@ -1,7 +1,6 @@
 """Moving a pull request's run toward what its row says it should be. Safe to repeat."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from sqlalchemy.orm import Session
 
@@ -21,19 +20,17 @@ from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.planning import Trigger, markers_in, plan
 from kernelgate_service.repositories import sources
-from kernelgate_service.repositories.tables import PullRequest
+from kernelgate_service.repositories.tables import PullRequest, RunInputs
 from kernelgate_service.results.selection.tailoring import tailor
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Event
 from kernelgate_service.runs.tables import Run
 
-_SAME_RUN = ("head", "base", "base_sha", "approved", "markers", "depends_on")
-
 
 @dataclass(frozen=True)
 class _Wanted:
-    inputs: dict[str, Any]
+    inputs: RunInputs
     change: Change
     jobs: list[PlannedJob]
     problem: str | None
@@ -64,7 +61,7 @@ def sync(
         return
     with service.database.write() as session:
         session.add(pull)
-        pull.inputs = {**pull.inputs, "head": None}  # Reopening starts a new run.
+        pull.want_rerun()  # For when it is reopened.
         if run:
             run = lifecycle.lock_run(session, run.id)
             lifecycle.cancel(session, run, f"The pull request was {pull.state}.")
@@ -130,31 +127,29 @@ class _Sync:
     def _wanted(self, fetch: bool) -> _Wanted:
         pull, before = self._pull, self._pull.inputs
         idle = self._run is None or bool(self._run.hold)
-        moved = (before.get("head"), before.get("base")) != (pull.claimed_head, pull.base)
-        base_sha = self._fetch() if fetch or moved or idle else before["base_sha"]
+        moved = not before.are_for(pull.claimed_head, pull.base)
+        base_sha = self._fetch() if fetch or moved or idle else before.base_sha
         assert pull.head
         trusted = self._standings.allows([*self._repository.trusted, WRITE], pull.author)
         hold = self._hold(trusted)
         # A run keeps its base. One that has been waiting starts from the base as it is by then.
-        if (before.get("head"), before.get("base")) == (pull.head, pull.base) and (
-            hold or not idle
-        ):
-            base_sha = before["base_sha"]
+        if before.are_for(pull.head, pull.base) and (hold or not idle):
+            base_sha = before.base_sha
         change = examine(self._service, pull.repository, base_sha, pull.head)
         approved = bool(
             change.gating_files and conventions.approver(pull, [WRITE], self._standings)
         )
         texts = (pull.title, change.message) if change.conventions.markers else ()
         markers = markers_in(change.conventions, texts, change.files)
-        inputs = {
-            "head": pull.head,
-            "base": pull.base,
-            "base_sha": base_sha,
-            "approved": approved,
-            "markers": markers,
-            "held": bool(hold),
-            "aliases": change.conventions.aliases,
-        }
+        inputs = RunInputs(
+            head=pull.head,
+            base=pull.base,
+            base_sha=base_sha,
+            approved=approved,
+            markers=markers,
+            held=bool(hold),
+            aliases=change.conventions.aliases,
+        )
         pipeline = change.pipeline(approved=approved)
         if not isinstance(pipeline, str) and (unlisted := self._unlisted(change)):
             pipeline = unlisted
@@ -178,13 +173,13 @@ class _Sync:
         found = None if wanted.problem else dependencies.examine(self._service, self._pull)
         if found is None or wanted.pinned is None:
             return wanted
-        inputs = {**wanted.inputs, "depends_on": found.pinned, "dependencies": found.fingerprint}
+        pins = {"depends_on": found.pinned, "dependencies": found.fingerprint}
         dependencies.ask_about_unknown(self._service, found)
         pinned = dependencies.merged_with_siblings(self._service, found, self._pull, wanted.pinned)
         hold = None if found.problem else wanted.hold or found.hold
         return replace(
             wanted,
-            inputs=inputs | {"held": bool(hold)},
+            inputs=wanted.inputs.model_copy(update={**pins, "held": bool(hold)}),
             jobs=[] if found.problem else wanted.jobs,
             problem=found.problem,
             hold=hold,
@@ -223,8 +218,8 @@ class _Sync:
         before = pull.inputs
         if self._run:
             old = lifecycle.lock_run(session, self._run.id)
-            same = all(before.get(key) == wanted.inputs.get(key) for key in _SAME_RUN)
-            stopped = wanted.hold and not before.get("held") and old.state in UNFINISHED
+            same = before.serve(wanted.inputs)
+            stopped = wanted.hold and not before.held and old.state in UNFINISHED
             if same and not stopped and old.problem == wanted.problem:
                 return old
             why = wanted.hold if same and wanted.hold else "A newer run took its place."
@@ -242,8 +237,8 @@ class _Sync:
             base_sha=change.base,
             commit=wanted.pinned and wanted.pinned.commit,
             tree=wanted.pinned and wanted.pinned.tree,
-            depends_on=wanted.inputs.get("depends_on"),
-            config_sha=commit if wanted.inputs["approved"] else change.base,
+            depends_on=wanted.inputs.depends_on,
+            config_sha=commit if wanted.inputs.approved else change.base,
             trusted=wanted.gets_secrets,
             hold=wanted.hold,
             problem=wanted.problem,
@@ -264,7 +259,7 @@ class _Sync:
         if news := [note for note in resolved.notes if note not in pull.notes]:
             outbox.comment(*here, f"notes:{markup.digest(*news)}", "\n\n".join(news), once=True)
         notes = list(resolved.notes)
-        if change.gating_files and not wanted.inputs["approved"] and not wanted.problem:
+        if change.gating_files and not wanted.inputs.approved and not wanted.problem:
             files = ", ".join(markup.code(path) for path in change.gating_files[:5])
             notes.append(
                 f"The base branch's {files} judged this run. The changes to them apply once a "

@@ -1,11 +1,39 @@
 """What is known of each pull request."""
 
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base
+from kernelgate_service.core.database.base import Base, TypedJson
+from kernelgate_service.runs.planned import Dependency
+
+
+class RunInputs(BaseModel, frozen=True):
+    """What a pull request's run was started for."""
+
+    head: str | None = None  # None before the first run. Older rows ask for a new one this way.
+    base: str | None = None
+    base_sha: str = ""
+    approved: bool = False  # Its own pipeline and expectations apply.
+    markers: list[str] = []
+    depends_on: list[Dependency] | None = None
+    # A change in these alone starts no new run.
+    held: bool = False
+    aliases: dict[str, list[str]] = {}
+    dependencies: str | None = None  # A digest of how those in `depends_on` stood.
+
+    rerun_wanted: bool = False  # On a fresh merge, even if nothing has changed.
+
+    def are_for(self, head: str | None, base: str | None) -> bool:
+        return not self.rerun_wanted and (self.head, self.base) == (head, base)
+
+    def serve(self, wanted: "RunInputs") -> bool:
+        """Whether their run will do for `wanted` too."""
+        deciding = attrgetter("base_sha", "approved", "markers", "depends_on")
+        return self.are_for(wanted.head, wanted.base) and deciding(self) == deciding(wanted)
 
 
 class PullRequest(Base):
@@ -37,5 +65,8 @@ class PullRequest(Base):
     standings: Mapped[dict[str, Any]]  # GitHub's answers on who has access; see `Standings`.
 
     run_id: Mapped[int | None]
-    inputs: Mapped[dict[str, Any]]  # What that run was started for. Clear `head` for a new one.
+    inputs: Mapped[RunInputs] = mapped_column(TypedJson(RunInputs))
     notes: Mapped[list[str]]  # Markdown, for the summary.
+
+    def want_rerun(self) -> None:
+        self.inputs = self.inputs.model_copy(update={"rerun_wanted": True})

@@ -1,13 +1,13 @@
 """Putting an attempt in the queue, and ending it."""
 
 import logging
-from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.signals import WORK_QUEUED, announce
+from kernelgate_service.runs.planned import WHOLE_JOB, AttemptPlan
 from kernelgate_service.runs.states import UNFINISHED, State
 from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_workers.protocol.messages import Finish
@@ -27,18 +27,6 @@ _STATE_AFTER = {
     "cancelled": State.CANCELLED,
     "infrastructure": State.ERRORED,
 }
-
-
-@dataclass(frozen=True)
-class AttemptPlan:
-    only_tests: list[str] | None = None
-    avoid_device: str | None = None  # Honoured where the pool has another.
-    require_device: str | None = None  # Dropped if that card goes away.
-    confirming: bool = False  # A further round of the same attempt, not a new number.
-    requested_by: str | None = None
-
-
-WHOLE_JOB = AttemptPlan()
 
 
 def enqueue(session: Session, job: Job, plan: AttemptPlan = WHOLE_JOB) -> Attempt:

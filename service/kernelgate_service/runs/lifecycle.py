@@ -1,7 +1,7 @@
 """Every change to a run. Call these in a write session, on a run from `lock_run` or `start_run`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import bindparam, select
@@ -10,8 +10,7 @@ from sqlalchemy.orm import Session, joinedload
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.signals import RUN_CHANGED, announce
 from kernelgate_service.runs import attempts, rules
-from kernelgate_service.runs.attempts import WHOLE_JOB, AttemptPlan
-from kernelgate_service.runs.planned import PlannedJob
+from kernelgate_service.runs.planned import WHOLE_JOB, AttemptPlan, PlannedJob
 from kernelgate_service.runs.states import PRIORITY, UNFINISHED, Cause, Event, State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job, Run
 
@@ -77,8 +76,7 @@ def start_run(
         elif reused and plan.name in reused:
             _move(job, State.PASSED, "Reused from an earlier run of the same code.")
             job.output_attempt_id = reused[plan.name]
-        if plans and plan.name in plans:
-            job.next_plan = dict(vars(plans[plan.name]))
+        job.next_plan = (plans or {}).get(plan.name)
         run.jobs.append(job)
     session.add(run)
     session.flush()
@@ -91,11 +89,6 @@ def conclusion(run: Run) -> rules.Conclusion:
     return rules.conclusion(
         run.jobs, problem=bool(run.problem), held=bool(run.hold), conditions=met
     )
-
-
-def release(session: Session, run: Run) -> None:
-    run.hold = None
-    advance(session, run)
 
 
 def set_conditions(session: Session, run: Run, conditions: list[dict[str, Any]]) -> None:
@@ -162,7 +155,7 @@ def rerun(
     for job in again:
         rebuilt = any(by_name[name].state in UNFINISHED for name in job.needs)
         plan = WHOLE_JOB if rebuilt else (plans or {}).get(job.name, WHOLE_JOB)
-        job.next_plan = {**vars(plan), "requested_by": by}
+        job.next_plan = replace(plan, requested_by=by)
     run.cancellation = None
     advance(session, run)
     return again
@@ -247,7 +240,7 @@ def _advance_job(session: Session, job: Job, needs: list[Job]) -> bool:
         _move(job, State.WAITING)
     if any(need.state in UNFINISHED for need in needs):
         return False
-    attempts.enqueue(session, job, AttemptPlan(**(job.next_plan or {})))
+    attempts.enqueue(session, job, job.next_plan or WHOLE_JOB)
     job.next_plan = None
     _move(job, State.QUEUED)
     return True

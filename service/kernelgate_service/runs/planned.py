@@ -1,7 +1,8 @@
-"""A job as a pipeline asks for it, with its matrix expanded. Stored with the run."""
+"""What is stored with a run: its jobs as the pipeline asks for them, and how to attempt each."""
 
 import hashlib
 import json
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
@@ -53,6 +54,15 @@ class Input(BaseModel):
         return mine == theirs
 
 
+class Dependency(BaseModel):
+    """A pull request that is tested together with another."""
+
+    repository: str
+    number: int
+    head: str | None
+    base: str
+
+
 class PlannedJob(BaseModel):
     name: str
     pool: str
@@ -102,3 +112,15 @@ class PlannedJob(BaseModel):
             return None
         pins = sorted((each.name, each.pinned, each.attempt_id) for each in self.inputs)
         return hashlib.sha256(json.dumps(pins).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class AttemptPlan:
+    only_tests: list[str] | None = None
+    avoid_device: str | None = None  # Honoured where the pool has another.
+    require_device: str | None = None  # Dropped if that card goes away.
+    confirming: bool = False  # A further round of the same attempt, not a new number.
+    requested_by: str | None = None
+
+
+WHOLE_JOB = AttemptPlan()

@@ -1,4 +1,4 @@
-"""The words that describe a run, a job and an attempt."""
+"""The words that describe a run, a job and an attempt, and the moves between their states."""
 
 from enum import StrEnum
 
@@ -16,6 +16,36 @@ class State(StrEnum):
 
 UNFINISHED = (State.WAITING, State.QUEUED, State.RUNNING)
 UNSUCCESSFUL = (State.FAILED, State.ERRORED, State.CANCELLED)
+
+
+# Where each may go from a state. A run's state is only ever worked out from its jobs'.
+JOB_MOVES: dict[str, set[State]] = {
+    # It is settled from here when its build is reused, or the baseline has answered.
+    State.WAITING: set(State) - {State.RUNNING},
+    State.QUEUED: {State.RUNNING, State.SKIPPED, State.CANCELLED, State.ERRORED},
+    State.RUNNING: set(State) - {State.RUNNING},
+    # A re-run waits for its needs again, but a baseline's next round is queued at once.
+    State.PASSED: {State.WAITING, State.QUEUED, State.SKIPPED},
+    State.FAILED: {State.WAITING, State.QUEUED, State.SKIPPED},
+    State.ERRORED: {State.WAITING, State.SKIPPED},
+    State.CANCELLED: {State.WAITING, State.SKIPPED},
+    State.SKIPPED: {State.WAITING, State.SKIPPED},
+}
+ATTEMPT_MOVES: dict[str, set[State]] = {
+    State.QUEUED: {State.RUNNING, State.CANCELLED, State.ERRORED},
+    State.RUNNING: {State.PASSED, State.FAILED, State.CANCELLED, State.ERRORED},
+}
+
+
+class IllegalMove(Exception):
+    """A bug in the caller. It rolls the transaction back."""
+
+
+def checked_move(what: str, moves: dict[str, set[State]], old: str | None, new: str) -> str:
+    """`old` is None for a row that is being made."""
+    if old is not None and new not in moves.get(old, ()):
+        raise IllegalMove(f"{what} cannot go from {old} to {new}")
+    return new
 
 
 class Cause(StrEnum):

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
 from kernelgate_service.core import clock
-from kernelgate_service.core.database.base import Base
-from kernelgate_service.runs.planned import PlannedJob
-from kernelgate_service.runs.states import State
+from kernelgate_service.core.database.base import Base, TypedJson
+from kernelgate_service.runs.planned import AttemptPlan, Dependency, PlannedJob
+from kernelgate_service.runs.states import ATTEMPT_MOVES, JOB_MOVES, State, checked_move
 
 # Ids appear in links and file names, so one that was pruned is never given out again.
 _FRESH_IDS = {"sqlite_autoincrement": True}
@@ -44,8 +44,7 @@ class Run(Base):
     tree: Mapped[str | None]
     config_sha: Mapped[str | None]  # Where the pipeline and expectations are read.
     parameters: Mapped[dict[str, str] | None]
-    # The pull requests that are tested with it: {"repository", "number", "head"}.
-    depends_on: Mapped[list[dict[str, Any]] | None]
+    depends_on: Mapped[list[Dependency] | None] = mapped_column(TypedJson(list[Dependency]))
     trusted: Mapped[bool] = mapped_column(default=False)  # Only trusted code gets secrets.
     priority: Mapped[int]
 
@@ -89,7 +88,8 @@ class Job(Base):
     excused: Mapped[bool] = mapped_column(default=False)  # It failed, and does not block.
     detail: Mapped[str] = mapped_column(default="")  # A sentence on why it is in this state.
     skipped_by: Mapped[str | None]
-    next_plan: Mapped[dict[str, Any] | None]  # The `AttemptPlan` to queue once its needs are met.
+    # What to queue once its needs are met.
+    next_plan: Mapped[AttemptPlan | None] = mapped_column(TypedJson(AttemptPlan))
     # Whose artifacts its dependants get. It may be another run's, where a build is reused.
     output_attempt_id: Mapped[int | None] = mapped_column(index=True)
 
@@ -100,6 +100,10 @@ class Job(Base):
         cascade="all, delete-orphan",
         passive_deletes=True,
     )
+
+    @validates("state")
+    def _check_move(self, _column: str, state: str) -> str:
+        return checked_move(f"job {self.id}", JOB_MOVES, self.state, state)
 
     @cached_property
     def plan(self) -> PlannedJob:
@@ -165,3 +169,7 @@ class Attempt(Base):
     finished_at: Mapped[datetime | None]
 
     job: Mapped[Job] = relationship(back_populates="attempts")
+
+    @validates("state")
+    def _check_move(self, _column: str, state: str) -> str:
+        return checked_move(f"attempt {self.id}", ATTEMPT_MOVES, self.state, state)

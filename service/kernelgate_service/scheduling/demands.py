@@ -11,7 +11,7 @@ from kernelgate_service.runs import attempts, lifecycle
 from kernelgate_service.runs.fleet.tables import Token, Worker
 from kernelgate_service.runs.fleet.workers import device_key
 from kernelgate_service.runs.states import UNFINISHED, Cause, State, Verdict
-from kernelgate_service.runs.tables import Attempt, Job, Run
+from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.scheduling.hardware import (
     Demands,
     cards_in,
@@ -70,9 +70,13 @@ def _refuse(session: Session, job: Job, pool: Sequence[Worker]) -> None:
     if not job.private:  # Everyone sees this sentence, even for a private job.
         offers = dict.fromkeys(_offered(job.demands, job.pool, worker) for worker in pool)
         why += f" Its workers have: {some([f'({offer})' for offer in offers])}."
+    give_up(session, job, why)
+
+
+def give_up(session: Session, job: Job, why: str) -> None:
+    """For want of a worker."""
     if job.state == State.QUEUED:
-        attempt: Attempt = job.attempts[-1]
-        attempts.close(attempt, Finish(outcome="infrastructure", message=why[:2000]))
+        attempts.close(job.attempts[-1], Finish(outcome="infrastructure", message=why[:2000]))
     verdict = Verdict.INFRASTRUCTURE
     lifecycle.settle(
         session, job, State.ERRORED, verdict=verdict, detail=why, cause=Cause.NO_WORKER

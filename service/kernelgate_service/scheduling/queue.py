@@ -7,12 +7,11 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
-from kernelgate_service.runs import attempts, lifecycle
+from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet.workers import usable_devices
-from kernelgate_service.runs.states import Cause, State, Verdict
+from kernelgate_service.runs.states import Cause, State
 from kernelgate_service.runs.tables import Attempt, Job
-from kernelgate_service.scheduling.demands import able_devices, described, known_workers
-from kernelgate_workers.protocol.messages import Finish
+from kernelgate_service.scheduling.demands import able_devices, described, give_up, known_workers
 
 
 def queued_counts(session: Session) -> dict[str, int]:
@@ -67,9 +66,5 @@ def _note_service(session: Session, attempt: Attempt, served: bool, patience: ti
         attempt.unserved_since, job.cause, job.detail = clock.now(), Cause.NO_WORKER, f"{lack}."
     else:
         why = f"{lack}, and none came in {patience.total_seconds() / 60:g} minutes."
-        attempts.close(attempt, Finish(outcome="infrastructure", message=why))
-        verdict = Verdict.INFRASTRUCTURE
-        lifecycle.settle(
-            session, job, State.ERRORED, verdict=verdict, detail=why, cause=Cause.NO_WORKER
-        )
+        give_up(session, job, why)
     lifecycle.advance(session, job.run)

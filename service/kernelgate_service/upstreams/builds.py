@@ -1,7 +1,6 @@
 """Another pipeline's artifacts: its latest green build, a pull request's, or a given commit's."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from sqlalchemy import ColumnElement, Select, and_, select
 from sqlalchemy.orm import Session
@@ -14,7 +13,7 @@ from kernelgate_service.repositories import sources
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.files import StoredFile
-from kernelgate_service.runs.planned import Input
+from kernelgate_service.runs.planned import Dependency, Input
 from kernelgate_service.runs.states import BRANCH_EVENTS, UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams.commits import fetching, is_commit_id
@@ -41,17 +40,17 @@ def latest_green(service: Service, wanted: Input, ref: str) -> Input:
         return _taken(session, wanted, job)
 
 
-def of_pulls(service: Service, wanted: Input, pulls: Sequence[dict[str, Any]]) -> Input | None:
+def of_pulls(service: Service, wanted: Input, pulls: Sequence[Dependency]) -> Input | None:
     """The build of the one that holds all the others. None if that does not touch the build."""
     with service.database.read() as session:
         for pull in pulls:
-            same = Run.event == Event.PULL_REQUEST, Run.pr_number == pull["number"]
-            its = select(Run).where(Run.repository == wanted.repository, Run.sha == pull["head"])
+            same = Run.event == Event.PULL_REQUEST, Run.pr_number == pull.number
+            its = select(Run).where(Run.repository == wanted.repository, Run.sha == pull.head)
             run = session.scalar(its.where(*same).order_by(Run.id.desc()).limit(1))
-            held = {(d["repository"], d["number"]) for d in (run and run.depends_on) or ()}
-            if all(p is pull or (wanted.repository, p["number"]) in held for p in pulls):
-                numbers = {"pulls": [each["number"] for each in pulls]}
-                return _of_pull(session, wanted.model_copy(update=numbers), pull["number"], run)
+            held = {(d.repository, d.number) for d in (run and run.depends_on) or ()}
+            if all(p is pull or (wanted.repository, p.number) in held for p in pulls):
+                numbers = {"pulls": [each.number for each in pulls]}
+                return _of_pull(session, wanted.model_copy(update=numbers), pull.number, run)
     raise Refused("can be one pull request's build only; make one of them depend on the others")
 
 
@@ -69,12 +68,12 @@ def _of_pull(session: Session, wanted: Input, number: int, run: Run | None) -> I
     return _taken(session, wanted, job)
 
 
-def lacks(service: Service, green: Input, pull: dict[str, Any]) -> bool:
+def lacks(service: Service, green: Input, pull: Dependency) -> bool:
     """Whether a merged pull request has yet to reach the green build."""
     with service.database.read() as session:
-        merge = session.get_one(PullRequest, (green.repository, pull["number"])).merge_commit
+        merge = session.get_one(PullRequest, (green.repository, pull.number)).merge_commit
     holds = merge and service.mirror(green.origin).is_ancestor(merge, green.pinned or "")
-    return bool(pull["head"]) and not holds
+    return bool(pull.head) and not holds
 
 
 def at_commit(service: Service, wanted: Input, ref: str, taker: Run) -> Input:

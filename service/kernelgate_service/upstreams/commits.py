@@ -4,12 +4,11 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from kernelgate_service.context import Service
 from kernelgate_service.core.git.mirror import GitError, MergeConflict
 from kernelgate_service.repositories import sources
-from kernelgate_service.runs.planned import Input
+from kernelgate_service.runs.planned import Dependency, Input
 from kernelgate_service.upstreams.errors import Missing, Refused, Unreachable
 
 _log = logging.getLogger(__name__)
@@ -56,7 +55,7 @@ def fetch_ref(service: Service, repository: str, ref: str) -> tuple[str, str]:
     raise Missing(f"cannot be fetched: it has no {ref}")
 
 
-def pin_source(service: Service, wanted: Input, pulls: Sequence[dict[str, Any]]) -> Input:
+def pin_source(service: Service, wanted: Input, pulls: Sequence[Dependency]) -> Input:
     """Its ref's tip, with `pulls` merged in."""
     repository, mirror = wanted.origin, service.mirror(wanted.origin)
     with fetching(repository):
@@ -64,11 +63,11 @@ def pin_source(service: Service, wanted: Input, pulls: Sequence[dict[str, Any]])
         mirror.pin(commit)
         for pull in pulls:
             try:
-                commit = mirror.pin(pull["head"], commit).commit
+                commit = mirror.pin(pull.head or "", commit).commit
             except MergeConflict as conflict:
                 where = "" if wanted.private else f": {conflict}"
-                raise Refused(f"cannot take #{pull['number']}{where}") from None
-    return wanted.model_copy(update={"pinned": commit, "pulls": [p["number"] for p in pulls]})
+                raise Refused(f"cannot take #{pull.number}{where}") from None
+    return wanted.model_copy(update={"pinned": commit, "pulls": [p.number for p in pulls]})
 
 
 def between(service: Service, old: Input, new: Input) -> list[str] | None:

@@ -1,12 +1,10 @@
 """From one input as it is declared to its pin."""
 
-from typing import Any
-
 from sqlalchemy import select
 
 from kernelgate_service.context import Service
 from kernelgate_service.repositories.tables import PullRequest
-from kernelgate_service.runs.planned import Input
+from kernelgate_service.runs.planned import Dependency, Input
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams import builds, commits, cycles, packages, sharing
 from kernelgate_service.upstreams.errors import Missing, Refused
@@ -33,22 +31,20 @@ def resolve(service: Service, job: Job, wanted: Input) -> Input:
         try:
             return builds.of_pulls(service, wanted, behind) or green
         except Refused:
-            raise Missing(f"has no green build with #{behind[0]['number']} in it yet") from None
+            raise Missing(f"has no green build with #{behind[0].number} in it yet") from None
     return green
 
 
 def _depended_on(
     service: Service, run: Run, wanted: Input, ref: str
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+) -> tuple[list[Dependency], list[Dependency]]:
     """The run's dependencies that change this input: those yet to merge, and the others."""
-    pulls = [pull for pull in run.depends_on or () if pull["repository"] == wanted.repository]
+    pulls = [pull for pull in run.depends_on or () if pull.repository == wanted.repository]
     if not pulls or wanted.repository == run.repository:
         return [], []
     with service.database.read() as session:
         done = select(PullRequest.number).filter_by(repository=wanted.repository, state="merged")
-        merged = set(
-            session.scalars(done.where(PullRequest.number.in_(p["number"] for p in pulls)))
-        )
+        merged = set(session.scalars(done.where(PullRequest.number.in_(p.number for p in pulls))))
     siblings = {
         commits.followed_ref(service, each.model_copy(update={"repository": wanted.repository}))
         for job in run.jobs
@@ -56,9 +52,7 @@ def _depended_on(
         if each.origin.lower() == wanted.origin.lower()
     }
     for pull in pulls:
-        if pull["base"] not in siblings and pull["number"] not in merged:
-            raise Refused(f"follows {ref}, but #{pull['number']} is for {pull['base']}")
-    pulls = [pull for pull in pulls if pull["base"] == ref]
-    return [p for p in pulls if p["number"] not in merged], [
-        p for p in pulls if p["number"] in merged
-    ]
+        if pull.base not in siblings and pull.number not in merged:
+            raise Refused(f"follows {ref}, but #{pull.number} is for {pull.base}")
+    pulls = [pull for pull in pulls if pull.base == ref]
+    return [p for p in pulls if p.number not in merged], [p for p in pulls if p.number in merged]

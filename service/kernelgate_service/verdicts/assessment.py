@@ -9,8 +9,8 @@ from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.settings.verdicts import VerdictSettings
 from kernelgate_service.results.tables import ResultSet
-from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.fleet.workers import take_out
+from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
 from kernelgate_service.verdicts import cards, completeness, infrastructure, rounds, rules, upstream

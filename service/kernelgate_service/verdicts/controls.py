@@ -1,7 +1,7 @@
 """Control runs: a job's own steps on another commit, with that commit's build where one exists."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -9,8 +9,7 @@ from sqlalchemy.orm import Session
 from kernelgate_service.context import Service
 from kernelgate_service.pipelines.planning import job_with_needs
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.attempts import AttemptPlan
-from kernelgate_service.runs.planned import Input, PlannedJob
+from kernelgate_service.runs.planned import AttemptPlan, Input, PlannedJob
 from kernelgate_service.runs.states import BRANCH_EVENTS, PRIORITY, UNFINISHED, Event, State
 from kernelgate_service.runs.tables import Job, Run
 
@@ -111,5 +110,5 @@ def next_round(session: Session, control_run_id: int, name: str, wanted: Attempt
         return False
     if not all(need.output_attempt_id for need in job.all_needs()):
         return False
-    lifecycle.queue_attempt(session, job, AttemptPlan(**{**vars(wanted), "confirming": True}))
+    lifecycle.queue_attempt(session, job, replace(wanted, confirming=True))
     return True

@@ -10,7 +10,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.results.cases import clean_name
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.attempts import AttemptPlan
+from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_service.verdicts import findings

@@ -7,7 +7,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.core.background import step_each
 from kernelgate_service.pipelines.errors import JobUnavailable
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.attempts import AttemptPlan
+from kernelgate_service.runs.planned import WHOLE_JOB
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.verdicts import controls, infrastructure
@@ -63,7 +63,7 @@ def _control_for(
 
 
 def _ask(session: Session, job: Job, inquiry: Inquiry, control: controls.Control) -> bool:
-    plan, existing = AttemptPlan(**inquiry.pending or {}), inquiry.control_run_id
+    plan, existing = inquiry.pending or WHOLE_JOB, inquiry.control_run_id
     if not (existing and controls.next_round(session, existing, job.name, plan)):
         title = f"{job.name} on the base of run {job.run_id}"
         run = controls.start_control(session, job, control, plan, title)

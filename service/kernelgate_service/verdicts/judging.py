@@ -12,8 +12,8 @@ from kernelgate_service.results.measurements.tables import Measurement
 from kernelgate_service.results.reading import read_cases
 from kernelgate_service.results.storing import Packed, pack, store
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.attempts import AttemptPlan
 from kernelgate_service.runs.files import StoredFile
+from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.verdicts import infrastructure

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.results.tables import Finding
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.attempts import WHOLE_JOB, AttemptPlan
+from kernelgate_service.runs.planned import WHOLE_JOB, AttemptPlan
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.verdicts import completeness

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from kernelgate_service.core.settings.verdicts import VerdictSettings
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.attempts import AttemptPlan
+from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.verdicts import completeness
 from kernelgate_service.verdicts.dossier import Dossier
@@ -125,7 +125,7 @@ def start(dossier: Dossier, following: Next) -> None:
             closed=None,
         )
     )
-    inquiry.pending = vars(plan)
+    inquiry.pending = plan
     lifecycle.await_evidence(session, job, f"Running {what} on {dossier.base_name} to compare.")
 
 

@@ -1,11 +1,10 @@
 """What judging a job remembers between rounds."""
 
-from typing import Any
-
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base
+from kernelgate_service.core.database.base import Base, TypedJson
+from kernelgate_service.runs.planned import AttemptPlan
 
 
 class Inquiry(Base):
@@ -18,7 +17,7 @@ class Inquiry(Base):
     )
     since_attempt_id: Mapped[int]  # A person's re-run starts it afresh.
     commit: Mapped[str]
-    pending: Mapped[dict[str, Any] | None]  # An `AttemptPlan` that is not queued yet.
+    pending: Mapped[AttemptPlan | None] = mapped_column(TypedJson(AttemptPlan))  # Not yet queued.
     control_run_id: Mapped[int | None]
     closed: Mapped[str | None]  # Why the base cannot answer.
 

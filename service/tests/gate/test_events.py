@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from sqlalchemy import JSON, type_coerce, update
 
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.repositories.tables import PullRequest
@@ -207,3 +208,21 @@ def test_a_late_delivery_cannot_make_a_private_repository_public(gate):
     gate.repository.set_private("wei", False)
     gate.settle()
     assert [row.private for row in gate.rows(Repository)] == [False]
+
+
+@pytest.mark.parametrize("asked_again", [False, True])
+def test_inputs_as_the_first_release_stored_them_keep_their_meaning(gate, asked_again):
+    pull = gate.open()
+    stored = {
+        "head": None if asked_again else pull.head,
+        "base": "develop",
+        "base_sha": gate.runs(pull)[0].base_sha,
+        "approved": False,
+        "markers": [],
+        "held": False,
+        "aliases": {},
+    }
+    with gate.service.database.write() as session:
+        session.execute(update(PullRequest).values(inputs=type_coerce(stored, JSON)))
+    gate.say(pull, "maria", "/help")
+    assert len(gate.runs(pull)) == 1 + asked_again

@@ -96,6 +96,7 @@ def test_pruning_keeps_exactly_the_last_passes_of_each_branch(service, clock):
         with service.database.write() as session:
             run = lifecycle.lock_run(session, run_id)
             for each in run.jobs:
+                lifecycle.begin(session, each.attempts[-1])
                 lifecycle.settle(
                     session, each, dice.choice(["passed", "passed", "failed", "skipped"])
                 )

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.attempts import AttemptPlan
+from kernelgate_service.runs import attempts, lifecycle
 from kernelgate_service.runs.lifecycle import Skip
-from kernelgate_service.runs.states import UNFINISHED
+from kernelgate_service.runs.planned import WHOLE_JOB, AttemptPlan
+from kernelgate_service.runs.states import UNFINISHED, IllegalMove, State
+from kernelgate_workers.protocol.messages import Finish
 from service.tests.support import job, load, start, states
 
 CHAIN = (job("build"), job("unit", needs=["build"]), job("publish", needs=["unit"]))
@@ -77,7 +78,8 @@ def test_a_held_run_starts_nothing_even_on_a_rerun(service, worker):
     assert lifecycle.conclusion(load(service, run)) == "pending"
 
     with locked(service, run) as (session, held):
-        lifecycle.release(session, held)
+        held.hold = None
+        lifecycle.advance(session, held)
     assert worker.work() == ["build", "unit", "publish"]
 
 
@@ -119,6 +121,49 @@ def test_cancelling_ends_the_control_runs_too(service, worker):
     assert [load(service, i).state for i in (run, control)] == ["cancelled", "cancelled"]
     assert lifecycle.conclusion(load(service, run)) == "failure"
     assert worker.claim() is None
+
+
+ILLEGAL = {
+    "a queued job passes without running": lambda session, jobs: lifecycle.settle(
+        session, jobs["lint"], State.PASSED
+    ),
+    "a failed job turns green without another attempt": lambda session, jobs: lifecycle.settle(
+        session, jobs["build"], State.PASSED
+    ),
+    "a blocked job is queued past its needs": lambda session, jobs: lifecycle.queue_attempt(
+        session, jobs["unit"], WHOLE_JOB
+    ),
+    "a queued job gets a second attempt": lambda session, jobs: lifecycle.queue_attempt(
+        session, jobs["lint"], WHOLE_JOB
+    ),
+    "an ended attempt begins again": lambda session, jobs: lifecycle.begin(
+        session, jobs["build"].attempts[0]
+    ),
+    "an ended attempt ends otherwise": lambda _, jobs: attempts.close(
+        jobs["build"].attempts[0], Finish(outcome="passed")
+    ),
+    "an attempt passes unclaimed": lambda _, jobs: attempts.close(
+        jobs["lint"].attempts[0], Finish(outcome="passed")
+    ),
+    "a state is set behind the lifecycle's back": lambda _, jobs: setattr(
+        jobs["unit"], "state", State.PASSED
+    ),
+}
+
+
+def test_a_move_that_is_not_one_is_refused_and_changes_nothing(service, worker):
+    run = start(service, *CHAIN, job("lint"))
+    worker.claim().finish("failed")
+    before = states(service, run)
+    assert (before["build"], before["unit"], before["lint"]) == ("failed", "cancelled", "queued")
+    for name, move in ILLEGAL.items():
+        with (
+            pytest.raises(IllegalMove, match="cannot go from"),
+            locked(service, run) as (session, current),
+        ):
+            move(session, {each.name: each for each in current.jobs})
+        assert states(service, run) == before, name
+    assert [len(each.attempts) for each in load(service, run).jobs] == [1, 0, 0, 1]
 
 
 NAMES = st.sets(st.sampled_from(["build", "unit", "publish", "lint"]))

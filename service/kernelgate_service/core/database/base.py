@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -45,6 +46,24 @@ class AnyText(TypeDecorator[str]):
         if value is None:
             return None
         return value.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+class TypedJson(TypeDecorator[Any]):
+    """JSON that is read as `kind`: a model, a dataclass or a list of them. Replace it whole."""
+
+    impl = JSON(none_as_null=True)
+    cache_ok = True
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__()
+        self.kind = kind
+        self._adapter: TypeAdapter[Any] = TypeAdapter(kind)
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> Any:
+        return None if value is None else self._adapter.dump_python(value, mode="json")
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Any:
+        return None if value is None else self._adapter.validate_python(value)
 
 
 class Base(DeclarativeBase):

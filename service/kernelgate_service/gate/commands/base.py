@@ -36,8 +36,7 @@ class Call:
 
     @property
     def aliases(self) -> Aliases:
-        aliases: Aliases = self.pull.inputs.get("aliases", {})
-        return aliases
+        return self.pull.inputs.aliases
 
     def names(self) -> list[str]:
         """The argument as names of jobs, groups or pools: one name, or several."""

@@ -16,7 +16,7 @@ def rerun(call: Call) -> None:
     if run.hold:
         raise Declined(f"Nothing has run yet. {markup.plain(run.hold)}")
     if asked == ALL or run.problem:
-        call.pull.inputs = {**call.pull.inputs, "head": None}
+        call.pull.want_rerun()
     elif asked in _FAILED and not any(job.name == call.argument for job in run.jobs):
         failed = [job for job in run.jobs if rules.went_wrong(job)]
         if not rerun_failed(call.session, run, failed, call.user):

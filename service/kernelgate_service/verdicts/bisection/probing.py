@@ -9,7 +9,7 @@ from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.pipelines.errors import JobUnavailable
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.attempts import AttemptPlan
+from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import IDLE_PRIORITY, UNFINISHED, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams.errors import Unpinned

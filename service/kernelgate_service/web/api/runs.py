@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle, rules
+from kernelgate_service.runs.planned import Dependency
 from kernelgate_service.runs.states import Cause, Event
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.upstreams.views import InputView, input_views
@@ -95,7 +96,7 @@ class RunView(RunHeading):
     cancellation: str | None
     conditions: list[dict[str, Any]]
     parameters: dict[str, str] | None
-    depends_on: list[dict[str, Any]] | None
+    depends_on: list[Dependency] | None
     inputs: list[InputView] = []  # Of the jobs whose details the viewer may see.
     conclusion: str = ""  # The summary check: pending, success or failure.
     pr_state: str | None = None  # open, closed or merged
