@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from demo import gallery, story
+from demo import gallery, scenario
 from demo.narration import WentOtherwise, say, step
 from demo.stage import staged
 
@@ -24,7 +24,7 @@ def main(then_exit: bool, port: int) -> None:
             tempfile.TemporaryDirectory(prefix="kernelgate-demo-") as folder,
             staged(Path(folder), port) as stage,
         ):
-            story.tell(stage)
+            scenario.tell(stage)
             told = True
             step(f"Every step went as told, in {time.monotonic() - started:.0f} s.")
             if not then_exit:

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import sync_playwright
 
-from demo import gallery, story
+from demo import gallery, scenario
 from demo.stage import EXAMPLES, Stage, staged
 
 _IMAGES = EXAMPLES.parent / "docs" / "images"
@@ -37,7 +37,7 @@ def main() -> None:
     chromium = shutil.which("chromium") or sys.exit("The screenshots need chromium on the PATH.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the service stops too.
     with tempfile.TemporaryDirectory() as folder, staged(Path(folder)) as stage:
-        story.tell(stage)
+        scenario.tell(stage)
         gallery.fill(stage)
         photograph(stage, chromium)
 

@@ -13,7 +13,7 @@ from kernelgate_service.results.pruning import prune_catalogs
 from kernelgate_service.runs.attempts import DEMANDS_MADE
 from kernelgate_service.runs.fleet.pools import POOLS_CHANGED
 from kernelgate_service.runs.lifecycle import INPUTS_WANTED
-from kernelgate_service.scheduling import demands, doorbell, leases, queue
+from kernelgate_service.scheduling import demands, leases, notifications, queue
 from kernelgate_service.upstreams.pinning import Pinner
 from kernelgate_service.verdicts.bisection import probing
 from kernelgate_service.verdicts.bisection.tables import TOPIC as BISECTION
@@ -47,8 +47,8 @@ def scheduler_tasks(service: Service) -> list[Task]:
         Task(INPUTS_WANTED, 3, Pinner(service).pin_waiting),
         Task(DEMANDS_MADE, 30, partial(demands.refuse_unmeetable, database)),
         Task("unserved", 3, partial(queue.watch_unserved, service)),
-        Task("doorbell", 1, doorbell.Ringer(service).ring, (WORK_QUEUED,)),
-        Task("redis-users", 2, doorbell.RedisUsers(service).apply, (POOLS_CHANGED,)),
+        Task("doorbell", 1, notifications.Ringer(service).ring, (WORK_QUEUED,)),
+        Task("redis-users", 2, notifications.RedisUsers(service).apply, (POOLS_CHANGED,)),
         Task("verdicts", 2, partial(pursue, service), changed, gather_seconds=0.25),
         Task(BISECTION, 10, partial(probing.advance_searches, service), changed, gather_seconds=1),
         Task(tracking.TOPIC, 60, review.Reviewer(service).review_and_report),

@@ -14,13 +14,13 @@ from pathlib import Path
 
 from kernelgate_workers.errors import TimedOut
 
-_KEEPER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
+_KEEPER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))]
 _WATCH_SECONDS = 0.2
 _CAPTURED_BYTES = 2**20
 
 
 class _Keeper:
-    """A `keeper.py` process. It runs one command at a time."""
+    """A `supervisor.py` process. It runs one command at a time."""
 
     def __init__(self) -> None:
         self.line, theirs = socket.socketpair()

@@ -11,7 +11,7 @@ from kernelgate_workers.devices.health import Health
 from kernelgate_workers.jobs.execution import execute
 from kernelgate_workers.jobs.lease import Lease, Ticket
 from kernelgate_workers.jobs.log import LogSender
-from kernelgate_workers.jobs.outbox import Parcel
+from kernelgate_workers.jobs.results import Parcel
 from kernelgate_workers.machine import Machine
 from kernelgate_workers.protocol.messages import Assignment, Claim
 

@@ -22,7 +22,7 @@ from kernelgate_workers.client import (
 from kernelgate_workers.devices.discovery import find_cards, software_versions
 from kernelgate_workers.devices.health import Health
 from kernelgate_workers.errors import WorkerError
-from kernelgate_workers.jobs import outbox
+from kernelgate_workers.jobs import results
 from kernelgate_workers.jobs.lease import Lease
 from kernelgate_workers.jobs.log import LogSender
 from kernelgate_workers.machine import Machine
@@ -30,7 +30,7 @@ from kernelgate_workers.protocol.messages import BrokerAccess, Orders, Presence
 from kernelgate_workers.slot import Slot, WaitingRoom
 
 if TYPE_CHECKING:
-    from kernelgate_workers.doorbell import Doorbell
+    from kernelgate_workers.notifications import Doorbell
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class Worker:
     def _serve(self) -> None:
         self._set_up_slots()
         self._report_for_duty()
-        undelivered = list(outbox.left_behind(self._machine.outbox))
+        undelivered = list(results.left_behind(self._machine.outbox))
         threads = [self._spawn("outbox", partial(self._redeliver, p)) for p in undelivered]
         threads += [self._spawn(f"card {slot.health.card.id}", slot.run) for slot in self._slots]
         self._spawn("presence", self._stay_present)
@@ -196,7 +196,7 @@ class Worker:
                 self._doorbells.pop(pool).close()
         for pool in wanted.keys() - self._doorbells.keys():
             # Imported only now: Celery loads slowly, and the first claim need not wait for it.
-            from kernelgate_workers.doorbell import Doorbell
+            from kernelgate_workers.notifications import Doorbell
 
             self._doorbells[pool] = Doorbell(
                 wanted[pool], pool, self._room.wake, self._room.wait_for_anyone, self._ca_file
@@ -206,7 +206,7 @@ class Worker:
         in_the_clear = access.url.startswith("redis:") and not is_loopback(access.url)
         return self._machine.config.use_broker and (self._allow_plaintext or not in_the_clear)
 
-    def _redeliver(self, parcel: outbox.Parcel) -> None:
+    def _redeliver(self, parcel: results.Parcel) -> None:
         log.info("attempt %d: delivering what an earlier run left", parcel.ticket.attempt_id)
         with Lease(self._client, parcel.ticket, self._stopping) as lease:
             parcel.deliver(lease, LogSender(lease, parcel.log), parcel.sealed_result())

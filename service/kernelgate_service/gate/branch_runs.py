@@ -18,7 +18,7 @@ from kernelgate_service.pipelines.patterns import branch_matches
 from kernelgate_service.pipelines.planning import Trigger, plan
 from kernelgate_service.repositories import sources
 from kernelgate_service.repositories.tables import PullRequest, RunInputs
-from kernelgate_service.results.selection.tailoring import tailor
+from kernelgate_service.results.selection.jobs import tailor
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State

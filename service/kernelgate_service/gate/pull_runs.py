@@ -21,7 +21,7 @@ from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.planning import Trigger, markers_in, plan
 from kernelgate_service.repositories import sources
 from kernelgate_service.repositories.tables import PullRequest, RunInputs
-from kernelgate_service.results.selection.tailoring import tailor
+from kernelgate_service.results.selection.jobs import tailor
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Event

@@ -12,9 +12,9 @@ from kernelgate_service.core import clock
 from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.settings.github import GitHubSettings
 from kernelgate_service.core.tables import Repository
-from kernelgate_service.github.allowance import Allowance
 from kernelgate_service.github.connection import BadCredentials, Connection, NoAnswer
 from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.rate_limit import Allowance
 
 Json = dict[str, Any]
 

@@ -16,7 +16,7 @@ from kernelgate_service.core.storage import blobs
 from kernelgate_service.runs.fleet import workers
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.scheduling import assignments, doorbell, leases, long_polls, uploads
+from kernelgate_service.scheduling import assignments, leases, long_polls, notifications, uploads
 from kernelgate_service.scheduling.answering import json_reply, promptly
 from kernelgate_service.scheduling.auth import WorkerToken, bearer
 from kernelgate_workers.protocol import messages
@@ -118,7 +118,7 @@ def _orders(request: Request, body: bytes) -> messages.Orders:
     pools = presence.pools or token.pools
     return messages.Orders(
         pools=pools,
-        brokers=doorbell.worker_access(service, token, pools),
+        brokers=notifications.worker_access(service, token, pools),
         presence_seconds=service.settings.fleet.presence_seconds,
         draining=workers.report(service.database, service.settings.fleet, token, presence),
     )

@@ -15,11 +15,11 @@ from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
 from kernelgate_service.verdicts import cards, completeness, infrastructure, rounds, rules, upstream
 from kernelgate_service.verdicts.conclusion import Weighed, conclude, record_findings
-from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.evidence import Dossier
 from kernelgate_service.verdicts.facts import Decision, Facts, Need, Policy
 from kernelgate_service.verdicts.flaky import quarantine, tracking
 from kernelgate_service.verdicts.gating import Gated, apply_gates
-from kernelgate_service.verdicts.reach import Reach, compare_reach
+from kernelgate_service.verdicts.lost_coverage import Reach, compare_reach
 from kernelgate_service.verdicts.rounds import Next
 
 _SAMPLE_CONFIRMS = 0.9  # The share of a sample that must fail again.

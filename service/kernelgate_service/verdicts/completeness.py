@@ -7,7 +7,7 @@ from kernelgate_service.results.sheets import sets_of
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.states import BRANCH_EVENTS, Event, State
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.evidence import Dossier
 
 # As a shell reports SIGHUP to SIGTERM. Some runners exit with their count of failures instead.
 _KILLED = range(129, 144)

@@ -12,7 +12,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import Cause, Event, State, Verdict
 from kernelgate_service.verdicts import completeness, findings, upstream
 from kernelgate_service.verdicts.bisection.opening import open_search
-from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.evidence import Dossier
 from kernelgate_service.verdicts.facts import Decision, Facts, Need
 from kernelgate_service.verdicts.findings import Judged
 from kernelgate_service.verdicts.flaky import tracking

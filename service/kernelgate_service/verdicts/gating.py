@@ -12,7 +12,7 @@ from kernelgate_service.results.measurements.tables import Measurement
 from kernelgate_service.results.storing import environment
 from kernelgate_service.runs.states import BRANCH_EVENTS, Event
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.evidence import Dossier
 from kernelgate_service.verdicts.facts import Need, Policy
 from kernelgate_service.verdicts.prose import some
 

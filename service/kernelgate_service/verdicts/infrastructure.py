@@ -14,7 +14,7 @@ from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_service.verdicts import findings
-from kernelgate_service.verdicts.dossier import recent_attempts, spoilt_attempts
+from kernelgate_service.verdicts.evidence import recent_attempts, spoilt_attempts
 from kernelgate_service.verdicts.tables import Spoilt
 
 _LOG_TAIL_BYTES = 2**20

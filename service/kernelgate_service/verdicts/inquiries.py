@@ -10,7 +10,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import WHOLE_JOB
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
 from kernelgate_service.runs.tables import Job, Run
-from kernelgate_service.verdicts import controls, infrastructure
+from kernelgate_service.verdicts import baselines, infrastructure
 from kernelgate_service.verdicts.assessment import assess
 from kernelgate_service.verdicts.tables import Inquiry
 
@@ -50,23 +50,23 @@ def _step(service: Service, job_id: int) -> bool:
 
 def _control_for(
     service: Service, job: Job, inquiry: Inquiry
-) -> controls.Control | JobUnavailable | None:
+) -> baselines.Control | JobUnavailable | None:
     if inquiry.pending is None:
         return None
     if job.run.config_sha in (None, inquiry.commit):
-        return controls.as_planned(job, inquiry.commit)
+        return baselines.as_planned(job, inquiry.commit)
     # The run has the head's pipeline, which may itself be what broke the test.
     try:
-        return controls.as_configured(service, job, inquiry.commit, job.plan.inputs)
+        return baselines.as_configured(service, job, inquiry.commit, job.plan.inputs)
     except JobUnavailable as refusal:
         return refusal
 
 
-def _ask(session: Session, job: Job, inquiry: Inquiry, control: controls.Control) -> bool:
+def _ask(session: Session, job: Job, inquiry: Inquiry, control: baselines.Control) -> bool:
     plan, existing = inquiry.pending or WHOLE_JOB, inquiry.control_run_id
-    if not (existing and controls.next_round(session, existing, job.name, plan)):
+    if not (existing and baselines.next_round(session, existing, job.name, plan)):
         title = f"{job.name} on the base of run {job.run_id}"
-        run = controls.start_control(session, job, control, plan, title)
+        run = baselines.start_control(session, job, control, plan, title)
         if run is None:
             return False
         inquiry.control_run_id = run.id

@@ -11,7 +11,7 @@ from kernelgate_service.runs.planned import WHOLE_JOB, AttemptPlan
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.verdicts import completeness
-from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.evidence import Dossier
 
 MAX_LISTED = 5000  # Past this many tests, the whole job runs.
 

@@ -10,7 +10,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.verdicts import completeness
-from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.evidence import Dossier
 from kernelgate_service.verdicts.facts import Need, Policy
 from kernelgate_service.verdicts.prose import counted
 from kernelgate_service.verdicts.reruns import MAX_LISTED

@@ -10,7 +10,7 @@ from kernelgate_service.runs.states import BRANCH_EVENTS, Verdict
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts import completeness
 from kernelgate_service.verdicts.bisection.tables import Bisection
-from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.evidence import Dossier
 from kernelgate_service.verdicts.facts import Decision, Facts, Need
 
 Move = tuple[Input, Input]

@@ -3,7 +3,7 @@
 import pytest
 
 from github_standin import GitHub
-from service.tests.gate.story import NAME, PIPELINE, Gate
+from service.tests.gate.scenario import NAME, PIPELINE, Gate
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.gate.schedules import latest_firing
 from kernelgate_service.pipelines.language import Schedule
 from service.tests import support
-from service.tests.gate.story import JOBS, PIPELINE, as_app
+from service.tests.gate.scenario import JOBS, PIPELINE, as_app
 
 NIGHTLY = (
     PIPELINE + 'schedules: {nightly: {cron: "0 2 * * *", timezone: Asia/Shanghai, jobs: unit}}'

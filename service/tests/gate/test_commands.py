@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kernelgate_service.core.tables import AuditEntry
 from kernelgate_service.gate.commands import all_commands
 from kernelgate_service.gate.commands.parsing import commands_in
-from service.tests.gate.story import JOBS, PIPELINE, check, summary
+from service.tests.gate.scenario import JOBS, PIPELINE, check, summary
 
 TYPED = {
     "plain": ("/re-run all-failed", ["/re-run all-failed"]),

@@ -7,7 +7,7 @@ import pytest
 
 from kernelgate_service.gate import template
 from kernelgate_service.pipelines.loading import read_pipeline
-from service.tests.gate.story import as_app, check, summary
+from service.tests.gate.scenario import as_app, check, summary
 from service.tests.support import ScriptedWorker
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "paddle"

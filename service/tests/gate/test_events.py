@@ -7,7 +7,7 @@ from sqlalchemy import JSON, type_coerce, update
 
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.repositories.tables import PullRequest
-from service.tests.gate.story import JOBS, as_app, check, summary, summary_comment
+from service.tests.gate.scenario import JOBS, as_app, check, summary, summary_comment
 
 
 @pytest.mark.parametrize("force", [False, True])

@@ -3,7 +3,7 @@
 import pytest
 
 from kernelgate_service.gate.tables import SkipRecord
-from service.tests.gate.story import (
+from service.tests.gate.scenario import (
     JOBS,
     PIPELINE,
     as_app,

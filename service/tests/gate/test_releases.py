@@ -4,7 +4,7 @@ import pytest
 
 from kernelgate_service.web.access import credentials
 from service.tests import support
-from service.tests.gate.story import NAME
+from service.tests.gate.scenario import NAME
 
 PIPELINE = """\
 push_tags: v*

@@ -13,7 +13,7 @@ from kernelgate_service.github import markup
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
 from service.tests import support
-from service.tests.gate.story import NAME, as_app, check, either_way, summary, summary_comment
+from service.tests.gate.scenario import NAME, as_app, check, either_way, summary, summary_comment
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 HOSTILE = "@everyone ``` <img src=x> [a](http://evil.test) | **b** #1 😀\n/cancel"

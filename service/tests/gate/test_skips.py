@@ -4,7 +4,7 @@ import pytest
 
 from kernelgate_service.gate.skips import label_target
 from kernelgate_service.gate.tables import SkipRecord
-from service.tests.gate.story import JOBS, PIPELINE, as_app, check, summary, summary_comment
+from service.tests.gate.scenario import JOBS, PIPELINE, as_app, check, summary, summary_comment
 
 
 def skipped(gate, pull):

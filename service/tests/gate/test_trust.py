@@ -2,7 +2,7 @@
 
 import pytest
 
-from service.tests.gate.story import JOBS, PIPELINE, summary, summary_comment
+from service.tests.gate.scenario import JOBS, PIPELINE, summary, summary_comment
 
 WITH_SECRET = {".kernelgate.yml": "jobs: {build: {pool: xpu, run: make, secrets: [SDK_KEY]}}"}
 CONFORMING = {

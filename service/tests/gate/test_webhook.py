@@ -16,7 +16,7 @@ from kernelgate_service.gate.webhook import MAX_BODY_BYTES
 from kernelgate_service.github import spool
 from kernelgate_service.github.tables import Delivery
 from service.tests import support
-from service.tests.gate.story import NAME, summary
+from service.tests.gate.scenario import NAME, summary
 
 
 def signed(gate, body, event="push"):

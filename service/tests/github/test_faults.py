@@ -4,11 +4,11 @@ import pytest
 
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.github import access, outbox
-from kernelgate_service.github.allowance import Allowance
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.outbox import Urgency
+from kernelgate_service.github.rate_limit import Allowance
 from kernelgate_service.repositories import sources
-from service.tests.gate.story import JOBS, NAME, as_app, check, either_way, summary
+from service.tests.gate.scenario import JOBS, NAME, as_app, check, either_way, summary
 
 
 def writes(gate):

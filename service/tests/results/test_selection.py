@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from kernelgate_service.results.selection.jobs import tailor
 from kernelgate_service.results.selection.ops import affected_ops, within
 from kernelgate_service.results.selection.shards import PLAN_VARIABLE, rebalanced
-from kernelgate_service.results.selection.tailoring import tailor
 from service.tests import support
 from service.tests.verdicts.conftest import *  # noqa: F403
 from service.tests.verdicts.world import conformance, passes

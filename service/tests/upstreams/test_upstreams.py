@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from kernelgate_service.gate.dependencies import named_in
 from kernelgate_service.verdicts.flaky.tables import Flake
 from service.tests import support
-from service.tests.gate.story import NAME, as_app, check, summary, summary_comment
+from service.tests.gate.scenario import NAME, as_app, check, summary, summary_comment
 from service.tests.upstreams.two_repositories import (
     BUILD,
     FRAMEWORK,

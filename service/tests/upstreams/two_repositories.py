@@ -3,7 +3,7 @@
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.results import queries
 from service.tests import support
-from service.tests.gate.story import Gate
+from service.tests.gate.scenario import Gate
 from service.tests.verdicts.world import junit
 
 FRAMEWORK = "acme/framework"

@@ -6,7 +6,7 @@ import pytest
 
 from kernelgate_service.core.git.diffs import added_lines
 from kernelgate_service.results.measurements.coverage import Tally, Unreadable
-from kernelgate_service.verdicts.reach import drift
+from kernelgate_service.verdicts.lost_coverage import drift
 from service.tests import support
 from service.tests.verdicts.world import OPS, conformance
 

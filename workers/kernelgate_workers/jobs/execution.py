@@ -14,15 +14,15 @@ from kernelgate_workers.devices.health import Health, Watch
 from kernelgate_workers.devices.rack import together
 from kernelgate_workers.environment import base_environment, inherited, look_up_secrets
 from kernelgate_workers.errors import EndedEarly, Infrastructure, JobFailure, LeaseLost
-from kernelgate_workers.jobs import git, outbox, publishing, script, trees
+from kernelgate_workers.jobs import git, publishing, results, script, trees
 from kernelgate_workers.jobs.caches import Planned
 from kernelgate_workers.jobs.checkout import Checkout
 from kernelgate_workers.jobs.folder import JobFolder
 from kernelgate_workers.jobs.inputs import place_inputs, place_trees
 from kernelgate_workers.jobs.lease import STOPPED, Lease
 from kernelgate_workers.jobs.log import LogWriter
-from kernelgate_workers.jobs.outbox import MAX_MESSAGE, Parcel, Result
 from kernelgate_workers.jobs.outputs import Outputs
+from kernelgate_workers.jobs.results import MAX_MESSAGE, Parcel, Result
 from kernelgate_workers.jobs.upstreams import place_upstreams
 from kernelgate_workers.machine import Machine
 from kernelgate_workers.protocol.messages import Assignment, Finish
@@ -42,14 +42,14 @@ def execute(
         with closing(LogWriter(parcel.log, job.limits.log_bytes)) as writer:
             return _Execution(machine, health, job, lease, parcel, writer).run()
     except LeaseLost:
-        return outbox.infrastructure("The lease was lost.")
+        return results.infrastructure("The lease was lost.")
     except ShutOut:
         raise
     except Exception as error:  # One attempt's trouble must not take the worker down.
         if machine.disk_is_low():
-            return outbox.infrastructure(_FULL_DISK)
+            return results.infrastructure(_FULL_DISK)
         log.exception("attempt %d", job.attempt_id)
-        return outbox.infrastructure(f"The worker failed: {type(error).__name__}: {error}")
+        return results.infrastructure(f"The worker failed: {type(error).__name__}: {error}")
 
 
 class _Execution:
@@ -91,7 +91,7 @@ class _Execution:
             except EndedEarly as end:
                 finish = Finish(outcome=end.outcome, message=str(end)[:MAX_MESSAGE])
             except Refused as refusal:
-                finish = outbox.infrastructure(f"The service refused a request: {refusal}").finish
+                finish = results.infrastructure(f"The service refused a request: {refusal}").finish
             result = Result(finish=self._blame(finish))
         if self._started and result.finish.outcome in ("passed", "failed", "timed_out"):
             result = self._gather(result.finish)
@@ -247,7 +247,7 @@ class _Execution:
             excuse = problem
         else:
             return finish
-        return outbox.infrastructure(excuse).finish
+        return results.infrastructure(excuse).finish
 
     def _gather(self, finish: Finish) -> Result:
         job, workspace = self._job, self._folder.workspace
@@ -266,7 +266,7 @@ class _Execution:
         if self._trees:
             outputs.add_file("artifact", trees.archive_name(job), self._trees)
         if outputs.shortfall:
-            finish = outbox.incomplete(finish, outputs.shortfall)
+            finish = results.incomplete(finish, outputs.shortfall)
         finish.missing_reports = [pattern[:MAX_MESSAGE] for pattern in missing[:100]]
         return Result(finish=finish, uploads=[*outputs.uploads.values()])
 

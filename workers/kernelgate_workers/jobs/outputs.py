@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from kernelgate_workers import disk
 from kernelgate_workers.jobs.masking import Masker
-from kernelgate_workers.jobs.outbox import Parcel
+from kernelgate_workers.jobs.results import Parcel
 from kernelgate_workers.protocol.messages import FileKind, Limits, Upload
 
 _MAX_PATH = 1000

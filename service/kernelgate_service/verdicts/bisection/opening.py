@@ -6,7 +6,7 @@ from kernelgate_service.core.database.signals import announce
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.verdicts.bisection.search import Probe
 from kernelgate_service.verdicts.bisection.tables import TOPIC, Bisection
-from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.evidence import Dossier
 from kernelgate_service.verdicts.facts import Facts, Policy
 from kernelgate_service.verdicts.rules import streak
 from kernelgate_service.verdicts.upstream import moves

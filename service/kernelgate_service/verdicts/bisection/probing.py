@@ -13,12 +13,12 @@ from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import IDLE_PRIORITY, UNFINISHED, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams.errors import Unpinned
-from kernelgate_service.verdicts import controls
-from kernelgate_service.verdicts.bisection import telling
+from kernelgate_service.verdicts import baselines
+from kernelgate_service.verdicts.bisection import reporting
 from kernelgate_service.verdicts.bisection.route import route
 from kernelgate_service.verdicts.bisection.search import Found, Probe, step
 from kernelgate_service.verdicts.bisection.tables import SEARCHING, Bisection
-from kernelgate_service.verdicts.dossier import read_trials
+from kernelgate_service.verdicts.evidence import read_trials
 
 _MOST_STEPS = 100
 
@@ -48,47 +48,47 @@ def _advance(service: Service, job_id: int) -> bool:
         search.probes, search.control_run_id = probes, None
         if isinstance(outcome, tuple):
             return _start(session, job, search, *outcome)
-        telling.tell(service, session, job, search, outcome)
+        reporting.tell(service, session, job, search, outcome)
     return True
 
 
 def _next(
     service: Service, session: Session, job: Job, search: Bisection, probes: dict[str, str]
-) -> tuple[str, controls.Control] | telling.Ending:
+) -> tuple[str, baselines.Control] | reporting.Ending:
     """A point's label and its run, or the end. Marks in `probes` what has no such job."""
     if search.good == job.run.sha and not search.good_inputs:
-        return telling.Ending()
+        return reporting.Ending()
     try:
         points = {point.label: point for point in route(service, session, job, search)}
     except GitError as error:
-        return telling.Ending(stopped=str(error))
+        return reporting.Ending(stopped=str(error))
     except Unpinned as error:
-        return telling.Ending(stopped=f"an input {error}")
+        return reporting.Ending(stopped=f"an input {error}")
     for _ in range(_MOST_STEPS - search.steps):
         outcome = step([*points], probes, search.streak, good_first=bool(search.version_changes))
         if isinstance(outcome, Found):
             if not outcome.reproducible:
-                return telling.Ending(stopped="the failure did not come back")
-            return telling.ending(service, job, [points[label] for label in outcome.suspects])
+                return reporting.Ending(stopped="the failure did not come back")
+            return reporting.ending(service, job, [points[label] for label in outcome.suspects])
         point = points[outcome.commit]
         try:
             pins = [*point.pins.values()]
-            return point.label, controls.as_configured(service, job, point.commit, pins)
+            return point.label, baselines.as_configured(service, job, point.commit, pins)
         except JobUnavailable:
             probes[point.label] = probes.get(point.label, "") + Probe.UNTESTABLE * 2
-    return telling.Ending(stopped=f"{_MOST_STEPS} probes did not agree")
+    return reporting.Ending(stopped=f"{_MOST_STEPS} probes did not agree")
 
 
 def _start(
-    session: Session, job: Job, search: Bisection, label: str, control: controls.Control
+    session: Session, job: Job, search: Bisection, label: str, control: baselines.Control
 ) -> bool:
     # A runner may refuse a test that this commit does not have yet.
     whole = search.in_company or search.probes.get(label, "").endswith(Probe.UNTESTABLE)
     plan = AttemptPlan(only_tests=None if whole or not search.test else [search.test])
     run_id = search.control_runs.get(label)
-    if not (run_id and controls.next_round(session, run_id, job.name, plan)):
+    if not (run_id and baselines.next_round(session, run_id, job.name, plan)):
         title = f"Bisecting {job.name} of run {job.run_id}"
-        run = controls.start_control(session, job, control, plan, title, IDLE_PRIORITY)
+        run = baselines.start_control(session, job, control, plan, title, IDLE_PRIORITY)
         if run is None:
             return False
         run_id = run.id

@@ -15,7 +15,7 @@ from kernelgate_service.results.sheets import CODES, Sheet
 from kernelgate_service.results.tables import JobResults, ResultSet
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
-from kernelgate_service.verdicts.dossier import Dossier
+from kernelgate_service.verdicts.evidence import Dossier
 from kernelgate_service.verdicts.facts import Decision
 from kernelgate_service.verdicts.prose import counted, some
 

@@ -9,7 +9,7 @@ import pytest
 import redis
 
 import testservers
-from kernelgate_workers.doorbell import Doorbell
+from kernelgate_workers.notifications import Doorbell
 from kernelgate_workers.protocol import broker
 from kernelgate_workers.protocol.messages import BrokerAccess
 from kernelgate_workers.slot import WaitingRoom
