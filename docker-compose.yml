@@ -52,7 +52,7 @@ services:
 
   redis:
     image: redis:7
-    # It holds only doorbells and users, and the scheduler restores both.
+    # It holds only notifications and users, and the scheduler restores both.
     command: [redis-server, --port, "6379", --save, "", --requirepass, "${REDIS_PASSWORD:?set it in .env}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}

@@ -26,5 +26,5 @@ def configure(log_format: str, quiet: bool = False) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for part in ("kernelgate_service", "kernelgate_workers"):
         logging.getLogger(part).setLevel(logging.WARNING if quiet else logging.INFO)
-    for library in ("celery", "kombu"):  # The doorbell says in one line what they say in fifty.
+    for library in ("celery", "kombu"):  # The worker says in one line what they say in fifty.
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)

@@ -75,10 +75,10 @@ class Screen:
             response.headers[_VERSION_HEADER] = version
         else:
             for name, value in self._chosen.items():
-                self.remember(response, f"kernelgate_{name}", value, _PREFERENCE_SECONDS)
+                self.set_cookie(response, f"kernelgate_{name}", value, _PREFERENCE_SECONDS)
         return response
 
-    def remember(self, response: Response, name: str, value: str, seconds: float) -> None:
+    def set_cookie(self, response: Response, name: str, value: str, seconds: float) -> None:
         secure = self.service.public_url.startswith("https:") or self.request.url.scheme == "https"
         response.set_cookie(name, value, int(seconds), secure=secure, httponly=True, samesite="lax")
 

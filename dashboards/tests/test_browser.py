@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from dashboards.tests.world import ADMIN_TOKEN, BAD_CASE, FLAKY_TEST, MARKUP, PUBLIC
 
-PATIENCE_MS = 60_000
+TIMEOUT_MS = 60_000
 PHONE = {"width": 375, "height": 720}
 
 
@@ -20,7 +20,7 @@ def chromium():
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
         pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 
@@ -33,7 +33,7 @@ def visit(chromium, world):
     def open_page(path, **options):
         contexts.append(chromium.new_context(base_url=world.url, **options))
         page = contexts[-1].new_page()
-        page.set_default_timeout(PATIENCE_MS)
+        page.set_default_timeout(TIMEOUT_MS)
         page.on("console", lambda said: said.type == "error" and complaints.append(said.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or complaints.append(r))

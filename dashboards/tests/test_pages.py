@@ -242,6 +242,8 @@ def test_runs_are_paged_and_searched(each_world):
         paged, cursor = paged + page["items"], page["next"] and {"cursor": page["next"]}
     assert [run["id"] for run in paged] == sorted((run["id"] for run in whole), reverse=True)
     assert "control" not in {run["event"] for run in whole}
+    old, new = (api(each_world, "runs", event=word)["items"] for word in ("control", "baseline"))
+    assert (old, {run["event"] for run in new}) == (new, {"control"})
     for query in ({"q": "#7"}, {"q": "break REM"}, {"repository": PUBLIC.upper(), "pr": 7}):
         found = api(each_world, "runs", **query)["items"]
         assert [run["id"] for run in found] == [each_world.ids["blamed"]]

@@ -14,13 +14,13 @@ from kernelgate_dashboards import ansi, job_graph, language, plots, spreadsheet,
 from kernelgate_dashboards.templating import TEMPLATES, environment
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.runs.states import Event, State, Verdict
-from kernelgate_service.web.api.matrix import STANDINGS
+from kernelgate_service.web.api.matrix import OP_STATES
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 
 
 def test_everything_is_translated_with_the_same_placeholders():
-    english = {*State, *Verdict, *Event, *STATUSES, *STANDINGS}
+    english = {*State, *Verdict, *Event, *STATUSES, *OP_STATES}
     for template in TEMPLATES.glob("*.html"):
         for _, _, texts in extract_from_ast(environment("en").parse(template.read_text("utf-8"))):
             english.add(texts if isinstance(texts, str) else [*filter(None, texts)][-1])

@@ -13,10 +13,10 @@ from demo.stage import staged
 
 
 @click.command()
-@click.option("--exit", "then_exit", is_flag=True, help="Stop after the story.")
+@click.option("--exit", "then_exit", is_flag=True, help="Stop after the scenario.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
 def main(then_exit: bool, port: int) -> None:
-    """Tells the story, then keeps the dashboard open. Exits 1 if a step went otherwise."""
+    """Tells the scenario, then keeps the dashboard open. Exits 1 if a step went otherwise."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     started, told = time.monotonic(), False
     try:

@@ -1,4 +1,4 @@
-"""The story. Each step checks that it went as told."""
+"""The scenario. Each step checks that it went as told."""
 
 from demo.narration import expect, quote, say, step
 from demo.stage import AUTHOR, EXAMPLES, MAINTAINER, Json, Stage

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 AUTHOR, MAINTAINER = "author", "maintainer"
 EXAMPLES = Path(__file__).resolve().parents[1]
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 _COLOURS = {"passed": "green", "failed": "red", "errored": "red", "skipped": "yellow"}
 _CONFIGURATION = """\
 [github]
@@ -54,7 +54,7 @@ class Stage:
         return dict(answer.raise_for_status().json())
 
     def until(self, what: str, check: Callable[[], T | None]) -> T:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not (result := check()):
             if self.service.poll() is not None or time.monotonic() > deadline:
                 log = (self.home / "service.log").read_text(errors="replace")[-3000:]

@@ -1,4 +1,4 @@
-"""Signed deliveries, which a story can hold back, reorder, repeat or lose."""
+"""Signed deliveries, which a scenario can hold back, reorder, repeat or lose."""
 
 import hashlib
 import hmac

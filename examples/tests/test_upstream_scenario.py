@@ -40,7 +40,7 @@ pytestmark = [
 ]
 
 
-class Story:
+class Scenario:
     def __init__(self, bench, github, clock):
         self.bench, self.github, self.clock = bench, github, clock
         self.http = bench.enter_context(httpx.Client(base_url=f"{bench.url}/api/v1/"))
@@ -100,7 +100,7 @@ def github(tmp_path):
 
 
 @pytest.fixture
-def story(tmp_path, github, s3, monkeypatch):
+def scenario(tmp_path, github, s3, monkeypatch):
     clock = support.Clock()
     monkeypatch.setattr("kernelgate_service.core.clock.now", clock.now)
     listed = [{"name": r.name, "clone_url": r.clone_url} for r in github.repositories.values()]
@@ -113,30 +113,30 @@ def story(tmp_path, github, s3, monkeypatch):
         worker = bench.worker(config, serves=["cpu", "example"], env=keys)
         wait_for(worker.cards, "the worker")
         support.run_tasks(bench.service, "schedules", "github-reconcile")
-        by_hand = ("schedules", "doorbell", "redis-users")
+        by_hand = ("schedules", "notifications", "redis-users")
         running = [task for task in support.tasks_of(bench.service) if task.name not in by_hand]
         bench.enter_context(background.running(bench.service.database, running))
         github.webhooks.send_to(f"{bench.url}/webhooks/github")
-        yield Story(bench, github, clock)
+        yield Scenario(bench, github, clock)
 
 
-def test_an_upstream_commit_breaks_the_plugin_overnight(story, github, s3, tmp_path):
+def test_an_upstream_commit_breaks_the_plugin_overnight(scenario, github, s3, tmp_path):
     framework, plugin = github.repositories.values()
-    run, jobs = story.night(framework, plugin)
+    run, jobs = scenario.night(framework, plugin)
     assert run["state"] == "passed", jobs
 
     # The framework gets two commits, and the first is wrong. Only the second gets a wheel.
     culprit = framework.push("wei", {HEADER: BROKEN}, message="Simplify WithSignOf")
     tip = framework.push("wei", {"README.md": "A framework.\n"})
-    run, jobs = story.night(framework, plugin)
+    run, jobs = scenario.night(framework, plugin)
     assert (jobs["ops"]["state"], jobs["ops"]["verdict"]) == ("failed", "upstream"), jobs
     assert run["inputs"][0]["commit"] == tip
     named = f"The first bad commit is {culprit[:7]} of example/framework."
-    assert wait_for(lambda: story.notes(run, "ops"), "bisection", 600) == [named]
+    assert wait_for(lambda: scenario.notes(run, "ops"), "bisection", 600) == [named]
     wait_for(lambda: named in plugin.checks(run["sha"])["kernelgate / ops"].text, "the check")
 
     innocent = plugin.open_pull_request("maria", "Say more", {"README.md": "A plugin.\n"})
-    run, jobs = story.finished(plugin, pr=innocent.number)
+    run, jobs = scenario.finished(plugin, pr=innocent.number)
     assert (jobs["ops"]["verdict"], jobs["ops"]["excused"]) == ("pre-existing", True), jobs
     assert named in jobs["ops"]["detail"]
     assert jobs["publish"]["state"] == "skipped"
@@ -144,15 +144,15 @@ def test_an_upstream_commit_breaks_the_plugin_overnight(story, github, s3, tmp_p
 
     # The fix builds the plugin before it merges.
     fix = framework.open_pull_request("wei", "Restore the sign", {HEADER: SOUND})
-    run, jobs = story.finished(framework, pr=fix.number)
+    run, jobs = scenario.finished(framework, pr=fix.number)
     assert jobs["plugin"]["state"] == "passed", jobs
     fixed = fix.merge("wei")
-    story.night(framework)
+    scenario.night(framework)
 
     plugin.tag("maria", "v1.0")
-    run, jobs = story.finished(plugin, event="tag")
+    run, jobs = scenario.finished(plugin, event="tag")
     assert (run["state"], run["inputs"][0]["commit"]) == ("passed", fixed), jobs
-    index = f"{story.bench.url}/wheels/example/plugin/simple/"
+    index = f"{scenario.bench.url}/wheels/example/plugin/simple/"
     pip = [sys.executable, "-m", "pip", "--isolated", "install", "--disable-pip-version-check"]
     pip += ["--no-cache-dir", "--target", tmp_path / "site", "--index-url", index, "example-plugin"]
     subprocess.run(pip, check=True, env=os.environ | {"PIP_CONFIG_FILE": os.devnull})

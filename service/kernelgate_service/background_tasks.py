@@ -47,7 +47,7 @@ def scheduler_tasks(service: Service) -> list[Task]:
         Task(INPUTS_WANTED, 3, Pinner(service).pin_waiting),
         Task(DEMANDS_MADE, 30, partial(demands.refuse_unmeetable, database)),
         Task("unserved", 3, partial(queue.watch_unserved, service)),
-        Task("doorbell", 1, notifications.Ringer(service).ring, (WORK_QUEUED,)),
+        Task("notifications", 1, notifications.Notifier(service).notify, (WORK_QUEUED,)),
         Task("redis-users", 2, notifications.RedisUsers(service).apply, (POOLS_CHANGED,)),
         Task("verdicts", 2, partial(pursue, service), changed, gather_seconds=0.25),
         Task(BISECTION, 10, partial(probing.advance_searches, service), changed, gather_seconds=1),

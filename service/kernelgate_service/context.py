@@ -13,7 +13,7 @@ from kernelgate_service.core.settings import Settings
 from kernelgate_service.core.storage.blobs import open_blobs
 from kernelgate_service.core.storage.logs import Logs
 from kernelgate_service.github.client import GitHub
-from kernelgate_service.github.errors import Refused
+from kernelgate_service.github.errors import GitHubRejected
 from kernelgate_service.github.spool import Spool
 
 ADMIN_TOKEN_FILE = "admin.token"
@@ -36,7 +36,7 @@ class Service:
     @cached_property
     def github(self) -> GitHub:
         if self.settings.github is None:
-            raise Refused(404, "kernelgate.toml has no [github] section")
+            raise GitHubRejected(404, "kernelgate.toml has no [github] section")
         return GitHub(self.settings.github, self.home, self.database)
 
     @cached_property

@@ -17,19 +17,19 @@ from service.tests.support import Clock, Repo, ScriptedWorker
 DATABASES = ["sqlite", *["postgres"] * bool(os.environ.get("KERNELGATE_TEST_POSTGRES"))]
 
 
-_LONG_STORIES = tuple(
+_LONG_SCENARIOS = tuple(
     f"service/tests/{part}/" for part in ("gate", "github", "upstreams", "verdicts")
 )
 
 
 def pytest_collection_modifyitems(items):
-    """Both databases for every story would double CI's time, so each gets one, by its name."""
+    """Both databases for every scenario would double CI's time, so each gets one, by its name."""
     if os.environ.get("KERNELGATE_TEST_POSTGRES") in (None, "", "all"):
         return
 
     def is_its_turn(item):
         database = item.callspec.params.get("database_url") if hasattr(item, "callspec") else None
-        if not (database and item.nodeid.startswith(_LONG_STORIES)):
+        if not (database and item.nodeid.startswith(_LONG_SCENARIOS)):
             return True
         lot = zlib.crc32(item.name.replace(database, "", 1).encode()) % 3
         return database == ("sqlite" if lot else "postgres")

@@ -28,7 +28,7 @@ class Untrusted(Unavailable):
     """The service's certificate did not verify."""
 
 
-class Refused(Exception):
+class ServiceRejected(Exception):
     def __init__(self, status: int, detail: str) -> None:
         super().__init__(detail)
         self.status = status
@@ -128,4 +128,4 @@ def _check(response: httpx.Response) -> None:
         raise Unavailable(detail)
     if response.has_redirect_location:
         detail = f"it redirects to {response.headers['Location']}"
-    raise Refused(status, detail)
+    raise ServiceRejected(status, detail)

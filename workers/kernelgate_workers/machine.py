@@ -26,7 +26,7 @@ class Machine:
         self.token = token
         self.home = home.resolve()
         self.mirrors = self.home / "mirrors"
-        self.outbox = self.home / "outbox"
+        self.undelivered = self.home / "outbox"  # Results that the service does not have yet.
         self.pulse = self.home / "pulse"  # Touched while the service answers, for health checks.
         self.job_locks: list[int] = []
         self.rack = Rack()

@@ -1,4 +1,4 @@
-"""The Celery worker that listens to one pool's doorbell."""
+"""The Celery worker that listens for one pool's notifications."""
 
 import logging
 import threading
@@ -18,10 +18,10 @@ log = logging.getLogger(__name__)
 _RECONNECT_SECONDS = (0.5, 1, 2, 5, 15, 30)
 
 
-class Doorbell:
-    """Calls `wake` for each bell, and takes no other bell until `wait_for_room` returns True.
+class Listener:
+    """Calls `wake` for each notification, and takes no other until `wait_for_room` returns True.
 
-    `wake` says whether anybody was free to answer. If not, the bell goes back for another worker.
+    `wake` says whether anybody was free to answer. If not, it goes back for another worker.
     """
 
     def __init__(
@@ -41,7 +41,9 @@ class Doorbell:
         self._closed = threading.Event()
         self._consumer: Any = None
         self._failures = 0
-        threading.Thread(target=self._keep_listening, name=f"bell {pool}", daemon=True).start()
+        threading.Thread(
+            target=self._keep_listening, name=f"notifications {pool}", daemon=True
+        ).start()
 
     def close(self) -> None:
         self._closed.set()
@@ -62,13 +64,13 @@ class Doorbell:
     def _listen(self) -> None:
         app: Any = broker.celery_app(self.access, self._pool, self._ca_file)
         app.set_current()  # For this thread only.
-        bell = broker.Bell(app)
-        doorbell = self
+        publisher = broker.Publisher(app)
+        listener = self
 
         def answer() -> None:
             if not self._wake():
                 with suppress(broker.BrokerUnreachable):
-                    bell.ring()
+                    publisher.notify()
             while not (self._wait_for_room(1) or self._closed.is_set()):
                 pass
 
@@ -76,7 +78,7 @@ class Doorbell:
             requires = ("celery.worker.consumer.tasks:Tasks",)
 
             def start(self, parent: Any) -> None:
-                doorbell._on_connect(parent)
+                listener._on_connect(parent)
 
         app.task(name=broker.TASK, shared=False)(answer)
         app.steps["consumer"].add(Connected)
@@ -90,7 +92,7 @@ class Doorbell:
                 without_heartbeat=True,
             ).start()
         finally:
-            bell.close()
+            publisher.close()
             app.close()
 
     def _on_connect(self, consumer: Any) -> None:

@@ -14,19 +14,19 @@ from pathlib import Path
 
 from kernelgate_workers.errors import TimedOut
 
-_KEEPER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))]
+_SUPERVISOR = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))]
 _WATCH_SECONDS = 0.2
 _CAPTURED_BYTES = 2**20
 
 
-class _Keeper:
+class _Supervisor:
     """A `supervisor.py` process. It runs one command at a time."""
 
     def __init__(self) -> None:
         self.line, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
-                _KEEPER,
+                _SUPERVISOR,
                 env={
                     name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"
                 },
@@ -39,7 +39,7 @@ class _Keeper:
         """Waits for the command's exit code."""
         try:
             code, clean = json.loads(self.line.recv(100))
-        except (ValueError, ConnectionError):  # The keeper itself was killed.
+        except (ValueError, ConnectionError):  # The supervisor itself was killed.
             self.close()
             _kill_session(self.process.pid)
             return 128 + abs(self.process.returncode)
@@ -54,11 +54,11 @@ class _Keeper:
         self.process.wait()
 
 
-_idle: list[_Keeper] = []
+_idle: list[_Supervisor] = []
 
 
 @atexit.register
-def _close_idle_keepers() -> None:
+def _close_idle_supervisors() -> None:
     while _idle:
         _idle.pop().close()
 
@@ -90,36 +90,36 @@ def run(
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb", 0) as printed:
         with os.fdopen(writing, "wb", 0):
-            keeper = _hand_over(json.dumps(order), [writing, *holding])
+            supervisor = _hand_over(json.dumps(order), [writing, *holding])
         try:
-            _relay(keeper, printed.fileno(), output, watch_and_time)
+            _relay(supervisor, printed.fileno(), output, watch_and_time)
         except BaseException:
             try:
                 with suppress(OSError):
-                    keeper.line.shutdown(socket.SHUT_WR)
+                    supervisor.line.shutdown(socket.SHUT_WR)
                 # Its last words may say where it hung.
-                _relay(keeper, printed.fileno(), output, lambda: None)
+                _relay(supervisor, printed.fileno(), output, lambda: None)
             finally:
-                keeper.outcome(reusable=False)
+                supervisor.outcome(reusable=False)
             raise
-    return keeper.outcome(reusable=True)
+    return supervisor.outcome(reusable=True)
 
 
-def _hand_over(order: str, descriptors: list[int]) -> _Keeper:
+def _hand_over(order: str, descriptors: list[int]) -> _Supervisor:
     while True:
         try:
-            keeper, is_new = _idle.pop(), False
+            supervisor, is_new = _idle.pop(), False
         except IndexError:
-            keeper, is_new = _Keeper(), True
+            supervisor, is_new = _Supervisor(), True
         try:
-            socket.send_fds(keeper.line, [b"\0"], descriptors)
-            keeper.line.sendall(f"{order}\n".encode())
+            socket.send_fds(supervisor.line, [b"\0"], descriptors)
+            supervisor.line.sendall(f"{order}\n".encode())
         except OSError:  # It was killed while it waited.
-            keeper.close()
+            supervisor.close()
             if is_new:
                 raise
         else:
-            return keeper
+            return supervisor
 
 
 def capture(
@@ -147,16 +147,19 @@ def last_line(text: str) -> str:
 
 
 def _relay(
-    keeper: _Keeper, printed: int, output: Callable[[bytes], object], watch: Callable[[], None]
+    supervisor: _Supervisor,
+    printed: int,
+    output: Callable[[bytes], object],
+    watch: Callable[[], None],
 ) -> None:
     with selectors.DefaultSelector() as selector:
-        for source in (printed, keeper.line):
+        for source in (printed, supervisor.line):
             selector.register(source, selectors.EVENT_READ)
-        # Something that escaped the keeper may hold the pipe, so its end is not waited for.
+        # Something that escaped the supervisor may hold the pipe, so its end is not waited for.
         reads_after_exit = 0
         while reads_after_exit < 64:
             ready = [key.fileobj for key, _ in selector.select(_WATCH_SECONDS)]
-            reads_after_exit += keeper.line in ready
+            reads_after_exit += supervisor.line in ready
             if printed in ready:
                 if not (chunk := os.read(printed, 2**20)):
                     return

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from kernelgate_workers.client import Client, Refused, Unavailable, parse, retry_pause
+from kernelgate_workers.client import Client, ServiceRejected, Unavailable, parse, retry_pause
 from kernelgate_workers.devices.health import Health
 from kernelgate_workers.jobs.execution import execute
 from kernelgate_workers.jobs.lease import Lease, Ticket
@@ -19,17 +19,17 @@ log = logging.getLogger(__name__)
 
 # Under the 30 seconds after which many proxies give up on an answer.
 _LONG_POLL_SECONDS = 20
-# A bell may go to a worker that cannot take the job, so an idle slot also asks now and then.
+# A notification may go to a worker that cannot take the job, so an idle slot asks anyway.
 _ASK_ANYWAY_SECONDS = 10
 _DISK_RETRY_SECONDS = 2
 _FAILURES_WORTH_A_WORD = 10
 
 
 class WaitingRoom:
-    """Where idle slots wait for a bell."""
+    """Where idle slots wait for a notification."""
 
-    def __init__(self, has_doorbells: Callable[[], bool]) -> None:
-        self.has_doorbells = has_doorbells
+    def __init__(self, is_listening: Callable[[], bool]) -> None:
+        self.is_listening = is_listening
         self._changed = threading.Condition()
         self._idle: set[object] = set()
 
@@ -78,10 +78,10 @@ class Slot:
         while not self._draining.is_set():
             if not self._is_fit():
                 continue
-            rung = self._room.has_doorbells()
+            listening = self._room.is_listening()
             try:
-                job = self._claim(lease, 0 if rung else _LONG_POLL_SECONDS)
-            except (Unavailable, Refused) as error:
+                job = self._claim(lease, 0 if listening else _LONG_POLL_SECONDS)
+            except (Unavailable, ServiceRejected) as error:
                 if failures == _FAILURES_WORTH_A_WORD:
                     log.warning("card %s cannot claim work: %s", self.health.card.id, error)
                 # The answer may be what was lost, so the same lease asks again.
@@ -90,7 +90,7 @@ class Slot:
                 continue
             if job:
                 self._work(job, lease)
-            elif rung and self._room.has_doorbells():
+            elif listening and self._room.is_listening():
                 self._room.wait(_ASK_ANYWAY_SECONDS)
             lease, failures = secrets.token_hex(24), 0
 
@@ -125,7 +125,7 @@ class Slot:
         ticket = Ticket(
             attempt_id=job.attempt_id, lease=lease_key, heartbeat_seconds=job.heartbeat_seconds
         )
-        parcel = Parcel(self._machine.outbox, ticket)
+        parcel = Parcel(self._machine.undelivered, ticket)
         try:
             with (
                 Lease(self._client, ticket, self._stopping) as lease,

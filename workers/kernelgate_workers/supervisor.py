@@ -109,10 +109,10 @@ def _end_tree(group: int, codes: dict[int, int]) -> None:
         alive = _tree(group, asked)
         if not _reap(codes) and not alive:
             return
-        patient = waited < GRACE_SECONDS
-        for pid in alive - asked if patient else alive:
+        in_grace = waited < GRACE_SECONDS
+        for pid in alive - asked if in_grace else alive:
             with suppress(ProcessLookupError, PermissionError):
-                os.kill(pid, signal.SIGTERM if patient else signal.SIGKILL)
+                os.kill(pid, signal.SIGTERM if in_grace else signal.SIGKILL)
         asked = alive
         time.sleep(0.02)
 

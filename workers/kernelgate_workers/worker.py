@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from kernelgate_workers.client import (
     Client,
-    Refused,
+    ServiceRejected,
     Unavailable,
     Untrusted,
     is_loopback,
@@ -30,11 +30,11 @@ from kernelgate_workers.protocol.messages import BrokerAccess, Orders, Presence
 from kernelgate_workers.slot import Slot, WaitingRoom
 
 if TYPE_CHECKING:
-    from kernelgate_workers.notifications import Doorbell
+    from kernelgate_workers.notifications import Listener
 
 log = logging.getLogger(__name__)
 
-# Time for jobs to end and be handed back. What is not delivered by then waits in the outbox.
+# Time for jobs to end and be handed back. What is not delivered by then waits on disk.
 _STOP_SECONDS = 8
 
 
@@ -58,8 +58,8 @@ class Worker:
         self._ended = threading.Event()
         self._error: Exception | None = None
         self._orders: Orders | None = None
-        self._doorbells: dict[str, Doorbell] = {}
-        self._room = WaitingRoom(self._has_doorbells)
+        self._listeners: dict[str, Listener] = {}
+        self._room = WaitingRoom(self._is_listening)
         self._slots: list[Slot] = []
 
     def drain(self) -> None:
@@ -100,8 +100,8 @@ class Worker:
     def _serve(self) -> None:
         self._set_up_slots()
         self._report_for_duty()
-        undelivered = list(results.left_behind(self._machine.outbox))
-        threads = [self._spawn("outbox", partial(self._redeliver, p)) for p in undelivered]
+        undelivered = list(results.left_behind(self._machine.undelivered))
+        threads = [self._spawn("redelivery", partial(self._redeliver, p)) for p in undelivered]
         threads += [self._spawn(f"card {slot.health.card.id}", slot.run) for slot in self._slots]
         self._spawn("presence", self._stay_present)
         for thread in threads:
@@ -130,7 +130,7 @@ class Worker:
                 self._orders = self._send_presence()
             except Untrusted as error:
                 raise WorkerError(f"{error}; --ca-file names its authority") from None
-            except Refused as refusal:
+            except ServiceRejected as refusal:
                 raise WorkerError(f"{self._client.url} refused this worker: {refusal}") from None
             except Unavailable as error:
                 if failures == 0:
@@ -145,13 +145,13 @@ class Worker:
     def _stay_present(self) -> None:
         reachable = True
         while (orders := self._orders) and not self._stopping.is_set():
-            self._tend_doorbells(orders)
+            self._tend_listeners(orders)
             self._news.wait(orders.presence_seconds if reachable else 1)
             self._news.clear()
             try:
                 if not self._stopping.is_set():
                     self._orders = self._send_presence()
-            except (Unavailable, Refused) as error:
+            except (Unavailable, ServiceRejected) as error:
                 if reachable:
                     log.warning("lost touch with the service, and trying again: %s", error)
                 reachable = False
@@ -183,22 +183,25 @@ class Worker:
             self._machine.pulse.touch()
         return parse(Orders, body)
 
-    def _has_doorbells(self) -> bool:
-        # A drained worker would take bells that are of use only to others.
+    def _is_listening(self) -> bool:
+        # A drained worker would take notifications that are of use only to others.
         if self._orders is None or self._orders.draining:
             return False
-        return all(bell and bell.connected for bell in map(self._doorbells.get, self._orders.pools))
+        return all(
+            listener and listener.connected
+            for listener in map(self._listeners.get, self._orders.pools)
+        )
 
-    def _tend_doorbells(self, orders: Orders) -> None:
+    def _tend_listeners(self, orders: Orders) -> None:
         wanted = {pool: access for pool, access in orders.brokers.items() if self._may_use(access)}
-        for pool, bell in list(self._doorbells.items()):
-            if wanted.get(pool) != bell.access:
-                self._doorbells.pop(pool).close()
-        for pool in wanted.keys() - self._doorbells.keys():
+        for pool, listener in list(self._listeners.items()):
+            if wanted.get(pool) != listener.access:
+                self._listeners.pop(pool).close()
+        for pool in wanted.keys() - self._listeners.keys():
             # Imported only now: Celery loads slowly, and the first claim need not wait for it.
-            from kernelgate_workers.notifications import Doorbell
+            from kernelgate_workers.notifications import Listener
 
-            self._doorbells[pool] = Doorbell(
+            self._listeners[pool] = Listener(
                 wanted[pool], pool, self._room.wake, self._room.wait_for_anyone, self._ca_file
             )
 
@@ -215,7 +218,7 @@ class Worker:
         deadline = time.monotonic() + _STOP_SECONDS
         self._take_no_more()
         if self._orders:
-            with suppress(Unavailable, Refused, WorkerError):
+            with suppress(Unavailable, ServiceRejected, WorkerError):
                 self._send_presence(leaving=True)
         # An idle slot may be in the middle of a long claim, which is not worth waiting for.
         while any(slot.busy for slot in self._slots) and time.monotonic() < deadline:

@@ -27,7 +27,7 @@ REPOSITORY = "acme/chip"
 
 
 class Bench(ExitStack):
-    """Only the doorbell's chores run, so a lease expires only when a test says so."""
+    """Only notifications are sent by themselves, so a lease expires when a test says so."""
 
     def __init__(self, folder, tls=None, **settings):
         super().__init__()
@@ -42,7 +42,7 @@ class Bench(ExitStack):
         self.service = Service(folder / "service", Settings.model_validate(defaults | settings))
         self.callback(self.service.database.close)
         METADATA.create_all(self.service.database.engine)
-        due = support.tasks_of(self.service, "doorbell", "redis-users")
+        due = support.tasks_of(self.service, "notifications", "redis-users")
         self.enter_context(background.running(self.service.database, due))
         self.port = 0
         self.http = self.enter_context(ExitStack())

@@ -110,7 +110,7 @@ def test_known_answers_on_each_framework(backend):
 
 
 def test_known_answers_notice_one_wrong_element():
-    spoil = """
+    corrupt = """
 import runpy, sys, mlx.core as mx
 real = mx.array
 def flip(x):
@@ -119,7 +119,7 @@ def flip(x):
 mx.array = flip
 runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
-    command = [sys.executable, "-c", spoil, known_answers.__file__, "mlx:cpu"]
+    command = [sys.executable, "-c", corrupt, known_answers.__file__, "mlx:cpu"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "copy gave a wrong answer")
 

@@ -82,26 +82,26 @@ def test_a_job_that_kills_its_parent_still_ends(worker, tmp_path):
 
 
 def test_the_way_of_macos_finds_the_tree_with_ps(tmp_path, monkeypatch):
-    keeper = processes._KEEPER[-1]
+    supervisor = processes._SUPERVISOR[-1]
     as_macos = "import runpy, subprocess, sys; sys.platform = 'darwin'; "
-    as_macos += f"runpy.run_path({keeper!r}, run_name='__main__')"
-    monkeypatch.setattr(processes, "_KEEPER", [sys.executable, "-c", as_macos])
+    as_macos += f"runpy.run_path({supervisor!r}, run_name='__main__')"
+    monkeypatch.setattr(processes, "_SUPERVISOR", [sys.executable, "-c", as_macos])
     monkeypatch.setattr(processes, "_idle", [])
     code, printed = processes.capture(["sh", "-c", "sleep 99 & echo $!"], os.environ, 30)
     assert code == 0
     assert not is_alive(int(printed))
-    processes._close_idle_keepers()
+    processes._close_idle_supervisors()
 
 
-def test_a_keeper_serves_one_command_after_another_and_is_replaced_if_killed():
-    def keeper(script=""):
+def test_a_supervisor_serves_one_command_after_another_and_is_replaced_if_killed():
+    def supervisor(script=""):
         return processes.capture(["sh", "-c", f"echo $PPID; {script}"], os.environ, 30)
 
-    _, first = keeper()
-    assert keeper("exit 3") == (3, first)
+    _, first = supervisor()
+    assert supervisor("exit 3") == (3, first)
     os.kill(int(first), signal.SIGKILL)
-    wait_for(lambda: not is_alive(int(first)), "the keeper to die")
-    code, second = keeper()
+    wait_for(lambda: not is_alive(int(first)), "the supervisor to die")
+    code, second = supervisor()
     assert (code, is_alive(int(second))) == (0, True)
 
 
@@ -180,7 +180,7 @@ def test_a_result_waits_out_the_services_absence(tmp_path, restarted):
         attempt = bench.ended(run)
         assert (attempt.outcome, bench.files(attempt)) == ("passed", {"out": b"done\n"})
         assert bench.log(attempt).splitlines()[1:] == ["started", "done"]
-        wait_for(lambda: not list(worker.home.glob("outbox/*")), "an empty outbox")
+        wait_for(lambda: not list(worker.home.glob("outbox/*")), "the result to be delivered")
 
 
 def test_a_revoked_token_stops_the_worker_and_its_job(bench, new_worker, tmp_path):

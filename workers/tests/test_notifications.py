@@ -9,7 +9,7 @@ import pytest
 import redis
 
 import testservers
-from kernelgate_workers.notifications import Doorbell
+from kernelgate_workers.notifications import Listener
 from kernelgate_workers.protocol import broker
 from kernelgate_workers.protocol.messages import BrokerAccess
 from kernelgate_workers.slot import WaitingRoom
@@ -25,15 +25,15 @@ def redis_server(redis_server):
 
 @pytest.fixture
 def listen():
-    bells = []
+    listeners = []
 
     def start(url, wake, wait_for_room=lambda _: True):
-        bells.append(Doorbell(BrokerAccess(url=url), "xpu", wake, wait_for_room))
-        wait_for(lambda: bells[-1].connected, "the Celery worker")
+        listeners.append(Listener(BrokerAccess(url=url), "xpu", wake, wait_for_room))
+        wait_for(lambda: listeners[-1].connected, "the Celery worker")
 
     yield start
-    for bell in bells:
-        bell.close()
+    for listener in listeners:
+        listener.close()
 
 
 def pool_user(server, pool):
@@ -41,26 +41,28 @@ def pool_user(server, pool):
     return f"redis://{pool}:password@127.0.0.1:{server.port}/0"
 
 
-def test_each_bell_in_a_folder_is_answered_once(tmp_path, listen):
+def test_each_notification_in_a_folder_is_answered_once(tmp_path, listen):
     access, answered = BrokerAccess(url=f"filesystem://{tmp_path}"), []
     for _ in range(2):
         listen(access.url, lambda: answered.append(1) or True)
     with ThreadPoolExecutor(4) as threads:
         for batch in range(1, 6):
-            list(threads.map(broker.ring, [access] * 10, ["xpu"] * 10))
-            wait_for(lambda wanted=batch * 10: len(answered) == wanted, "the bells", 20)
+            list(threads.map(broker.notify, [access] * 10, ["xpu"] * 10))
+            wait_for(lambda wanted=batch * 10: len(answered) == wanted, "the notifications", 20)
     assert list(tmp_path.glob("*/*")) == []
 
 
-def test_unanswered_bells_do_not_pile_up(tmp_path):
+def test_unanswered_notifications_do_not_pile_up(tmp_path):
     for _ in range(50):
-        broker.ring(BrokerAccess(url=f"filesystem://{tmp_path}"), "xpu")
-    bells = list(tmp_path.glob("*/*"))
-    assert len(bells) == broker.MAX_WAITING_BELLS
-    assert json.loads(bells[0].read_text())["content-type"] == "application/json"
+        broker.notify(BrokerAccess(url=f"filesystem://{tmp_path}"), "xpu")
+    notifications = list(tmp_path.glob("*/*"))
+    assert len(notifications) == broker.MAX_WAITING
+    assert json.loads(notifications[0].read_text())["content-type"] == "application/json"
 
 
-def test_a_busy_worker_holds_no_bell_and_nothing_waits_to_be_acknowledged(redis_server, listen):
+def test_a_busy_worker_holds_no_notification_and_nothing_waits_to_be_acknowledged(
+    redis_server, listen
+):
     """So however long a job runs, Redis has nothing to redeliver and no other worker goes short."""
     room, passed_on = WaitingRoom(lambda: True), threading.Event()
 
@@ -70,22 +72,24 @@ def test_a_busy_worker_holds_no_bell_and_nothing_waits_to_be_acknowledged(redis_
 
     listen(pool_user(redis_server, "xpu"), room.wake, wait_for_room)
     for _ in range(3):
-        broker.ring(BrokerAccess(url=redis_server.url), "xpu")
+        broker.notify(BrokerAccess(url=redis_server.url), "xpu")
     assert passed_on.wait(20)
     assert redis_server.client.llen("kg:xpu:doorbell") == 3
     assert not redis_server.client.keys("*unacked*")
     assert redis_server.client.acl_log() == []
 
     room.wait(20)
-    wait_for(lambda: redis_server.client.llen("kg:xpu:doorbell") == 2, "one bell to be taken", 20)
+    wait_for(
+        lambda: redis_server.client.llen("kg:xpu:doorbell") == 2, "one notification to be taken", 20
+    )
 
 
 def test_a_pools_user_reaches_only_its_own_queue(redis_server):
     access = BrokerAccess(url=pool_user(redis_server, "xpu"))
-    broker.ring(access, "xpu")
+    broker.notify(access, "xpu")
     for other in ("metax", "xpu2", "xpu:2"):
         with pytest.raises(broker.BrokerUnreachable, match="permissions"):
-            broker.ring(access, other)
+            broker.notify(access, other)
 
 
 def test_redis_over_tls_is_verified(redis_server, authority):
@@ -96,11 +100,13 @@ def test_redis_over_tls_is_verified(redis_server, authority):
     pool_user(redis_server, "xpu")
     access = BrokerAccess(url=f"rediss://xpu:password@127.0.0.1:{port}/0")
     with pytest.raises(broker.BrokerUnreachable, match="CERTIFICATE_VERIFY_FAILED"):
-        broker.ring(access, "xpu")
-    rung = threading.Event()
-    with closing(Doorbell(access, "xpu", lambda: rung.set() or True, lambda _: True, certificate)):
-        broker.ring(BrokerAccess(url=redis_server.url), "xpu")
-        assert rung.wait(30)
+        broker.notify(access, "xpu")
+    notified = threading.Event()
+    with closing(
+        Listener(access, "xpu", lambda: notified.set() or True, lambda _: True, certificate)
+    ):
+        broker.notify(BrokerAccess(url=redis_server.url), "xpu")
+        assert notified.wait(30)
 
 
 def test_work_goes_on_while_redis_is_down_and_after_it_is_wiped(tmp_path, redis_server):

@@ -18,7 +18,7 @@ DETERMINISTIC = {
     "mass": 0.005,
     "in a flaky test, with the flake's message": 0.015,
     "in an already broken test": 0.1,  # Of the pull requests whose base has one.
-    "only in company": 0.01,
+    "only in the full suite": 0.01,
 }
 INTERMITTENT = {"intermittent": 0.015, "intermittent, in a flaky test": 0.005}
 
@@ -35,7 +35,7 @@ _BAD_CARD_LIFE = 100
 class Fault:
     message: str
     rate: float = 1
-    only_in_company: bool = False
+    only_in_full_suite: bool = False
 
 
 Faults = dict[str, tuple[Fault, ...]]
@@ -76,8 +76,8 @@ class History:
             if dice.random() < _BAD_CARD_RATE:
                 # Some fail their share of the tests every time, and some only now and then.
                 fault = Fault("the result is corrupt", dice.choice([1, 0.5]))
-                spoilt = dict.fromkeys(dice.sample(TESTS, dice.choice([2, 10, 40])), (fault,))
-                cards[dice.choice(CARDS)] = (number + _BAD_CARD_LIFE, spoilt)
+                failing = dict.fromkeys(dice.sample(TESTS, dice.choice([2, 10, 40])), (fault,))
+                cards[dice.choice(CARDS)] = (number + _BAD_CARD_LIFE, failing)
             bad_cards = {card: faults for card, (until, faults) in cards.items() if until > number}
             if number % _PULLS_A_COMMIT == 1:
                 fixed = _PULLS_A_COMMIT / _FLAKE_LIFE
@@ -108,7 +108,7 @@ class History:
         failures = {}
         for name, possible in _together(on_card, faults).items():
             for fault in possible if only is None or name in only else ():
-                if dice.random() < fault.rate and not (fault.only_in_company and only):
+                if dice.random() < fault.rate and not (fault.only_in_full_suite and only):
                     failures.setdefault(name, f"{name}: {fault.message}")
         return failures, seconds
 
@@ -128,8 +128,8 @@ def _regression(dice: random.Random, flakes: Faults, broken: list[str]) -> tuple
         tests = dice.sample(TESTS, 150)
     elif truth == "in an already broken test":
         tests = [dice.choice(broken)]
-    elif truth == "only in company":
-        fault = replace(fault, only_in_company=True)
+    elif truth == "only in the full suite":
+        fault = replace(fault, only_in_full_suite=True)
     elif truth == "intermittent":
         fault, tests = replace(fault, rate=sometimes), tests[:1]
     elif "flaky" in truth:

@@ -110,7 +110,7 @@ def flaky(home: Path, as_json: bool) -> None:
 @contextmanager
 def _changing(home: Path, repository: str) -> "Iterator[tuple[Service, str]]":
     """The service, and the repository's name as it is stored."""
-    from kernelgate_service.verdicts.flaky.quarantine import Refused
+    from kernelgate_service.verdicts.flaky.quarantine import QuarantineError
 
     with service_at(home) as service:
         listed = service.settings.repository(repository)
@@ -119,5 +119,5 @@ def _changing(home: Path, repository: str) -> "Iterator[tuple[Service, str]]":
             raise CannotRun(f"{repository} is not in kernelgate.toml; its repositories: {known}")
         try:
             yield service, listed.name
-        except Refused as refusal:
+        except QuarantineError as refusal:
             raise CannotRun(str(refusal)) from None

@@ -37,7 +37,7 @@ def _form(screen: Screen, back: str, status: int = 200, problem: str = "") -> Re
         problem=problem,
         github=oauth.is_set_up(screen.service),
     )
-    screen.remember(response, _FORM_COOKIE, nonce, _SIGN_IN_SECONDS)
+    screen.set_cookie(response, _FORM_COOKIE, nonce, _SIGN_IN_SECONDS)
     return response
 
 
@@ -61,7 +61,7 @@ def go_to_github(screen: ScreenDep, back: str = "/") -> Response:
     state = secrets.token_urlsafe(24)
     response = RedirectResponse(oauth.authorize_url(screen.service, state), 303)
     kept = f"{state}.{quote(addresses.local(back), safe='')}"
-    screen.remember(response, _OAUTH_COOKIE, kept, _SIGN_IN_SECONDS)
+    screen.set_cookie(response, _OAUTH_COOKIE, kept, _SIGN_IN_SECONDS)
     return response
 
 
@@ -81,7 +81,9 @@ def back_from_github(screen: ScreenDep, state: str = "", code: str = "") -> Resp
 def _signed_in(screen: Screen, login: str | None, back: str) -> Response:
     response = go_to(back)
     seconds = screen.service.settings.access.sign_in_days * 86400
-    screen.remember(response, COOKIE, credentials.issue(screen.service, "browser", login), seconds)
+    screen.set_cookie(
+        response, COOKIE, credentials.issue(screen.service, "browser", login), seconds
+    )
     return response
 
 

@@ -23,7 +23,7 @@ def show_matrix(screen: ScreenDep, wanted: Wanted) -> Response:
     service = screen.service
     with service.database.read() as session:
         view = matrix.get_matrix(session, service.settings, screen.viewer, wanted)
-    return screen.render("matrix.html", matrix=view, wanted=wanted, standings=matrix.STANDINGS)
+    return screen.render("matrix.html", matrix=view, wanted=wanted, op_states=matrix.OP_STATES)
 
 
 @router.get("/matrix.csv")

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from kernelgate_dashboards import addresses
 from kernelgate_dashboards.screen import Screen, ScreenDep, go_to
 from kernelgate_service.web.api.paging import Text
-from kernelgate_service.web.manual.errors import Refused
+from kernelgate_service.web.manual.errors import InvalidSubmission
 from kernelgate_service.web.manual.submitting import REF, Submission, submit
 from kernelgate_service.web.manual.targets import find_target
 
@@ -42,12 +42,14 @@ def start(screen: ScreenDep, fields: Annotated[dict[str, str], Depends(_fields)]
         return go_to(f"/runs/{submit(screen.service, submission, screen.viewer)}")
     except ValidationError as error:
         first = error.errors()[0]
-        return _form(screen, fields, Refused(f"{first['loc'][-1]}: {first['msg']}"))
-    except Refused as refusal:
+        return _form(screen, fields, InvalidSubmission(f"{first['loc'][-1]}: {first['msg']}"))
+    except InvalidSubmission as refusal:
         return _form(screen, fields, refusal)
 
 
-def _form(screen: Screen, fields: dict[str, str], refusal: Refused | None = None) -> Response:
+def _form(
+    screen: Screen, fields: dict[str, str], refusal: InvalidSubmission | None = None
+) -> Response:
     """What was typed stays, beside the reason for a refusal."""
     listed = [each.name for each in screen.service.settings.repositories]
     repositories = [name for name in listed if screen.viewer.can_write(name)]
@@ -56,10 +58,10 @@ def _form(screen: Screen, fields: dict[str, str], refusal: Refused | None = None
     target, repository, ref = None, fields.get("repository"), fields.get("ref") or "HEAD"
     try:
         if not re.fullmatch(REF, ref):
-            raise Refused(f"'{ref[:80]}' is not a branch or a tag")
+            raise InvalidSubmission(f"'{ref[:80]}' is not a branch or a tag")
         if repository in repositories:
             target = find_target(screen.service, repository, ref, screen.viewer)
-    except Refused as error:
+    except InvalidSubmission as error:
         refusal = error
     return screen.render(
         "start.html",

@@ -18,7 +18,7 @@ from kernelgate_service.pipelines.patterns import branch_matches
 from kernelgate_service.pipelines.planning import Trigger, plan
 from kernelgate_service.repositories import sources
 from kernelgate_service.repositories.tables import PullRequest, RunInputs
-from kernelgate_service.results.selection.jobs import tailor
+from kernelgate_service.results.selection.jobs import select_tests
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
@@ -59,7 +59,7 @@ def prepare(
             raise Ignored("the branch has no pipeline") from None
         run.problem = str(error)
         return run, []
-    return run, tailor(service.database, repository, trigger.branch, jobs, None)
+    return run, select_tests(service.database, repository, trigger.branch, jobs, None)
 
 
 def pushed(service: Service, repository: str, event: payloads.PushEvent) -> None:
@@ -132,7 +132,7 @@ def run_what_was_skipped(service: Service, repository: str, number: int) -> None
     """After a merge. Those jobs run on the base branch whatever its filters say."""
     with service.database.write() as session:
         pull = session.get_one(PullRequest, (repository, number))
-        owed = [r for r in skips.standing_records(session, pull) if r.base_run_id is None]
+        owed = [r for r in skips.active_records(session, pull) if r.base_run_id is None]
         for record in owed:
             record.merged_at = record.merged_at or clock.now()
     if not owed:
@@ -154,7 +154,7 @@ def queued(service: Service, repository: str, event: payloads.MergeGroupEvent) -
         number = _QUEUED_PULL.search(group.head_ref)
         pull = session.get(PullRequest, (repository, int(number[1]))) if number else None
         gated = session.get(Run, pull.run_id) if pull and pull.run_id else None
-        records = skips.standing_records(session, pull) if pull else ()
+        records = skips.active_records(session, pull) if pull else ()
     if event.action == "destroyed":
         if known:
             with service.database.write() as session:

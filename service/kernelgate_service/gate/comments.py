@@ -13,7 +13,7 @@ from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.gate.commands import nearest_command
 from kernelgate_service.gate.commands.base import Call, Command, Declined
 from kernelgate_service.gate.commands.parsing import Typed, command_key, commands_in
-from kernelgate_service.gate.permissions import Standings, described
+from kernelgate_service.gate.permissions import Permissions, described
 from kernelgate_service.gate.pull_facts import head_at
 from kernelgate_service.gate.skips import label_target
 from kernelgate_service.gate.tables import HandledComment
@@ -57,15 +57,17 @@ def obey(service: Service, repository: RepositorySettings, number: int, heard: H
         pull = session.get_one(PullRequest, (repository.name, number))
         if session.get(HandledComment, heard.key):
             return
-    standings = Standings(Client(service.github, repository.name), pull.author, pull.standings)
-    standings.ask_again_about(heard.user)
+    permissions = Permissions(
+        Client(service.github, repository.name), pull.author, pull.permissions
+    )
+    permissions.ask_again_about(heard.user)
     commands = [(t, c) for t in heard.commands[:_MAX_COMMANDS] if (c := nearest_command(t.name))]
-    refusals = [_refusal(*each, heard.user, repository, standings) for each in commands]
-    if standings.unanswered and any(refusals):
-        raise standings.unanswered
+    refusals = [_refusal(*each, heard.user, repository, permissions) for each in commands]
+    if permissions.unanswered and any(refusals):
+        raise permissions.unanswered
     with service.database.write() as session:
         session.add_all([pull, HandledComment(digest=heard.key, at=clock.now())])
-        pull.standings = standings.known
+        pull.permissions = permissions.known
         replies, done = [], False
         for (typed, command), refusal in zip(commands, refusals, strict=True):
             try:
@@ -85,14 +87,18 @@ def obey(service: Service, repository: RepositorySettings, number: int, heard: H
 
 
 def _refusal(
-    typed: Typed, command: Command, user: str, repository: RepositorySettings, standings: Standings
+    typed: Typed,
+    command: Command,
+    user: str,
+    repository: RepositorySettings,
+    permissions: Permissions,
 ) -> str | None:
     if command_key(typed.name) not in command.keys:
         return f"There is no such command. Did you mean {markup.code(command.usage)}?"
     who = list(repository.allow.get(command.name, command.who))
     if command.name == "skip-ci":  # Which jobs each may skip is settled as it is for labels.
         who += [e for key, more in repository.allow.items() if label_target(key) for e in more]
-    if standings.allows(who, user):
+    if permissions.allows(who, user):
         return None
     return f"Only {markup.plain(described(who))} may use this, and {markup.code(user)} may not."
 

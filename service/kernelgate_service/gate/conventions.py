@@ -5,7 +5,7 @@ from typing import Any
 
 from kernelgate_service.gate import template
 from kernelgate_service.gate.change import Change
-from kernelgate_service.gate.permissions import Standings, described
+from kernelgate_service.gate.permissions import Permissions, described
 from kernelgate_service.pipelines.conventions import ApprovalRule, Conventions
 from kernelgate_service.pipelines.patterns import branch_matches, folded, path_matcher
 from kernelgate_service.repositories.tables import PullRequest
@@ -23,7 +23,7 @@ def labels(conventions: Conventions, title: str, files: Sequence[str]) -> list[s
     ]
 
 
-def approver(pull: PullRequest, who: Sequence[str], standings: Standings) -> str | None:
+def approver(pull: PullRequest, who: Sequence[str], permissions: Permissions) -> str | None:
     """Someone of `who`, not the author, whose latest review approves the present head."""
     latest = {pull.reviews[id_]["by"]: pull.reviews[id_] for id_ in sorted(pull.reviews, key=int)}
     approving = (
@@ -32,10 +32,10 @@ def approver(pull: PullRequest, who: Sequence[str], standings: Standings) -> str
         if (review["state"], review["commit"]) == ("approved", pull.head)
         and by.lower() != pull.author.lower()
     )
-    return next((by for by in approving if standings.allows(who, by)), None)
+    return next((by for by in approving if permissions.allows(who, by)), None)
 
 
-def conditions(pull: PullRequest, change: Change, standings: Standings) -> list[dict[str, Any]]:
+def conditions(pull: PullRequest, change: Change, permissions: Permissions) -> list[dict[str, Any]]:
     """For `Run.conditions`. A text has one line for each thing that it has to say."""
     found: list[dict[str, Any]] = []
     findings = template.check(change.conventions.templates, pull.base, pull.body)
@@ -44,7 +44,7 @@ def conditions(pull: PullRequest, change: Change, standings: Standings) -> list[
         found.append({"name": TEMPLATE, "met": not findings.problems, "text": text})
     needed = dict(findings.approvers) | dict(_guarded(change.conventions.approvals, pull, change))
     if needed:
-        given = {why: approver(pull, who, standings) for why, who in needed.items()}
+        given = {why: approver(pull, who, permissions) for why, who in needed.items()}
         lines = [
             f"{why} was approved by {by}."
             if by

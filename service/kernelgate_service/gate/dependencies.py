@@ -12,7 +12,7 @@ from kernelgate_service.core.git.mirror import MergeConflict, Pinned
 from kernelgate_service.core.settings import FILE_NAME
 from kernelgate_service.github import inbox, markup
 from kernelgate_service.github.client import Client
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs.planned import Dependency
 from kernelgate_service.runs.tables import Run
@@ -149,7 +149,7 @@ def ask_about_unknown(service: Service, found: Dependencies) -> None:
     for repository, number in found.unknown:
         try:
             told = Client(service.github, repository).get(f"pulls/{number}")
-        except Refused:
+        except GitHubRejected:
             found.problem = f"Depends-on: there is no pull request {repository}#{number}."
         else:
             inbox.add(service.database, inbox.RECONCILE, repository, pull_request=told)

@@ -17,7 +17,7 @@ from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.gate.errors import HeadNotFetched, Ignored
 from kernelgate_service.gate.handlers import Handler
 from kernelgate_service.github import inbox, payloads
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 from kernelgate_service.github.sending import backoff
 from kernelgate_service.github.tables import Delivery
 from kernelgate_service.repositories import facts
@@ -80,7 +80,7 @@ def _attempt(service: Service, delivery: Delivery) -> dict[str, object]:
     tries = delivery.failures
     try:
         _handle(service, delivery)
-    except (Ignored, Refused) as why:
+    except (Ignored, GitHubRejected) as why:
         return {"due_at": None, "body": None, "outcome": f"ignored: {why}"}
     except ValidationError as error:
         first = error.errors()[0]
@@ -93,7 +93,7 @@ def _attempt(service: Service, delivery: Delivery) -> dict[str, object]:
     except HeadNotFetched as error:
         return _failed(delivery, error, backoff(tries) if tries < _FEW_TRIES else None)
     except OperationalError:
-        raise  # The database's fault, and the chore waits for it.
+        raise  # The database's fault, and the background task waits for it.
     except Exception as error:
         _log.exception("delivery %s (%s) failed", delivery.guid, delivery.event)
         return _failed(delivery, repr(error), backoff(tries) if tries < _FEW_TRIES else None)

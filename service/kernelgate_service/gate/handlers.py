@@ -15,7 +15,7 @@ from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.gate import branch_runs, comments, pull_facts, pull_runs
 from kernelgate_service.gate.commands.parsing import Typed
 from kernelgate_service.gate.errors import HeadNotFetched, Ignored
-from kernelgate_service.gate.permissions import WRITE, Standings
+from kernelgate_service.gate.permissions import WRITE, Permissions
 from kernelgate_service.gate.rendering import JOB_PREFIX, SUMMARY
 from kernelgate_service.github import inbox, outbox, payloads
 from kernelgate_service.github.client import Client
@@ -154,9 +154,9 @@ class Handler:
                 outbox.checks(session, pull.repository, pull.claimed_head, [check])
 
     def _rerun_branch(self, check: payloads.CheckFacts, name: str | None, user: str) -> None:
-        standings = Standings(Client(self.service.github, self.repository.name), "", {})
-        if not standings.allows(self.repository.allow.get("re-run", [WRITE]), user):
-            raise standings.unanswered or Ignored(f"{user} may not re-run a branch's jobs")
+        permissions = Permissions(Client(self.service.github, self.repository.name), "", {})
+        if not permissions.allows(self.repository.allow.get("re-run", [WRITE]), user):
+            raise permissions.unanswered or Ignored(f"{user} may not re-run a branch's jobs")
         latest = (
             select(Run.id)
             .filter_by(repository=self.repository.name, sha=check.head_sha)

@@ -9,7 +9,7 @@ from kernelgate_service.github.errors import Unavailable
 WRITE, AUTHOR, ANYONE = "write", "author", "anyone"
 
 
-class Standings:
+class Permissions:
     """Whether people are on a list, as of the last time that they acted on one pull request.
 
     GitHub's answers are kept with the pull request. So a skip or an approval costs one request,

@@ -88,7 +88,7 @@ def _blank(repository: str, number: int, event: payloads.PullEvent) -> PullReque
         heads=[],
         skip_requests={},
         reviews={},
-        standings={},
+        permissions={},
         inputs=RunInputs(),
         notes=[],
     )

@@ -11,7 +11,7 @@ from kernelgate_service.core.settings.repositories import RepositorySettings
 from kernelgate_service.gate import branch_runs, conventions, dependencies, skips
 from kernelgate_service.gate.change import Change, examine
 from kernelgate_service.gate.errors import HeadNotFetched
-from kernelgate_service.gate.permissions import WRITE, Standings
+from kernelgate_service.gate.permissions import WRITE, Permissions
 from kernelgate_service.gate.pull_facts import note_head
 from kernelgate_service.github import markup, outbox
 from kernelgate_service.github.client import Client
@@ -21,7 +21,7 @@ from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.planning import Trigger, markers_in, plan
 from kernelgate_service.repositories import sources
 from kernelgate_service.repositories.tables import PullRequest, RunInputs
-from kernelgate_service.results.selection.jobs import tailor
+from kernelgate_service.results.selection.jobs import select_tests
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Event
@@ -81,13 +81,13 @@ class _Sync:
         actor: str,
     ) -> None:
         self._service, self._repository, self._pull, self._run = service, repository, pull, run
-        self._standings = Standings(
-            Client(service.github, repository.name), pull.author, pull.standings
+        self._permissions = Permissions(
+            Client(service.github, repository.name), pull.author, pull.permissions
         )
-        self._standings.ask_again_about(actor)
+        self._permissions.ask_again_about(actor)
 
     def carry_out(self, fetch: bool) -> None:
-        pull, standings = self._pull, self._standings
+        pull, permissions = self._pull, self._permissions
         wanted = self._with_dependencies(self._wanted(fetch))
         if any(request["by"] is None for request in pull.skip_requests.values()):
             try:
@@ -95,10 +95,10 @@ class _Sync:
                     Client(self._service.github, pull.repository), pull
                 )
             except Unavailable as error:
-                standings.unanswered = error
+                permissions.unanswered = error
         aliases = wanted.change.conventions.aliases
-        resolved = skips.resolve(pull, wanted.jobs, aliases, self._repository, standings)
-        conditions = conventions.conditions(pull, wanted.change, standings)
+        resolved = skips.resolve(pull, wanted.jobs, aliases, self._repository, permissions)
+        conditions = conventions.conditions(pull, wanted.change, permissions)
         if wanted.depends_on:
             taken = {each.origin.lower() for job in wanted.jobs for each in job.inputs}
             conditions += wanted.depends_on.condition({pull.repository.lower(), *taken})
@@ -117,9 +117,9 @@ class _Sync:
                 for job, why in refused.items()
             ]
             self._speak(session, wanted, resolved)
-            pull.run_id, pull.inputs, pull.standings = run.id, wanted.inputs, standings.known
-        if standings.unanswered:
-            raise standings.unanswered
+            pull.run_id, pull.inputs, pull.permissions = run.id, wanted.inputs, permissions.known
+        if permissions.unanswered:
+            raise permissions.unanswered
         mirror = self._service.mirror(pull.repository)
         if pull.claimed_head != pull.head and not mirror.resolve(pull.claimed_head):
             raise HeadNotFetched(f"refs/pull/{pull.number}/head is not yet {pull.claimed_head}")
@@ -130,14 +130,14 @@ class _Sync:
         moved = not before.are_for(pull.claimed_head, pull.base)
         base_sha = self._fetch() if fetch or moved or idle else before.base_sha
         assert pull.head
-        trusted = self._standings.allows([*self._repository.trusted, WRITE], pull.author)
+        trusted = self._permissions.allows([*self._repository.trusted, WRITE], pull.author)
         hold = self._hold(trusted)
         # A run keeps its base. One that has been waiting starts from the base as it is by then.
         if before.are_for(pull.head, pull.base) and (hold or not idle):
             base_sha = before.base_sha
         change = examine(self._service, pull.repository, base_sha, pull.head)
         approved = bool(
-            change.gating_files and conventions.approver(pull, [WRITE], self._standings)
+            change.gating_files and conventions.approver(pull, [WRITE], self._permissions)
         )
         texts = (pull.title, change.message) if change.conventions.markers else ()
         markers = markers_in(change.conventions, texts, change.files)
@@ -157,7 +157,7 @@ class _Sync:
             return _Wanted(inputs, change, [], pipeline, None, trusted, change.pinned)
         jobs = plan(pipeline, Trigger(Event.PULL_REQUEST, pull.base, change.files, markers))
         selecting = [] if change.gating_files else change.files  # No files: every op.
-        jobs = tailor(self._service.database, pull.repository, pull.base, jobs, selecting)
+        jobs = select_tests(self._service.database, pull.repository, pull.base, jobs, selecting)
         return _Wanted(inputs, change, jobs, None, hold, trusted, change.pinned)
 
     def _unlisted(self, change: Change) -> str | None:
@@ -200,7 +200,7 @@ class _Sync:
             if head != pull.claimed_head:
                 note_head(pull, head, clock.now().timestamp())
             pull.head = head
-            self._standings.ask_again_about(pull.author)
+            self._permissions.ask_again_about(pull.author)
         return sources.fetched(service, pull.repository, f"refs/heads/{pull.base}")
 
     def _hold(self, trusted: bool) -> str | None:
@@ -209,7 +209,7 @@ class _Sync:
             return "This is a draft. Jobs start when it is ready for review."
         if trusted or pull.ok_to_test == pull.head:
             return None
-        if self._standings.unanswered:
+        if self._permissions.unanswered:
             return "Waiting for GitHub to say whether the author has write access."
         return f"Waiting for a maintainer to comment /ok-to-test on {str(pull.head)[:7]}."
 
@@ -249,7 +249,7 @@ class _Sync:
         pull, change = self._pull, wanted.change
         here = session, pull.repository, pull.number
         welcome = change.conventions.welcome
-        if welcome and welcome.enabled and not wanted.trusted and not self._standings.unanswered:
+        if welcome and welcome.enabled and not wanted.trusted and not self._permissions.unanswered:
             outbox.comment(*here, "welcome", welcome.text, once=True)
         for name in conventions.labels(change.conventions, pull.title, change.files):
             outbox.add_label(*here, name)

@@ -15,7 +15,7 @@ from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.gate.tables import HandledComment, Watch
 from kernelgate_service.github import inbox, payloads
 from kernelgate_service.github.client import Client, Json
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 from kernelgate_service.github.sending import GIVE_UP_AFTER
 from kernelgate_service.github.tables import Delivery, OutboxEntry
 from kernelgate_service.repositories import facts, sources
@@ -28,9 +28,9 @@ _WATCH = "reconcile"
 # Of the pull requests that were idle before kernelgate came, only this many get a run unasked.
 _ADOPTED = 20
 _COMMENTS_FOR = timedelta(days=3)
-_REMEMBER_DELIVERIES = timedelta(days=7)  # GitHub lets people redeliver for three.
+_KEEP_DELIVERIES = timedelta(days=7)  # GitHub lets people redeliver for three.
 _ACTIVE_BRANCH = timedelta(days=30)
-_REMEMBER_WRITES = timedelta(days=14)  # A later re-run makes a check anew, which does no harm.
+_KEEP_WRITES = timedelta(days=14)  # A later re-run makes a check anew, which does no harm.
 
 
 class Reconciler:
@@ -56,7 +56,7 @@ class Reconciler:
         interval = timedelta(minutes=service.github.settings.reconcile_minutes)
         if watch and name in self._looked_at and now - watch.until < interval:
             return
-        with suppress(Refused):
+        with suppress(GitHubRejected):
             facts.refresh(service, name)
         if watch:
             _reconcile(service, name, watch.since)
@@ -67,7 +67,7 @@ class Reconciler:
 
 def _reconcile(service: Service, name: str, since: datetime) -> None:
     client = Client(service.github, name)
-    with suppress(Refused):
+    with suppress(GitHubRejected):
         for told in list(_changed_pulls(service, client, since)):
             number, start = told["number"], max(since, clock.now() - _COMMENTS_FOR)
             reviews = _listed(client, f"pulls/{number}/reviews")
@@ -95,7 +95,7 @@ def _changed_pulls(service: Service, client: Client, since: datetime) -> Iterato
             elif pull.number and (index < _ADOPTED or (pull.updated_at or since) >= since):
                 yield told
     for number in believed_open:
-        with suppress(Refused):
+        with suppress(GitHubRejected):
             if (told := client.get(f"pulls/{number}")).get("state") == "closed":
                 yield {**told, "number": number}
 
@@ -103,7 +103,7 @@ def _changed_pulls(service: Service, client: Client, since: datetime) -> Iterato
 def _listed(client: Client, path: str, **query: str) -> list[Json]:
     try:
         return list(client.pages(path, None, **query))
-    except Refused:
+    except GitHubRejected:
         return []
 
 
@@ -126,8 +126,8 @@ def _missed_pushes(service: Service, name: str) -> None:
 
 
 def forget_old(database: Database) -> None:
-    old = clock.now() - _REMEMBER_DELIVERIES
-    long_sent = OutboxEntry.changed_at < clock.now() - _REMEMBER_WRITES
+    old = clock.now() - _KEEP_DELIVERIES
+    long_sent = OutboxEntry.changed_at < clock.now() - _KEEP_WRITES
     with database.write() as session:
         session.execute(
             delete(Delivery).where(Delivery.received_at < old, Delivery.due_at.is_(None))

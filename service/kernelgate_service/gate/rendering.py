@@ -32,7 +32,7 @@ _CONDITION_STATES = {True: "success", False: "failure", None: "queued"}
 
 
 @dataclass(frozen=True)
-class Evidence:
+class JobDetails:
     """What is known of a finished job beyond its row. Empty for a private job."""
 
     failures: Sequence[CaseDetail] = ()
@@ -45,7 +45,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Report:
     run: Run
-    evidence: Mapping[str, Evidence]  # By job name.
+    details: Mapping[str, JobDetails]  # By job name.
     notes: Sequence[str]  # Markdown.
     site: str
 
@@ -145,38 +145,38 @@ class Report:
             state = "success"
         elif not job.required and state in ("failure", "timed_out"):
             state = "neutral"
-        text = markup.document(self._findings(job, len(self._evidence(job).failures)))
+        text = markup.document(self._findings(job, len(self._details(job).failures)))
         return Check(JOB_PREFIX + job.name, state, self._job_title(job), text, self._job_url(job))
 
-    def _evidence(self, job: Job) -> Evidence:
-        return self.evidence.get(job.name, Evidence())
+    def _details(self, job: Job) -> JobDetails:
+        return self.details.get(job.name, JobDetails())
 
     def _job_title(self, job: Job) -> str:
-        evidence, outcome = self._evidence(job), _outcome(job).capitalize()
+        details, outcome = self._details(job), _outcome(job).capitalize()
         if job.state in (State.SKIPPED, State.CANCELLED):
             return _detail(job) or outcome
-        if job.state == State.FAILED and evidence.failures:
-            first, more = evidence.failures[0], sum(evidence.verdicts.values()) - 1
+        if job.state == State.FAILED and details.failures:
+            first, more = details.failures[0], sum(details.verdicts.values()) - 1
             others = f" and {more:,} more" if more > 0 else ""
             return f"{outcome}: {markup.line(first.name, 90)}{others}: {first.message[:300]}"
-        tests = ", ".join(f"{n:,} {status}" for status, n in evidence.tests.items() if n)
+        tests = ", ".join(f"{n:,} {status}" for status, n in details.tests.items() if n)
         reason = _detail(job) or tests or (self.run.hold if job.state == State.WAITING else "")
         return f"{outcome}: {reason}" if reason else outcome
 
     def _findings(self, job: Job, limit: int) -> list[str]:
-        evidence = self._evidence(job)
+        details = self._details(job)
         parts = [f"**{_outcome(job).capitalize()}.** {self._plain(_detail(job))}".strip()]
-        parts += [self._plain(note) for note in evidence.notes[:20]]
+        parts += [self._plain(note) for note in details.notes[:20]]
         parts += [] if job.private else _inputs([job])
-        for failure in evidence.failures[:limit]:
+        for failure in details.failures[:limit]:
             parts.append(self._failure(failure))
-        if (more := sum(evidence.verdicts.values()) - len(evidence.failures[:limit])) > 0:
-            counts = ", ".join(f"{n:,} {verdict}" for verdict, n in evidence.verdicts.items())
+        if (more := sum(details.verdicts.values()) - len(details.failures[:limit])) > 0:
+            counts = ", ".join(f"{n:,} {verdict}" for verdict, n in details.verdicts.items())
             parts.append(f"And {more:,} more; in all, {counts}. {self._job_url(job)}".strip())
-        if evidence.log_tail:
-            parts.append(f"The end of the log:\n{markup.block(evidence.log_tail)}")
-        reproducible = any(failure.reproduce for failure in evidence.failures)
-        command = job.state == State.FAILED and _command(job, evidence.failures)
+        if details.log_tail:
+            parts.append(f"The end of the log:\n{markup.block(details.log_tail)}")
+        reproducible = any(failure.reproduce for failure in details.failures)
+        command = job.state == State.FAILED and _command(job, details.failures)
         if command and not (job.private or reproducible):
             script = "\n".join(filter(None, (job.plan.setup, command)))
             parts.append(f"To reproduce it, run in a checkout:\n{markup.block(script, 2000)}")

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
-from kernelgate_service.gate.rendering import JOB_PREFIX, Evidence, Report
+from kernelgate_service.gate.rendering import JOB_PREFIX, JobDetails, Report
 from kernelgate_service.github import outbox
 from kernelgate_service.github.outbox import Check, Urgency
 from kernelgate_service.repositories.tables import PullRequest
@@ -31,7 +31,7 @@ _JUDGED = (State.PASSED, State.FAILED, State.ERRORED)
 
 
 @dataclass(frozen=True)
-class _Telling:
+class _Writes:
     """What GitHub should show of a run."""
 
     checks: list[Check]
@@ -60,41 +60,41 @@ def _report(service: Service, run_id: int) -> None:
         whole = selectinload(Run.jobs).selectinload(Job.attempts)
         run = session.scalars(select(Run).filter_by(id=run_id).options(whole)).one()
         gated = service.settings.github and service.settings.repository(run.repository)
-        telling = _telling(service, session, run) if gated else _Telling([], None)
+        writes = _writes(service, session, run) if gated else _Writes([], None)
     with service.database.write() as session:
         unchanged = update(Run).filter_by(id=run.id, updated_at=run.updated_at)
         session.execute(unchanged.values(unreported=False))
-        if telling.comment:
-            body, urgency = telling.comment
+        if writes.comment:
+            body, urgency = writes.comment
             where = session, run.repository, int(run.pr_number or 0)
             outbox.comment(*where, "summary", body, urgency=urgency)
-        outbox.checks(session, run.repository, run.sha, telling.checks)
+        outbox.checks(session, run.repository, run.sha, writes.checks)
 
 
-def _telling(service: Service, session: Session, changed: Run) -> _Telling:
+def _writes(service: Service, session: Session, changed: Run) -> _Writes:
     own, comment = _rendered(service, session, changed), None
     if _pull_of(session, changed):
         busy = changed.state in (State.QUEUED, State.RUNNING)
         progress = busy and lifecycle.conclusion(changed) == "pending"
         comment = own.comment(), Urgency.PROGRESS if progress else Urgency.RESULT
-    speaker = _speaker(session, changed)
-    report = own if speaker is changed else _rendered(service, session, speaker)
+    reporting_run = _reporting_run(session, changed)
+    report = own if reporting_run is changed else _rendered(service, session, reporting_run)
     shown, waits = outbox.checks_on(session, changed.repository, changed.sha), Waits(session)
-    queued = {JOB_PREFIX + job.name: job for job in speaker.jobs if job.state == State.QUEUED}
+    queued = {JOB_PREFIX + job.name: job for job in reporting_run.jobs if job.state == State.QUEUED}
     checks = [
         _with_wait(waits, check, queued[check.name], shown.get(check.name))
         if check.name in queued
         else check
         for check in report.job_checks()
     ]
-    if speaker.event not in _PARTIAL:
+    if reporting_run.event not in _PARTIAL:
         checks.append(report.summary_check())
         leftovers = shown.keys() - {check.name for check in checks}
         checks += [
             Check(name, "skipped", "The latest run does not need this.") for name in leftovers
         ]
     news = [check for check in checks if check.is_summary or shown.get(check.name) != check]
-    return _Telling(news, comment)
+    return _Writes(news, comment)
 
 
 def _with_wait(waits: Waits, check: Check, job: Job, shown: Check | None) -> Check:
@@ -116,11 +116,11 @@ def _pull_of(session: Session, run: Run) -> PullRequest | None:
     return pull if pull and pull.run_id == run.id else None
 
 
-def _speaker(session: Session, run: Run) -> Run:
+def _reporting_run(session: Session, run: Run) -> Run:
     """GitHub keeps checks by commit, and several runs may share one.
 
     Open pull requests come first, and of those the worst: a commit must not borrow a green check
-    from another base. Otherwise the latest run speaks.
+    from another base. Otherwise the latest run reports.
     """
     gating = session.scalars(
         select(Run)
@@ -146,17 +146,17 @@ def _rendered(service: Service, session: Session, run: Run) -> Report:
     judged = [job for job in run.jobs if job.state in _JUDGED and not job.private]
     tests = queries.counts(session, [job.id for job in judged])
     notes = queries.notes_of(session, [job.id for job in judged])
-    evidence = {
+    details = {
         job.name: _with_failures(
-            service, session, job, Evidence(tests=tests.get(job.id, {}), notes=notes[job.id])
+            service, session, job, JobDetails(tests=tests.get(job.id, {}), notes=notes[job.id])
         )
         for job in judged
     }
     pull = _pull_of(session, run)
-    return Report(run, evidence, pull.notes if pull else (), service.public_url)
+    return Report(run, details, pull.notes if pull else (), service.public_url)
 
 
-def _with_failures(service: Service, session: Session, job: Job, known: Evidence) -> Evidence:
+def _with_failures(service: Service, session: Session, job: Job, known: JobDetails) -> JobDetails:
     if job.state == State.PASSED and not job.verdict:
         return known
     failures = queries.failures(session, job, _FAILURES_SHOWN)
@@ -164,4 +164,6 @@ def _with_failures(service: Service, session: Session, job: Job, known: Evidence
     if job.state != State.PASSED and job.attempts and not failures:
         text = service.logs.tail(job.attempts[-1].id, _LOG_TAIL_BYTES)
         tail = "\n".join(text.splitlines()[-_LOG_TAIL_LINES:]).strip()
-    return Evidence(failures, queries.failure_counts(session, job), known.tests, known.notes, tail)
+    return JobDetails(
+        failures, queries.failure_counts(session, job), known.tests, known.notes, tail
+    )

@@ -11,11 +11,11 @@ from sqlalchemy.orm import Session
 from kernelgate_service.core import audit as audit
 from kernelgate_service.core import clock
 from kernelgate_service.core.settings.repositories import RepositorySettings
-from kernelgate_service.gate.permissions import WRITE, Standings, described
+from kernelgate_service.gate.permissions import WRITE, Permissions, described
 from kernelgate_service.gate.tables import SkipRecord
 from kernelgate_service.github import markup
 from kernelgate_service.github.client import Client
-from kernelgate_service.github.errors import Refused
+from kernelgate_service.github.errors import GitHubRejected
 from kernelgate_service.pipelines.errors import nearest
 from kernelgate_service.pipelines.patterns import folded, named, selectors
 from kernelgate_service.repositories.tables import PullRequest
@@ -66,7 +66,7 @@ def resolve(
     jobs: Sequence[PlannedJob],
     aliases: Aliases,
     repository: RepositorySettings,
-    standings: Standings,
+    permissions: Permissions,
 ) -> Resolved:
     resolved = Resolved()
     for key, request in pull.skip_requests.items():
@@ -83,9 +83,9 @@ def resolve(
         elif by is not None:
             for job in (job for job in jobs if job.name in covered):
                 who = who_may_skip(job, repository, aliases)
-                if standings.allows(who, by):
+                if permissions.allows(who, by):
                     resolved.skips.setdefault(job.name, Skip(by, key))
-                elif not standings.unanswered:
+                elif not permissions.unanswered:
                     rule = f"only {markup.plain(described(who))} may skip {markup.code(job.name)}"
                     resolved.notes.append(f"{shown} from {markup.code(by)} does not count: {rule}.")
     return resolved
@@ -99,7 +99,7 @@ def attributed(client: Client, pull: PullRequest) -> dict[str, Any]:
             if event.get("event") == "labeled":
                 actor = (event.get("actor") or {}).get("login", "")
                 adders[(event.get("label") or {}).get("name")] = actor
-    except Refused:
+    except GitHubRejected:
         adders = {key: request.get("opener", "") for key, request in pull.skip_requests.items()}
     return {
         key: request if request["by"] is not None else {**request, "by": adders.get(key, "")}
@@ -107,7 +107,7 @@ def attributed(client: Client, pull: PullRequest) -> dict[str, Any]:
     }
 
 
-def standing_records(session: Session, pull: PullRequest) -> Sequence[SkipRecord]:
+def active_records(session: Session, pull: PullRequest) -> Sequence[SkipRecord]:
     same = {"repository": pull.repository, "pr_number": pull.number, "withdrawn_at": None}
     return session.scalars(select(SkipRecord).filter_by(**same)).all()
 
@@ -116,7 +116,7 @@ def record(session: Session, pull: PullRequest, run: Run, skips: Mapping[str, Sk
     """Brings the record into line with the jobs that `run` really skips."""
     subject = f"{pull.repository}#{pull.number}"
     skipped = {job.name: job for job in run.jobs if job.cause == Cause.LABEL}
-    for known in standing_records(session, pull):
+    for known in active_records(session, pull):
         if known.job in skipped and skips[known.job] == Skip(known.by, known.label):
             known.run_id = skipped.pop(known.job).run_id
         else:

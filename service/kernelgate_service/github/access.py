@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from kernelgate_service.core import clock
 from kernelgate_service.github.client import Client
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 
 _LEVELS = {
     "admin": "admin",
@@ -38,7 +38,7 @@ def _ask(client: Client, path: str, field: str, max_age: timedelta) -> str:
         return answer
     try:
         answer = str(client.get(path).get(field))
-    except Refused:
+    except GitHubRejected:
         answer = "none"
     except Unavailable:
         if at and clock.now() - at < _USABLE_IN_AN_OUTAGE:

@@ -13,8 +13,8 @@ from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.settings.github import GitHubSettings
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.github.connection import BadCredentials, Connection, NoAnswer
-from kernelgate_service.github.errors import Refused, Unavailable
-from kernelgate_service.github.rate_limit import Allowance
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
+from kernelgate_service.github.rate_limit import RateLimitBudget
 
 Json = dict[str, Any]
 
@@ -32,7 +32,7 @@ class _Account:
         self.paused_until: datetime | None = None
         self.pause_reason = ""
         self.silences = 0
-        self.allowance = Allowance()
+        self.budget = RateLimitBudget()
         self.lock = threading.Lock()
 
 
@@ -49,7 +49,7 @@ class GitHub:
 
 
 class Client:
-    """Raises `Unavailable` or `Refused`. Never use it inside a write session.
+    """Raises `Unavailable` or `GitHubRejected`. Never use it inside a write session.
 
     A path that starts with `/` is the API's own; any other is under `/repos/OWNER/NAME/`.
     """
@@ -70,7 +70,7 @@ class Client:
             response = self._send("GET", path, None, {**query, "per_page": 100, "page": page})
             items = _object(response).get(key) if key else _json(response)
             if not isinstance(items, list):
-                raise Refused(404, f"{path} did not give a list")
+                raise GitHubRejected(404, f"{path} did not give a list")
             yield from (item for item in items if isinstance(item, dict))
             if "next" not in response.links:
                 return
@@ -90,11 +90,11 @@ class Client:
             return account.token
 
     @property
-    def allowance(self) -> Allowance:
+    def budget(self) -> RateLimitBudget:
         """As of GitHub's last answer."""
         github = self.github
         known = github.installations.get(github.installation_of.get(self.repository, 0))
-        return (known or github.plain).allowance
+        return (known or github.plain).budget
 
     def _send(
         self,
@@ -123,7 +123,7 @@ class Client:
                 account.paused_until = clock.now() + timedelta(seconds=seconds)
                 account.silences += 1
             raise
-        account.silences, account.allowance = 0, Allowance.read(response.headers)
+        account.silences, account.budget = 0, RateLimitBudget.read(response.headers)
         return response
 
     def _account(self) -> _Account:
@@ -137,19 +137,19 @@ class Client:
     def _find_installation(self) -> int:
         try:
             return int(self.installation()["id"])
-        except (Refused, KeyError):
+        except (GitHubRejected, KeyError):
             with self.github.database.read() as session:
                 known = session.get(Repository, self.repository)
             if known and known.installation_id:
                 return known.installation_id
-            raise Refused(404, f"the App is not installed on {self.repository}") from None
+            raise GitHubRejected(404, f"the App is not installed on {self.repository}") from None
 
     def _new_token(self) -> str:
         installation = self.github.installation_of.get(self.repository)
         path = f"/app/installations/{installation}/access_tokens"
         try:
             return str(_object(self.github.connection.send_as_app("POST", path))["token"])
-        except (Refused, KeyError) as error:
+        except (GitHubRejected, KeyError) as error:
             self.github.installation_of.pop(self.repository, None)  # It may be installed anew.
             raise Unavailable(f"the App is suspended or no longer installed: {error}") from None
 

@@ -12,7 +12,7 @@ import jwt
 
 from kernelgate_service.core import clock
 from kernelgate_service.core.settings.github import GitHubSettings
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 
 _HEADERS = {
     "Accept": "application/vnd.github+json",
@@ -93,7 +93,7 @@ def _failure(response: httpx.Response) -> Exception:
         return BadCredentials(f"GitHub does not accept the credential: {message}")
     if status == 408 or (status >= 500 and status != 501):
         return Unavailable(f"GitHub answered {status}: {message}")
-    return Refused(status, message)
+    return GitHubRejected(status, message)
 
 
 def _seconds_to_wait(headers: Mapping[str, str]) -> float:

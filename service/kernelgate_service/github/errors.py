@@ -11,7 +11,7 @@ class Unavailable(Exception):
         self.until = until  # Where it is known that no request can succeed before then.
 
 
-class Refused(Exception):
+class GitHubRejected(Exception):
     """GitHub understood the request and said no."""
 
     def __init__(self, status: int, message: str) -> None:

@@ -13,7 +13,7 @@ _MARGIN = 2  # For reads, and for a busier rest of the hour.
 
 
 @dataclass(frozen=True)
-class Allowance:
+class RateLimitBudget:
     remaining: int = 0
     limit: int = 0
     renewed_at: float = 0  # A Unix time.

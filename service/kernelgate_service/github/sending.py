@@ -11,7 +11,7 @@ from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import table_of
 from kernelgate_service.core.database.engine import Database
 from kernelgate_service.github.client import Client, GitHub
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 from kernelgate_service.github.outbox import PENDING, Urgency
 from kernelgate_service.github.spool import Spool
 from kernelgate_service.github.tables import OutboxEntry
@@ -19,7 +19,7 @@ from kernelgate_service.github.writes import Write
 
 _log = logging.getLogger(__name__)
 _BATCH = 50
-_FAILURES_IN_A_ROW = 3  # Then GitHub is taken to be down, until the chore's next turn.
+_FAILURES_IN_A_ROW = 3  # Then GitHub is taken to be down, until the background task's next turn.
 _MAX_BACKOFF_SECONDS = 20
 _LATELY = timedelta(minutes=10)
 _REFUSAL_WAIT = timedelta(minutes=5)
@@ -73,7 +73,7 @@ class Sender:
         while urgent and urgent[0] < now - _LATELY:
             urgent.popleft()
         an_hour = len(urgent) * (timedelta(hours=1) / _LATELY)
-        return Client(self._github, repository).allowance.affords(now.timestamp(), an_hour)
+        return Client(self._github, repository).budget.affords(now.timestamp(), an_hour)
 
     def _send(self, entry_id: int) -> bool:
         """False if GitHub could not be reached."""
@@ -89,13 +89,13 @@ class Sender:
                 return True
             self._record(entry, backoff(entry.failures), error)
             return False
-        except Refused as error:
+        except GitHubRejected as error:
             # A missing permission may yet be granted.
             mendable = entry.kind == "check" and error.status in (403, 404)
             again = mendable and entry.failures < _REFUSAL_TRIES
             self._record(entry, clock.now() + _REFUSAL_WAIT if again else None, error)
         except OperationalError:
-            raise  # The database's fault, and the chore waits for it.
+            raise  # The database's fault, and the background task waits for it.
         except Exception as error:
             _log.exception("could not send %s", entry.key)
             self._record(entry, clock.now() + _REFUSAL_WAIT, error)

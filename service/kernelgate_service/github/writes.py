@@ -14,7 +14,7 @@ from kernelgate_service.core.database.base import table_of
 from kernelgate_service.core.database.engine import Database
 from kernelgate_service.github import markup
 from kernelgate_service.github.client import Client, Json
-from kernelgate_service.github.errors import Refused
+from kernelgate_service.github.errors import GitHubRejected
 from kernelgate_service.github.outbox import PENDING, Check
 from kernelgate_service.github.tables import OutboxEntry
 
@@ -73,7 +73,7 @@ class Write:
         if entry.remote_id:
             try:
                 self._client.write("PATCH", f"check-runs/{entry.remote_id}", body)
-            except Refused as refusal:
+            except GitHubRejected as refusal:
                 if refusal.status != 404:
                     raise
             else:
@@ -89,7 +89,7 @@ class Write:
         if entry.remote_id:
             try:
                 self._client.write("PATCH", f"issues/comments/{entry.remote_id}", body)
-            except Refused as refusal:
+            except GitHubRejected as refusal:
                 # Write it anew only if someone deleted it.
                 if refusal.status != 404 or self._find(self._client.pages(listing), "body"):
                     raise
@@ -127,7 +127,7 @@ class Write:
         path = f"issues/{self._wanted['number']}/labels/{quote(self._wanted['name'], safe='')}"
         try:
             self._client.write("DELETE", path)
-        except Refused as refusal:
+        except GitHubRejected as refusal:
             if refusal.status != 404:
                 raise
 
@@ -145,7 +145,7 @@ class Write:
 
     def _adopt(self, items: Iterable[Json], field: str, identity: str) -> None:
         """An earlier create may have gone through though its answer never came."""
-        with suppress(Refused):
+        with suppress(GitHubRejected):
             if found := self._find(items, field):
                 self._note(remote_id=found.get(identity))
 

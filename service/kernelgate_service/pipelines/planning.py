@@ -15,7 +15,7 @@ from kernelgate_service.runs.states import Event
 
 @dataclass(frozen=True)
 class Trigger:
-    event: str  # An `Event`. A control run ignores every filter.
+    event: str  # An `Event`. A baseline run ignores every filter.
     branch: str | None = None  # For a pull request, its base. None ignores branch filters.
     changed_files: Sequence[str] | None = None  # None ignores path filters.
     markers: Collection[str] = ()  # From `markers_in`.
@@ -56,7 +56,7 @@ def job_with_needs(mirror: Mirror, commit: str, name: str) -> list[PlannedJob]:
         pipeline = load_pipeline(mirror, commit)
     except (PipelineError, GitError) as error:
         raise JobUnavailable(f"its pipeline cannot be read: {str(error).splitlines()[0]}") from None
-    planned = {each.name: each for each in plan(pipeline, Trigger(Event.CONTROL))}
+    planned = {each.name: each for each in plan(pipeline, Trigger(Event.BASELINE))}
     if name not in planned:
         raise JobUnavailable("its pipeline has no such job")
     names = [name]
@@ -83,7 +83,7 @@ def markers_in(conventions: Conventions, texts: Iterable[str], changed: Sequence
 def _barred(job: PipelineJob, trigger: Trigger) -> str | None:
     """Why it may not run here even if another job needs it."""
     events, branches = job.block.events, job.block.branches
-    if trigger.event == Event.CONTROL:
+    if trigger.event == Event.BASELINE:
         return None
     # What gates a pull request also gates its place in the merge queue.
     kinds = {trigger.event} | (

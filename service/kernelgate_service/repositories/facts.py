@@ -4,7 +4,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.github import payloads
 from kernelgate_service.github.client import Client
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 
 
 def take_delivery(service: Service, name: str, envelope: payloads.Envelope) -> None:
@@ -18,13 +18,13 @@ def take_delivery(service: Service, name: str, envelope: payloads.Envelope) -> N
             private = Client(service.github, name).get().get("private", False) is not False
         except Unavailable:
             private = True
-        except Refused:
+        except GitHubRejected:
             private = envelope.action != "publicized"
     _store(service, known or Repository(name=name), private, told, envelope.installation.id)
 
 
 def refresh(service: Service, name: str) -> None:
-    """Raises Unavailable or Refused."""
+    """Raises Unavailable or GitHubRejected."""
     answer = Client(service.github, name).get()
     if isinstance(answer.get("private"), bool):
         told = payloads.RepositoryFacts.model_validate(answer)

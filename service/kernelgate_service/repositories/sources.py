@@ -9,7 +9,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.core.git.mirror import GitError, config_variables
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.github.client import Client
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 from kernelgate_service.pipelines.loading import load_pipeline
 from kernelgate_service.pipelines.pipeline import Pipeline
 from kernelgate_service.runs.fleet.pools import known_pools
@@ -73,7 +73,7 @@ def _credential(service: Service, repository: str, url: str) -> dict[str, str]:
     """Only GitHub's own host is shown the token. A public repository can do without it."""
     github = service.settings.github
     if github and url.startswith(f"{github.web_url}/"):
-        with suppress(Unavailable, Refused):
+        with suppress(Unavailable, GitHubRejected):
             login = f"x-access-token:{Client(service.github, repository).token()}"
             header = f"Authorization: Basic {base64.b64encode(login.encode()).decode()}"
             return {f"http.{github.web_url}/.extraHeader": header}

@@ -62,7 +62,7 @@ class PullRequest(Base):
     # By label, or by "/skip-ci NAME": {"by": a login or null, "head": the commit at the time}.
     skip_requests: Mapped[dict[str, Any]]
     reviews: Mapped[dict[str, Any]]  # By id: {"by", "state", "commit"}.
-    standings: Mapped[dict[str, Any]]  # GitHub's answers on who has access; see `Standings`.
+    permissions: Mapped[dict[str, Any]] = mapped_column("standings")  # As GitHub last gave them.
 
     run_id: Mapped[int | None]
     inputs: Mapped[RunInputs] = mapped_column(TypedJson(RunInputs))

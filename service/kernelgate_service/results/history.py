@@ -53,10 +53,10 @@ def history(
 def last_passed(
     session: Session, repository: str, name: str, pool: str, variant: str = ""
 ) -> Sighting | None:
-    """On a branch, or in a control run: a pull request's code says nothing of the repository's."""
+    """On a branch, or in a baseline run: a pull request's code says nothing of the repository's."""
 
     def latest(series: Series) -> Sighting | None:
-        seen = sightings(session, series, name, Run.event.in_((*BRANCH_EVENTS, Event.CONTROL)))
+        seen = sightings(session, series, name, Run.event.in_((*BRANCH_EVENTS, Event.BASELINE)))
         return next((each for each in islice(seen, _BATCH) if each.status == "passed"), None)
 
     passes = map(latest, (s for s in _series(session, repository, pool) if s.variant == variant))
@@ -72,7 +72,7 @@ def sightings(
         .add_columns(ResultSet.at, ResultSet.commit, Run.event, Run.branch, Run.pr_number)
         .add_columns(ResultSet.catalog, ResultSet.statuses)
         .join(Run, Run.id == ResultSet.run_id)
-        .where(ResultSet.series_id == series.id, ResultSet.void.is_(False), *only)
+        .where(ResultSet.series_id == series.id, ResultSet.invalidated.is_(False), *only)
         .order_by(ResultSet.attempt_id.desc())
         .limit(_BATCH)
     )

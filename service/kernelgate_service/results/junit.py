@@ -29,7 +29,7 @@ _MAX_DEPTH = 200
 _MAX_FAILURES_A_CASE = 20
 # CTest, Go and Bazel say the same of every failure, so the output has to tell them apart.
 _SAYS_NOTHING = re.compile(r"(test )?(fail(ed|ure)?|error)?\.?|exited with error code \d+", re.I)
-_TELLING_LINE = re.compile(r"fail|error|assert|expect|panic|exception|fault|abort", re.I)
+_FAILURE_LINE = re.compile(r"fail|error|assert|expect|panic|exception|fault|abort", re.I)
 
 
 @dataclass
@@ -223,8 +223,8 @@ def _account(failure: _Element, output: str) -> str:
     message = failure.message.strip()
     if not _SAYS_NOTHING.fullmatch(message):
         return message
-    telling = [line.strip() for line in output.splitlines() if _TELLING_LINE.search(line)]
-    return failure.text.strip() or "\n".join(telling) or output.strip() or message
+    relevant = [line.strip() for line in output.splitlines() if _FAILURE_LINE.search(line)]
+    return failure.text.strip() or "\n".join(relevant) or output.strip() or message
 
 
 def _number(text: str) -> float:

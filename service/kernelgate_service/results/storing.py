@@ -78,7 +78,7 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
         at=attempt.finished_at or clock.now(),
         first=latest is None and attempt.only_tests is None,
         whole=attempt.only_tests is None or _ran_everything(attempt, same_tests),
-        void=False,
+        invalidated=False,
         problems=packed.problems,
         failing=packed.failing,
         catalog=packed.listing.digest,

@@ -68,7 +68,7 @@ class ResultSet(Base):
     at: Mapped[datetime]
     first: Mapped[bool]  # A job's first report, which no earlier failure prompted.
     whole: Mapped[bool]  # The whole job ran, asked to or not.
-    void: Mapped[bool] = mapped_column(default=False)  # Infrastructure spoilt it.
+    invalidated: Mapped[bool] = mapped_column("void", default=False)  # By infrastructure.
     problems: Mapped[list[str]]
     failing: Mapped[int]  # Failures, with those that the runner's own retry cleared.
 

@@ -116,7 +116,7 @@ def set_skips(session: Session, run: Run, skips: Mapping[str, Skip]) -> dict[str
 
 
 def cancel(session: Session, run: Run, why: str) -> list[Job]:
-    """Cancels and returns the unfinished jobs. Control runs that serve this run end too."""
+    """Cancels and returns the unfinished jobs. Baseline runs that serve this run end too."""
     stopped = [job for job in run.jobs if job.state in UNFINISHED]
     for job in stopped:
         attempts.cancel_open(job, why)
@@ -125,8 +125,8 @@ def cancel(session: Session, run: Run, why: str) -> list[Job]:
         run.cancellation = why
         advance(session, run)
     serving = select(Run.id).where(Run.parent_id == run.id, Run.state.in_(UNFINISHED))
-    for control_id in session.scalars(serving).all():
-        cancel(session, lock_run(session, control_id), why)
+    for baseline_id in session.scalars(serving).all():
+        cancel(session, lock_run(session, baseline_id), why)
     return stopped
 
 
@@ -216,7 +216,7 @@ def _note_change(session: Session, run: Run, deciding: Sequence[Job]) -> None:
     )
     run.updated_at = clock.now()
     run.finished_at = None if run.state in UNFINISHED else run.finished_at or run.updated_at
-    run.unreported = run.event not in (Event.CONTROL, Event.MANUAL)
+    run.unreported = run.event not in (Event.BASELINE, Event.MANUAL)
     session.flush()
     announce(session, RUN_CHANGED)
 

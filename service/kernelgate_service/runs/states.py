@@ -55,7 +55,7 @@ class Cause(StrEnum):
     LABEL = "label"  # skipped by someone
     BLOCKED = "blocked"  # cancelled: a job that it needs did not pass
     TIMED_OUT = "timed_out"  # failed
-    EVIDENCE = "evidence"  # waiting for a control run
+    EVIDENCE = "evidence"  # waiting for a baseline run
     EXPIRED = "expired"  # passed, and its artifacts have been pruned
     NO_WORKER = "no_worker"  # queued, or errored
     INPUTS = "inputs"  # waiting for its upstream inputs, or errored for want of one
@@ -76,7 +76,8 @@ class Event(StrEnum):
     SCHEDULE = "schedule"
     TAG = "tag"
     MANUAL = "manual"
-    CONTROL = "control"  # Started by kernelgate to gather evidence; never reported.
+    # Started by kernelgate to gather evidence; never reported. The value is stored, and public.
+    BASELINE = "control"
 
 
 BRANCH_EVENTS = (Event.PUSH, Event.SCHEDULE)
@@ -84,7 +85,7 @@ PRIORITY: dict[str, int] = {
     Event.MERGE_GROUP: 40,
     Event.PULL_REQUEST: 30,
     Event.MANUAL: 30,
-    Event.CONTROL: 30,
+    Event.BASELINE: 30,
     Event.PUSH: 20,
     Event.TAG: 20,
     Event.SCHEDULE: 10,

@@ -35,7 +35,7 @@ class Run(Base):
     tag: Mapped[str | None]
     title: Mapped[str] = mapped_column(default="")
     author: Mapped[str] = mapped_column(default="")
-    parent_id: Mapped[int | None] = mapped_column(index=True)  # The run that a control run serves.
+    parent_id: Mapped[int | None] = mapped_column(index=True)  # The run that a baseline run serves.
 
     # The pinned inputs. `commit` is what jobs check out: the head merged into the base.
     sha: Mapped[str] = mapped_column(index=True)

@@ -87,7 +87,7 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
 
 
 def _occasion(session: Session, run: Run, plan: PlannedJob) -> Occasion:
-    """A control run gets the secrets of the run that it serves, so that the two compare."""
+    """A baseline run gets the secrets of the run that it serves, so that the two compare."""
     if run.parent_id and plan.secrets:
         parent = session.get(Run, run.parent_id)
         run = parent if parent and parent.repository == run.repository else run
@@ -98,7 +98,7 @@ def _add_input(service: Service, session: Session, assigned: Assignment, pin: In
     assert pin.pinned
     assigned.env[variable(pin.name)] = pin.pinned
     if pin.pulls and assigned.cache_scopes[0].startswith("commit:"):
-        assigned.cache_scopes[0] += f" with {pin.pinned}"  # Other control runs must not share it.
+        assigned.cache_scopes[0] += f" with {pin.pinned}"  # Other baseline runs must not share it.
     if pin.private:
         assigned.confidential.append(pin.name)
     if pin.package:

@@ -1,4 +1,4 @@
-"""Telling a pool's workers that it has work, and giving each pool a doorbell of its own."""
+"""Notifying a pool's workers that it has work, through a queue that only they can use."""
 
 import logging
 import time
@@ -18,7 +18,7 @@ from kernelgate_workers.protocol import broker
 from kernelgate_workers.protocol.messages import BrokerAccess
 
 _log = logging.getLogger(__name__)
-_RING_AGAIN_SECONDS = 2
+_REPEAT_SECONDS = 2
 _POOLS = select(table_of(Pool)).where(Pool.name.in_(bindparam("names")))
 
 
@@ -46,34 +46,34 @@ def _redis_user(pool: Pool) -> str:
     return f"kernelgate-{pool.name}"
 
 
-class Ringer:
-    """Rings once for each attempt newly queued, and again now and then while work still waits."""
+class Notifier:
+    """Notifies once for each attempt newly queued, and again now and then while work waits."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
         self._newest: dict[str, int] = {}
-        self._rung_at: dict[str, float] = {}
+        self._sent_at: dict[str, float] = {}
         self._reachable = True
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         waiting = select(Attempt.pool, func.count(), func.max(Attempt.id)).group_by(Attempt.pool)
         with self._service.database.read() as session:
             queues = session.execute(waiting.where(Attempt.state == State.QUEUED)).all()
         try:
             for pool, count, newest in queues:
-                self._ring_pool(pool, count, newest)
+                self._notify_pool(pool, count, newest)
         except broker.BrokerUnreachable as error:
             if self._reachable:
                 _log.warning("the broker is down, so workers wait on the claim route: %s", error)
             self._reachable = False
 
-    def _ring_pool(self, pool: str, count: int, newest: int) -> None:
-        due = time.monotonic() - self._rung_at.get(pool, 0) >= _RING_AGAIN_SECONDS
-        bells = count if due else min(count, newest - self._newest.get(pool, 0))
-        for _ in range(min(bells, broker.MAX_WAITING_BELLS)):
-            broker.ring(_own_access(self._service), pool)
+    def _notify_pool(self, pool: str, count: int, newest: int) -> None:
+        due = time.monotonic() - self._sent_at.get(pool, 0) >= _REPEAT_SECONDS
+        wanted = count if due else min(count, newest - self._newest.get(pool, 0))
+        for _ in range(min(wanted, broker.MAX_WAITING)):
+            broker.notify(_own_access(self._service), pool)
             self._reachable = True
-            self._rung_at[pool], self._newest[pool] = time.monotonic(), newest
+            self._sent_at[pool], self._newest[pool] = time.monotonic(), newest
 
 
 class RedisUsers:

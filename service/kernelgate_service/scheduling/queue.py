@@ -22,7 +22,7 @@ def queued_counts(session: Session) -> dict[str, int]:
 def watch_unserved(service: Service) -> None:
     """Marks queued jobs that no live worker can take, and ends those that stay so for too long."""
     now = clock.now()
-    patience = timedelta(minutes=service.settings.fleet.no_worker_minutes)
+    timeout = timedelta(minutes=service.settings.fleet.no_worker_minutes)
     with service.database.read() as session:
         queued = session.execute(
             select(Attempt.id, Attempt.run_id, Attempt.pool, Attempt.require_device)
@@ -40,7 +40,7 @@ def watch_unserved(service: Service) -> None:
         # Claims would wait for another machine, or for enough other cards, in vain.
         fussy = demands and (able != usable[pool] or demands["cards"] > 1)
         cornered = served and avoided and fussy and _one_host({avoided, *able})
-        unchanged = served == (since is None) and (served or now - since < patience)
+        unchanged = served == (since is None) and (served or now - since < timeout)
         if unchanged and not (card_is_gone or cornered):
             continue
         with service.database.write() as session:
@@ -48,14 +48,14 @@ def watch_unserved(service: Service) -> None:
             if attempt.state == State.QUEUED:
                 attempt.require_device = None if card_is_gone else attempt.require_device
                 attempt.avoid_device = None if cornered else attempt.avoid_device
-                _note_service(session, attempt, served, patience)
+                _note_service(session, attempt, served, timeout)
 
 
 def _one_host(devices: set[str]) -> bool:
     return len({device.rpartition("/")[0] for device in devices}) == 1
 
 
-def _note_service(session: Session, attempt: Attempt, served: bool, patience: timedelta) -> None:
+def _note_service(session: Session, attempt: Attempt, served: bool, timeout: timedelta) -> None:
     job: Job = attempt.job
     lack = f"Pool {attempt.pool} has no live worker"
     if attempt.demands:
@@ -65,6 +65,6 @@ def _note_service(session: Session, attempt: Attempt, served: bool, patience: ti
     elif attempt.unserved_since is None:
         attempt.unserved_since, job.cause, job.detail = clock.now(), Cause.NO_WORKER, f"{lack}."
     else:
-        why = f"{lack}, and none came in {patience.total_seconds() / 60:g} minutes."
+        why = f"{lack}, and none came in {timeout.total_seconds() / 60:g} minutes."
         give_up(session, job, why)
     lifecycle.advance(session, job.run)

@@ -17,7 +17,7 @@ from kernelgate_service.runs.planned import Dependency, Input
 from kernelgate_service.runs.states import BRANCH_EVENTS, UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams.commits import fetching, is_commit_id
-from kernelgate_service.upstreams.errors import Missing, NotYet, Refused
+from kernelgate_service.upstreams.errors import Missing, NotAllowed, NotYet
 from kernelgate_workers.protocol.messages import TREES
 
 _BUILT = and_(Job.state == State.PASSED, Job.output_attempt_id.is_not(None))
@@ -51,20 +51,20 @@ def of_pulls(service: Service, wanted: Input, pulls: Sequence[Dependency]) -> In
             if all(p is pull or (wanted.repository, p.number) in held for p in pulls):
                 numbers = {"pulls": [each.number for each in pulls]}
                 return _of_pull(session, wanted.model_copy(update=numbers), pull.number, run)
-    raise Refused("can be one pull request's build only; make one of them depend on the others")
+    raise NotAllowed("can be one pull request's build only; make one of them depend on the others")
 
 
 def _of_pull(session: Session, wanted: Input, number: int, run: Run | None) -> Input | None:
     job = next((job for job in run.jobs if job.name == wanted.job), None) if run else None
     if job is None:
-        raise Refused(f"is not built by #{number}, whose run has no job {wanted.job}")
+        raise NotAllowed(f"is not built by #{number}, whose run has no job {wanted.job}")
     if job.cause == Cause.FILTERED:
         return None
     if job.state in UNFINISHED:
         raise NotYet(f"is being built by #{number}, in run {job.run_id}", wanted)
     if job.state != State.PASSED or job.output_attempt_id is None:
         state = "expired" if job.state == State.PASSED else job.state
-        raise Refused(f"has no build of #{number}: {wanted.job} {state} in run {job.run_id}")
+        raise NotAllowed(f"has no build of #{number}: {wanted.job} {state} in run {job.run_id}")
     return _taken(session, wanted, job)
 
 
@@ -107,7 +107,7 @@ def _start_build(service: Service, wanted: Input, ref: str, taker: Run, key: str
     run = Run(
         key=key,
         repository=repository,
-        event=Event.CONTROL,
+        event=Event.BASELINE,
         branch=branch,
         title=f"{wanted.job} for run {taker.id}",
         parent_id=taker.id,

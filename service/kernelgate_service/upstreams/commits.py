@@ -9,7 +9,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.core.git.mirror import GitError, MergeConflict
 from kernelgate_service.repositories import sources
 from kernelgate_service.runs.planned import Dependency, Input
-from kernelgate_service.upstreams.errors import Missing, Refused, Unreachable
+from kernelgate_service.upstreams.errors import Missing, NotAllowed, Unreachable
 
 _log = logging.getLogger(__name__)
 _NO_SUCH_REF = re.compile("couldn't find remote ref|not our ref")
@@ -66,7 +66,7 @@ def pin_source(service: Service, wanted: Input, pulls: Sequence[Dependency]) -> 
                 commit = mirror.pin(pull.head or "", commit).commit
             except MergeConflict as conflict:
                 where = "" if wanted.private else f": {conflict}"
-                raise Refused(f"cannot take #{pull.number}{where}") from None
+                raise NotAllowed(f"cannot take #{pull.number}{where}") from None
     return wanted.model_copy(update={"pinned": commit, "pulls": [p.number for p in pulls]})
 
 

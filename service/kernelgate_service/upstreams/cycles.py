@@ -7,7 +7,7 @@ from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.pipelines.loading import load_pipeline
 from kernelgate_service.runs.planned import Input
 from kernelgate_service.upstreams import commits
-from kernelgate_service.upstreams.errors import Refused, Unpinned, Unreachable
+from kernelgate_service.upstreams.errors import NotAllowed, Unpinned, Unreachable
 
 _MOST_VISITED = 100
 _Build = tuple[str, str, str]  # A repository, a ref and a job.
@@ -27,7 +27,7 @@ def refuse_cycle(service: Service, wanted: Input, taker: _Build) -> None:
             if build in path:
                 cycle = [*path[path.index(build) :], build]
                 shown = " -> ".join(f"{job} of {repository}" for repository, _, job in cycle)
-                raise Refused(f"is part of a cycle of inputs: {shown}")
+                raise NotAllowed(f"is part of a cycle of inputs: {shown}")
             if build not in seen:
                 seen.add(build)
                 for each in _inputs_of(service, build):

@@ -16,7 +16,7 @@ class Missing(Unpinned):
     """The upstream has nothing that will do."""
 
 
-class Refused(Unpinned):
+class NotAllowed(Unpinned):
     """The pipeline or the pull request asks for something that is not allowed."""
 
 

@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.runs.planned import Input
-from kernelgate_service.upstreams.errors import Missing, Refused, Unreachable
+from kernelgate_service.upstreams.errors import Missing, NotAllowed, Unreachable
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.5"
 _MAX_BYTES = 64 * 2**20
@@ -52,7 +52,7 @@ def _versions(settings: Settings, wanted: Input) -> list[Version]:
 def _files(settings: Settings, wanted: Input) -> list[str]:
     index = settings.indexes.get(wanted.index or "")
     if index is None:
-        raise Refused(f"is from the index {wanted.index}, which the service does not list")
+        raise NotAllowed(f"is from the index {wanted.index}, which the service does not list")
     url = f"{index.url.rstrip('/')}/{canonicalize_name(wanted.package or '')}/"
     failure = f"cannot be fetched from the index {wanted.index}"
     try:  # No message holds the address, which may hold a password.

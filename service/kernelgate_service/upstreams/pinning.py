@@ -12,7 +12,7 @@ from kernelgate_service.runs.planned import Input
 from kernelgate_service.runs.states import Cause, State, Verdict
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams import sharing
-from kernelgate_service.upstreams.errors import NotYet, Refused, Unpinned, Unreachable
+from kernelgate_service.upstreams.errors import NotAllowed, NotYet, Unpinned, Unreachable
 from kernelgate_service.upstreams.resolving import resolve
 
 _Outcome = Input | Unpinned
@@ -105,7 +105,7 @@ def _apply(session: Session, job: Job, outcomes: list[_Outcome]) -> bool:
     trouble, job.detail = min(troubles, key=lambda each: isinstance(each[0], NotYet))
     if isinstance(trouble, NotYet):
         return False
-    verdict = None if isinstance(trouble, Refused) else Verdict.INFRASTRUCTURE
+    verdict = None if isinstance(trouble, NotAllowed) else Verdict.INFRASTRUCTURE
     lifecycle.settle(
         session, job, State.ERRORED, verdict=verdict, detail=job.detail, cause=Cause.INPUTS
     )

@@ -7,7 +7,7 @@ from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs.planned import Dependency, Input
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams import builds, commits, cycles, packages, sharing
-from kernelgate_service.upstreams.errors import Missing, Refused
+from kernelgate_service.upstreams.errors import Missing, NotAllowed
 
 
 def resolve(service: Service, job: Job, wanted: Input) -> Input:
@@ -30,7 +30,7 @@ def resolve(service: Service, job: Job, wanted: Input) -> Input:
     if behind := [pull for pull in merged if builds.lacks(service, green, pull)]:
         try:
             return builds.of_pulls(service, wanted, behind) or green
-        except Refused:
+        except NotAllowed:
             raise Missing(f"has no green build with #{behind[0].number} in it yet") from None
     return green
 
@@ -53,6 +53,6 @@ def _depended_on(
     }
     for pull in pulls:
         if pull.base not in siblings and pull.number not in merged:
-            raise Refused(f"follows {ref}, but #{pull.number} is for {pull.base}")
+            raise NotAllowed(f"follows {ref}, but #{pull.number} is for {pull.base}")
     pulls = [pull for pull in pulls if pull.base == ref]
     return [p for p in pulls if p.number not in merged], [p for p in pulls if p.number in merged]

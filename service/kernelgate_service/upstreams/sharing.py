@@ -11,7 +11,7 @@ from kernelgate_service.github import errors as github
 from kernelgate_service.repositories import facts
 from kernelgate_service.runs.planned import Input
 from kernelgate_service.runs.tables import Attempt, Job
-from kernelgate_service.upstreams.errors import Refused, Unreachable
+from kernelgate_service.upstreams.errors import NotAllowed, Unreachable
 
 _LOOPBACK = ("127.0.0.1", "::1")
 
@@ -31,7 +31,7 @@ def is_private(service: Service, repository: str) -> bool:
     known = stored()
     if known is None and service.settings.github and service.settings.repository(repository):
         try:
-            with suppress(github.Refused):
+            with suppress(github.GitHubRejected):
                 facts.refresh(service, repository)
         except github.Unavailable:
             raise Unreachable(
@@ -52,22 +52,26 @@ def open_upstream(service: Service, wanted: Input, taker: str) -> Input:
     """With the repository as the configuration spells it, and whether it is private."""
     upstream = service.settings.repository(wanted.repository or "")
     if upstream is None:
-        raise Refused(f"is from a repository that {FILE_NAME} does not list")
+        raise NotAllowed(f"is from a repository that {FILE_NAME} does not list")
     if not is_shared(service, upstream, taker):
-        raise Refused(f"is private, and {FILE_NAME} does not have {taker} in its shared_with")
+        raise NotAllowed(f"is private, and {FILE_NAME} does not have {taker} in its shared_with")
     private = upstream.name != taker and is_private(service, upstream.name)
     return wanted.model_copy(update={"repository": upstream.name, "private": private})
 
 
 def check_taker(service: Service, job: Job, pin: Input) -> None:
-    """Raises Refused if the job's logs, artifacts or author could give a private input away."""
+    """Raises NotAllowed if the job's logs, artifacts or author could give a private input away."""
     if not pin.private:
         return
     if not job.run.trusted:
-        raise Refused("is private, and untrusted code gets nothing private")
+        raise NotAllowed("is private, and untrusted code gets nothing private")
     with service.database.read() as session:
         maker = session.get_one(Attempt, pin.attempt_id).job if pin.attempt_id else None
     if maker and maker.private and not (job.private and job.pool == maker.pool):
-        raise Refused(f"is made by a private job, so only private jobs of {maker.pool} may take it")
+        raise NotAllowed(
+            f"is made by a private job, so only private jobs of {maker.pool} may take it"
+        )
     if not (job.private or is_private(service, job.run.repository)):
-        raise Refused(f"is private and {job.run.repository} is public, so this job must be private")
+        raise NotAllowed(
+            f"is private and {job.run.repository} is public, so this job must be private"
+        )

@@ -15,11 +15,11 @@ from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
 from kernelgate_service.verdicts import cards, completeness, infrastructure, rounds, rules, upstream
 from kernelgate_service.verdicts.conclusion import Weighed, conclude, record_findings
-from kernelgate_service.verdicts.evidence import Dossier
+from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Decision, Facts, Need, Policy
 from kernelgate_service.verdicts.flaky import quarantine, tracking
 from kernelgate_service.verdicts.gating import Gated, apply_gates
-from kernelgate_service.verdicts.lost_coverage import Reach, compare_reach
+from kernelgate_service.verdicts.lost_coverage import CoverageChange, compare_coverage
 from kernelgate_service.verdicts.rounds import Next
 
 _SAMPLE_CONFIRMS = 0.9  # The share of a sample that must fail again.
@@ -27,62 +27,62 @@ _MOST_WHOLE_RUNS = 3
 
 
 def assess(service: Service, session: Session, job: Job) -> None:
-    """Called with the run locked, when an attempt has ended or a control run has answered."""
+    """Called with the run locked, when an attempt has ended or a baseline run has answered."""
     settings = service.settings.verdicts
-    dossier = Dossier(session, job)
-    whole = completeness.last_whole(dossier)
-    flaw = completeness.flaw(dossier, whole) if whole else "It has no complete report."
-    if not (flaw or dossier.sets or job.plan.benchmark or job.plan.coverage):
-        conclude(dossier, Weighed({}, {}, []), settings)  # It passed, with nothing to compare.
+    evidence = Evidence(session, job)
+    whole = completeness.last_whole(evidence)
+    flaw = completeness.flaw(evidence, whole) if whole else "It has no complete report."
+    if not (flaw or evidence.sets or job.plan.benchmark or job.plan.coverage):
+        conclude(evidence, Weighed({}, {}, []), settings)  # It passed, with nothing to compare.
         return
-    timed_out = any(attempt.outcome == "timed_out" for attempt in dossier.recent)
-    closed = flaw or timed_out or completeness.cannot_repeat(dossier)
-    policy = rounds.policy_for(dossier, settings, head_open=not closed)
-    facts = _facts(dossier, settings)
+    timed_out = any(attempt.outcome == "timed_out" for attempt in evidence.recent)
+    closed = flaw or timed_out or completeness.cannot_repeat(evidence)
+    policy = rounds.policy_for(evidence, settings, head_open=not closed)
+    facts = _facts(evidence, settings)
     weighed = Weighed(_decide(facts, policy), facts, [flaw] if flaw else [])
-    weighed.outcomes.update(upstream.not_flakes(dossier, weighed.outcomes, facts))
+    weighed.outcomes.update(upstream.not_flakes(evidence, weighed.outcomes, facts))
 
-    suspicion = _suspicion(dossier, facts, policy)
+    suspicion = _suspicion(evidence, facts, policy)
     if suspicion and suspicion.check is None:
-        _replace_card(service, dossier, suspicion)
+        _replace_card(service, evidence, suspicion)
         return
-    reach, gated = Reach(), Gated()
+    coverage, gated = CoverageChange(), Gated()
     if whole and not flaw:
-        gated = apply_gates(dossier, whole, policy, settings.benchmark_slowdown)
-        if whole.id in dossier.sets:
+        gated = apply_gates(evidence, whole, policy, settings.benchmark_slowdown)
+        if whole.id in evidence.sets:
             disabled = quarantine.disabled_tests(session, job)
-            reach = compare_reach(dossier, dossier.sets[whole.id], disabled)
-    weighed.outcomes.update(reach.lost)
-    weighed.notes += reach.notes + gated.notes
+            coverage = compare_coverage(evidence, evidence.sets[whole.id], disabled)
+    weighed.outcomes.update(coverage.lost)
+    weighed.notes += coverage.notes + gated.notes
     weighed.objections = gated.objections
 
     needs = {name: each for name, each in weighed.outcomes.items() if isinstance(each, Need)}
     if policy.base_open:
-        needs = dict.fromkeys(reach.to_ask, Need("base")) | needs
+        needs = dict.fromkeys(coverage.to_ask, Need("base")) | needs
     if suspicion:
         following = _check_card(suspicion, settings.sample)
-    elif not timed_out and _must_run_whole(dossier, weighed, bool(needs)):
-        following = Next(Need("head", "another"), dossier.attempts[-1].device)
+    elif not timed_out and _must_run_whole(evidence, weighed, bool(needs)):
+        following = Next(Need("head", "another"), evidence.attempts[-1].device)
     elif needs:
-        following = rounds.choose(dossier, needs, settings.sample)
+        following = rounds.choose(evidence, needs, settings.sample)
     elif gated.need and whole:
         following = Next(gated.need, whole.device)
-    elif flaw and not facts and policy.base_open and upstream.must_ask_base(dossier):
+    elif flaw and not facts and policy.base_open and upstream.must_ask_base(evidence):
         following = Next(Need("base"), None)
     else:
-        conclude(dossier, weighed, settings)
+        conclude(evidence, weighed, settings)
         return
-    record_findings(dossier, weighed, settings)
-    rounds.start(dossier, following)
+    record_findings(evidence, weighed, settings)
+    rounds.start(evidence, following)
 
 
-def _facts(dossier: Dossier, settings: VerdictSettings) -> dict[str, Facts]:
-    if not dossier.first_failed:
+def _facts(evidence: Evidence, settings: VerdictSettings) -> dict[str, Facts]:
+    if not evidence.first_failed:
         return {}
-    head, base = dossier.trials(dossier.head_sets), dossier.trials(dossier.base_sets)
+    head, base = evidence.trials(evidence.head_sets), evidence.trials(evidence.base_sets)
     since = clock.now() - timedelta(days=settings.known_days)
-    known = tracking.known_flakes(dossier.session, dossier.run, dossier.series_id, head, since)
-    held = quarantine.quarantined_tests(dossier.session, dossier.job)
+    known = tracking.known_flakes(evidence.session, evidence.run, evidence.series_id, head, since)
+    held = quarantine.quarantined_tests(evidence.session, evidence.job)
     again = [trials[1] for trials in head.values() if len(trials) > 1]
     failed_again = sum(bool(trial.failure) for trial in again)
     sampled = len(again) >= settings.sample and failed_again >= _SAMPLE_CONFIRMS * len(again)
@@ -92,7 +92,7 @@ def _facts(dossier: Dossier, settings: VerdictSettings) -> dict[str, Facts]:
             base=base[name],
             known=known.get(name),
             quarantined=name in held,
-            absent_on_base=not base[name] and dossier.absent_on_base(name),
+            absent_on_base=not base[name] and evidence.absent_on_base(name),
             sampled=sampled and len(trials) == 1,
         )
         for name, trials in head.items()
@@ -113,51 +113,53 @@ def _decide(facts: dict[str, Facts], policy: Policy) -> dict[str, Decision | Nee
     return outcomes
 
 
-def _must_run_whole(dossier: Dossier, weighed: Weighed, undecided: bool) -> bool:
+def _must_run_whole(evidence: Evidence, weighed: Weighed, undecided: bool) -> bool:
     """Narrowed rounds overlay a complete report, so without one the rest must run too."""
-    wholes = [attempt for attempt in dossier.recent if attempt.only_tests is None]
+    wholes = [attempt for attempt in evidence.recent if attempt.only_tests is None]
     if weighed.flaws:
         return bool(weighed.facts) and len(wholes) < 2 and not any(a.round for a in wholes)
     verdicts = {each.verdict for each in weighed.outcomes.values() if isinstance(each, Decision)}
     if undecided or Verdict.NEW in verdicts or not weighed.facts:
         return False
-    last, whole = dossier.attempts[-1], completeness.last_whole(dossier)
-    if last is not whole and completeness.flaw(dossier, last):
+    last, whole = evidence.attempts[-1], completeness.last_whole(evidence)
+    if last is not whole and completeness.flaw(evidence, last):
         return len(wholes) < _MOST_WHOLE_RUNS
-    results = dossier.sets.get(whole.id) if whole else None
+    results = evidence.sets.get(whole.id) if whole else None
     if (
         results is None
         or Verdict.FLAKY not in verdicts
-        or not _failed_by_flake(dossier, weighed, results)
+        or not _failed_by_flake(evidence, weighed, results)
     ):
         return False
-    return len(wholes) < _MOST_WHOLE_RUNS and completeness.may_have_stopped_early(dossier, results)
+    return len(wholes) < _MOST_WHOLE_RUNS and completeness.may_have_stopped_early(evidence, results)
 
 
-def _failed_by_flake(dossier: Dossier, weighed: Weighed, results: ResultSet) -> bool:
+def _failed_by_flake(evidence: Evidence, weighed: Weighed, results: ResultSet) -> bool:
     return any(
         trials[-1].failure and getattr(weighed.outcomes[name], "verdict", None) == Verdict.FLAKY
-        for name, trials in dossier.trials_in(results).items()
+        for name, trials in evidence.trials_in(results).items()
     )
 
 
-def _suspicion(dossier: Dossier, facts: dict[str, Facts], policy: Policy) -> cards.Suspicion | None:
-    if len({results.device for results in dossier.head_sets}) < 2:
+def _suspicion(
+    evidence: Evidence, facts: dict[str, Facts], policy: Policy
+) -> cards.Suspicion | None:
+    if len({results.device for results in evidence.head_sets}) < 2:
         return None
 
     def as_round(results: ResultSet) -> cards.Round:
         ends = {
             name: trials[-1].failure
-            for name, trials in dossier.trials_in(results).items()
+            for name, trials in evidence.trials_in(results).items()
             if not (facts[name].known or facts[name].quarantined)
         }
         failed = frozenset(name for name, failure in ends.items() if failure)
         return cards.Round(results.device, failed, frozenset(ends) - failed)
 
     # A failure on one model of card alone is the code's, not the card's.
-    kind = next((results.environment for results in dossier.head_sets if results.failing), None)
-    head = [as_round(results) for results in dossier.head_sets if results.environment == kind]
-    found = cards.suspect_card(head, [as_round(results) for results in dossier.control_sets])
+    kind = next((results.environment for results in evidence.head_sets if results.failing), None)
+    head = [as_round(results) for results in evidence.head_sets if results.environment == kind]
+    found = cards.suspect_card(head, [as_round(results) for results in evidence.baseline_sets])
     if found is None or found.check is None:
         return found
     if found.check == "base here":
@@ -166,7 +168,7 @@ def _suspicion(dossier: Dossier, facts: dict[str, Facts], policy: Policy) -> car
         possible = policy.base_open and not asked_in_vain
     else:
         possible = policy.head_open and policy.base_open
-    return found if possible and found.card in dossier.usable_cards else None
+    return found if possible and found.card in evidence.usable_cards else None
 
 
 def _check_card(suspicion: cards.Suspicion, sample: int) -> Next:
@@ -177,15 +179,19 @@ def _check_card(suspicion: cards.Suspicion, sample: int) -> Next:
     return Next(need, suspicion.card, sorted(suspicion.tests)[:sample])
 
 
-def _replace_card(service: Service, dossier: Dossier, suspicion: cards.Suspicion) -> None:
-    session, card = dossier.session, suspicion.card
+def _replace_card(service: Service, evidence: Evidence, suspicion: cards.Suspicion) -> None:
+    session, card = evidence.session, suspicion.card
     why = (
         f"Card {card} is bad: tests that pass on other cards fail there, "
-        f"with the code of {dossier.base_name} too."
+        f"with the code of {evidence.base_name} too."
     )
     until = clock.now() + timedelta(hours=service.settings.verdicts.bad_card_hours)
-    take_out(session, dossier.job.pool, card, why, until)
-    there = {s.attempt_id for s in (*dossier.sound_sets, *dossier.control_sets) if s.device == card}
-    attempts = [*dossier.job.attempts, *(dossier.control.attempts if dossier.control else [])]
-    infrastructure.spoil(session, [attempt for attempt in attempts if attempt.id in there], why)
-    infrastructure.retry(service, session, dossier.job, AttemptPlan(avoid_device=card), why)
+    take_out(session, evidence.job.pool, card, why, until)
+    there = {
+        s.attempt_id for s in (*evidence.sound_sets, *evidence.baseline_sets) if s.device == card
+    }
+    attempts = [*evidence.job.attempts, *(evidence.baseline.attempts if evidence.baseline else [])]
+    infrastructure.invalidate(
+        session, [attempt for attempt in attempts if attempt.id in there], why
+    )
+    infrastructure.retry(service, session, evidence.job, AttemptPlan(avoid_device=card), why)

@@ -1,4 +1,4 @@
-"""Control runs: a job's own steps on another commit, with that commit's build where one exists."""
+"""Baseline runs: a job's own steps on another commit, with that commit's build where one exists."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,18 +15,18 @@ from kernelgate_service.runs.tables import Job, Run
 
 
 @dataclass(frozen=True)
-class Control:
+class Baseline:
     commit: str
     jobs: Sequence[PlannedJob]  # What the job needs, and last the job itself.
 
 
-def as_planned(job: Job, commit: str) -> Control:
+def as_planned(job: Job, commit: str) -> Baseline:
     """With the steps that the job itself had."""
     needs = job.all_needs()
-    return Control(commit, [*(other.plan for other in job.run.jobs if other in needs), job.plan])
+    return Baseline(commit, [*(other.plan for other in job.run.jobs if other in needs), job.plan])
 
 
-def as_configured(service: Service, job: Job, commit: str, pins: Sequence[Input]) -> Control:
+def as_configured(service: Service, job: Job, commit: str, pins: Sequence[Input]) -> Baseline:
     """With the steps of that commit's own pipeline, and `pins` for the inputs that it shares."""
 
     def pinned(planned: PlannedJob, wanted: Input) -> Input:
@@ -42,21 +42,21 @@ def as_configured(service: Service, job: Job, commit: str, pins: Sequence[Input]
         each.model_copy(update={"inputs": [pinned(each, wanted) for wanted in each.inputs]})
         for each in job_with_needs(service.mirror(job.run.repository), commit, job.name)
     ]
-    return Control(commit, jobs)
+    return Baseline(commit, jobs)
 
 
-def start_control(
+def start_baseline(
     session: Session,
     job: Job,
-    control: Control,
+    baseline: Baseline,
     first: AttemptPlan,
     title: str,
     priority: int | None = None,
 ) -> Run | None:
     """None while another run is making a build that this one could reuse."""
     parent, reused = job.run, {}
-    for need in control.jobs[:-1]:
-        same = [b for b in _builds(session, parent, control.commit, need) if _alike(b.plan, need)]
+    for need in baseline.jobs[:-1]:
+        same = [b for b in _builds(session, parent, baseline.commit, need) if _alike(b.plan, need)]
         made = next((b for b in same if b.state == State.PASSED and b.output_attempt_id), None)
         if made and made.output_attempt_id:
             reused[need.name] = made.output_attempt_id
@@ -64,18 +64,18 @@ def start_control(
             return None
     run = Run(
         repository=parent.repository,
-        event=Event.CONTROL,
+        event=Event.BASELINE,
         branch=parent.branch,
         title=title,
         parent_id=parent.id,
-        sha=control.commit,
-        commit=control.commit,
-        config_sha=control.commit,
+        sha=baseline.commit,
+        commit=baseline.commit,
+        config_sha=baseline.commit,
         trusted=parent.trusted,  # A test that needs a secret must lack it on both sides alike.
-        priority=max(parent.priority, PRIORITY[Event.CONTROL]) if priority is None else priority,
+        priority=max(parent.priority, PRIORITY[Event.BASELINE]) if priority is None else priority,
     )
     planned = [
-        each.model_copy(update={"filtered": None, "required": True}) for each in control.jobs
+        each.model_copy(update={"filtered": None, "required": True}) for each in baseline.jobs
     ]
     return lifecycle.start_run(session, run, planned, plans={job.name: first}, reused=reused)
 
@@ -85,7 +85,7 @@ def _builds(session: Session, parent: Run, commit: str, need: PlannedJob) -> Seq
         select(Job)
         .join(Job.run)
         .where(Run.sha == commit, Run.repository == parent.repository, Job.name == need.name)
-        .where(Run.event.in_((*BRANCH_EVENTS, Event.CONTROL)))
+        .where(Run.event.in_((*BRANCH_EVENTS, Event.BASELINE)))
         .order_by(Job.id.desc())
         .limit(20)
     ).all()
@@ -98,13 +98,13 @@ def _alike(one: PlannedJob, other: PlannedJob) -> bool:
 
 
 def _on_its_way(build: Job) -> bool:
-    soon = build.state in UNFINISHED and build.run.priority >= PRIORITY[Event.CONTROL]
+    soon = build.state in UNFINISHED and build.run.priority >= PRIORITY[Event.BASELINE]
     return soon or build.state == State.RUNNING
 
 
-def next_round(session: Session, control_run_id: int, name: str, wanted: AttemptPlan) -> bool:
-    """Runs a finished control job again, on the same build. False if it never got to run."""
-    run = session.get(Run, control_run_id) and lifecycle.lock_run(session, control_run_id)
+def next_round(session: Session, baseline_run_id: int, name: str, wanted: AttemptPlan) -> bool:
+    """Runs a finished baseline job again, on the same build. False if it never got to run."""
+    run = session.get(Run, baseline_run_id) and lifecycle.lock_run(session, baseline_run_id)
     job = next((job for job in run.jobs if job.name == name), None) if run else None
     if job is None or job.state not in (State.PASSED, State.FAILED):
         return False

@@ -1,4 +1,4 @@
-"""Whether failures follow one card. They can only point at it: a control run there decides."""
+"""Whether failures follow one card. They can only point at it: a baseline run there decides."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ class Suspicion:
     check: Literal["head here", "head elsewhere", "base here"] | None
 
 
-def suspect_card(head: Sequence[Round], control: Sequence[Round]) -> Suspicion | None:
-    """`control` are rounds of the base's code, which a pull request cannot influence."""
+def suspect_card(head: Sequence[Round], baseline: Sequence[Round]) -> Suspicion | None:
+    """`baseline` are rounds of the base's code, which a pull request cannot influence."""
     for card in dict.fromkeys(each.card for each in head if each.failed):
         here = [each for each in head if each.card == card]
         others = [each for each in head if each.card != card]
@@ -33,7 +33,7 @@ def suspect_card(head: Sequence[Round], control: Sequence[Round]) -> Suspicion |
             ).difference(name for each in others for name in each.failed)
         )
         here, others = _running(here, tests), _running(others, tests)
-        checks = _running([each for each in control if each.card == card], tests)
+        checks = _running([each for each in baseline if each.card == card], tests)
         if not tests or not all(each.failed & tests for each in (*here, *checks)):
             continue
         rounds = 2 if len(tests) >= _MANY else 4

@@ -12,7 +12,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import Cause, Event, State, Verdict
 from kernelgate_service.verdicts import completeness, findings, upstream
 from kernelgate_service.verdicts.bisection.opening import open_search
-from kernelgate_service.verdicts.evidence import Dossier
+from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Decision, Facts, Need
 from kernelgate_service.verdicts.findings import Judged
 from kernelgate_service.verdicts.flaky import tracking
@@ -32,64 +32,64 @@ class Weighed:
 
 
 def record_findings(
-    dossier: Dossier, weighed: Weighed, settings: VerdictSettings
+    evidence: Evidence, weighed: Weighed, settings: VerdictSettings
 ) -> dict[str, Judged]:
     judged = {
         name: Judged(
-            Verdict.INFRASTRUCTURE, False, dossier.spoilt[s.attempt_id], None, s.attempt_id
+            Verdict.INFRASTRUCTURE, False, evidence.invalidated[s.attempt_id], None, s.attempt_id
         )
-        for s in reversed(dossier.sets.values())
-        if s.void
-        for name in dossier.sheet(s).having(FAILING)
+        for s in reversed(evidence.sets.values())
+        if s.invalidated
+        for name in evidence.sheet(s).having(FAILING)
     }
-    # Nothing merges on a branch's own check, so a standing failure keeps it red.
-    blocking = {*settings.also_block, *[Verdict.PRE_EXISTING] * (dossier.against == "previous")}
-    fault = upstream.fault(dossier) if weighed.outcomes else Verdict.NEW
+    # Nothing merges on a branch's own check, so an old failure keeps it red.
+    blocking = {*settings.also_block, *[Verdict.PRE_EXISTING] * (evidence.against == "previous")}
+    fault = upstream.fault(evidence) if weighed.outcomes else Verdict.NEW
     for name, outcome in weighed.outcomes.items():
-        source = dossier.first_failed.get(name) or dossier.head_sets[-1]
+        source = evidence.first_failed.get(name) or evidence.head_sets[-1]
         if isinstance(outcome, Need):
             judged[name] = Judged(None, True, "Gathering evidence.", None, source.attempt_id)
             continue
         verdict = fault if outcome.verdict == Verdict.NEW else outcome.verdict
         blocks = verdict == fault or (verdict in blocking and not weighed.facts[name].quarantined)
-        link = outcome.run_id or dossier.run.id  # Else its own rounds are the evidence.
+        link = outcome.run_id or evidence.run.id  # Else its own rounds are the evidence.
         judged[name] = Judged(verdict, blocks, outcome.evidence, link, source.attempt_id)
     notes = list(weighed.notes)
-    if (weighed.facts or dossier.job.cause) and dossier.inquiry and dossier.inquiry.closed:
-        notes.append(f"The base could not be tested: {dossier.inquiry.closed}.")
-    notes += [f"Retried: {why}" for why in dict.fromkeys(dossier.spoilt.values())]
-    findings.replace(dossier.session, dossier.job, judged, notes)
+    if (weighed.facts or evidence.job.cause) and evidence.inquiry and evidence.inquiry.closed:
+        notes.append(f"The base could not be tested: {evidence.inquiry.closed}.")
+    notes += [f"Retried: {why}" for why in dict.fromkeys(evidence.invalidated.values())]
+    findings.replace(evidence.session, evidence.job, judged, notes)
     return judged
 
 
-def conclude(dossier: Dossier, weighed: Weighed, settings: VerdictSettings) -> None:
-    session, job = dossier.session, dossier.job
-    judged = record_findings(dossier, weighed, settings)
-    last, flaws = dossier.attempts[-1], [*weighed.flaws, *weighed.objections]
-    if last.only_tests is not None and (late := completeness.flaw(dossier, last)):
+def conclude(evidence: Evidence, weighed: Weighed, settings: VerdictSettings) -> None:
+    session, job = evidence.session, evidence.job
+    judged = record_findings(evidence, weighed, settings)
+    last, flaws = evidence.attempts[-1], [*weighed.flaws, *weighed.objections]
+    if last.only_tests is not None and (late := completeness.flaw(evidence, last)):
         flaws.append(late)
     verdicts = Counter(each.verdict for each in judged.values())
     verdict = next((each for each in _GRAVEST_FIRST if verdicts[each]), None)
-    whole = completeness.last_whole(dossier)
+    whole = completeness.last_whole(evidence)
     if verdict == Verdict.PRE_EXISTING and whole and not flaws:
-        flaws += filter(None, [completeness.odd_exit(dossier, whole)])
-    said = [*flaws, _summary(dossier, judged, verdicts)] if verdict else list(flaws)
+        flaws += filter(None, [completeness.odd_exit(evidence, whole)])
+    said = [*flaws, _summary(evidence, judged, verdicts)] if verdict else list(flaws)
     if flaws:
-        broken = completeness.broken_base(dossier) if weighed.flaws and not verdict else None
-        verdict = Verdict.PRE_EXISTING if broken else upstream.fault(dossier)
+        broken = completeness.broken_base(evidence) if weighed.flaws and not verdict else None
+        verdict = Verdict.PRE_EXISTING if broken else upstream.fault(evidence)
         if broken:
             said.append(
                 f"It failed without this change too (run {broken.run_id}), but with no test "
                 "results to compare it cannot be excused."
             )
-    if moved := upstream.account(dossier, verdict):
+    if moved := upstream.account(evidence, verdict):
         said.insert(0 if verdict == Verdict.UPSTREAM else len(said), moved)
-    _remember_flakes(dossier, weighed)
-    searchable = dossier.against == "previous" and settings.bisect and not job.plan.publish
+    _record_flakes(evidence, weighed)
+    searchable = evidence.against == "previous" and settings.bisect and not job.plan.publish
     if verdict in (Verdict.NEW, Verdict.UPSTREAM) and searchable:
         new = {name: f for name, f in weighed.facts.items() if judged[name].verdict == verdict}
         if new or (weighed.flaws and not weighed.facts):
-            open_search(dossier, new)
+            open_search(evidence, new)
     blocked = bool(flaws) or any(each.blocks for each in judged.values())
     still_failing = any(facts.head[-1].failure for facts in weighed.facts.values())
     lifecycle.settle(
@@ -98,13 +98,13 @@ def conclude(dossier: Dossier, weighed: Weighed, settings: VerdictSettings) -> N
         State.FAILED if blocked or still_failing else State.PASSED,
         verdict=verdict,
         excused=still_failing and not blocked,
-        detail=" ".join(said) or (last.message if job.plan.publish else _tally(dossier)),
+        detail=" ".join(said) or (last.message if job.plan.publish else _tally(evidence)),
         cause=Cause.TIMED_OUT if last.outcome == "timed_out" else None,
     )
 
 
 def _summary(
-    dossier: Dossier, judged: Mapping[str, Judged], verdicts: Counter[Verdict | None]
+    evidence: Evidence, judged: Mapping[str, Judged], verdicts: Counter[Verdict | None]
 ) -> str:
     """The counts, and the gravest failure in full."""
     gravest, *others = [verdict for verdict in _GRAVEST_FIRST if verdicts[verdict]]
@@ -113,21 +113,21 @@ def _summary(
         *(f"{verdicts[v]:,} {v}" for v in others),
     ]
     name = min(name for name, each in judged.items() if each.verdict == gravest)
-    results = dossier.first_failed.get(name)
-    detail = details(dossier.session, results, [name]).get(name) if results else None
+    results = evidence.first_failed.get(name)
+    detail = details(evidence.session, results, [name]).get(name) if results else None
     message = detail.message.strip().partition("\n")[0][:300].removesuffix(".") if detail else ""
     example = f"{name[:200]}: {message}." if message else f"{name[:200]}:"
     return f"{', '.join(counts)}. {example} {judged[name].evidence}"
 
 
-def _tally(dossier: Dossier) -> str:
-    latest = dossier.session.get(JobResults, dossier.job.id) if dossier.sets else None
+def _tally(evidence: Evidence) -> str:
+    latest = evidence.session.get(JobResults, evidence.job.id) if evidence.sets else None
     counts = [f"{n:,} {status}" for status, n in latest.counts.items()] if latest else []
     return f"{', '.join(counts)}." if counts else ""
 
 
-def _remember_flakes(dossier: Dossier, weighed: Weighed) -> None:
-    if not weighed.facts or dossier.run.event == Event.MANUAL:
+def _record_flakes(evidence: Evidence, weighed: Weighed) -> None:
+    if not weighed.facts or evidence.run.event == Event.MANUAL:
         return
     flaked = {
         name: outcome
@@ -135,18 +135,18 @@ def _remember_flakes(dossier: Dossier, weighed: Weighed) -> None:
         if isinstance(outcome, Decision)
         and (outcome.verdict == Verdict.FLAKY or outcome.first_sight)
     }
-    extra = dossier.attempts[1:]
-    if flaked and dossier.control:
-        extra += [attempt for job in dossier.control.run.jobs for attempt in job.attempts]
+    extra = evidence.attempts[1:]
+    if flaked and evidence.baseline:
+        extra += [attempt for job in evidence.baseline.run.jobs for attempt in job.attempts]
     cost = sum(map(seconds, extra)) / len(weighed.facts)
     seen = [
         tracking.Seen(
             name=name,
-            results=dossier.first_failed[name],
+            results=evidence.first_failed[name],
             signature=next(t.failure.loose for t in weighed.facts[name].head if t.failure),
             excused=outcome.verdict == Verdict.FLAKY,
             seconds=cost,
         )
         for name, outcome in flaked.items()
     ]
-    tracking.remember(dossier.session, dossier.job, seen)
+    tracking.record(evidence.session, evidence.job, seen)

@@ -15,7 +15,7 @@ from kernelgate_service.runs.fleet.workers import usable_devices
 from kernelgate_service.runs.states import BRANCH_EVENTS, Event, State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts.facts import Failure, Trial
-from kernelgate_service.verdicts.tables import Inquiry, Spoilt
+from kernelgate_service.verdicts.tables import Inquiry, InvalidatedAttempt
 
 _WRONG_VALUES = {"value", "special", "zero-sign", "property", "unstable", "memory"}
 _MOST_BASE_SETS = 60
@@ -29,22 +29,24 @@ def recent_attempts(job: Job) -> list[Attempt]:
     return job.attempts[start:]
 
 
-def spoilt_attempts(session: Session, job: Job) -> dict[int, str]:
-    query = select(Spoilt.attempt_id, Spoilt.why).where(Spoilt.job_id == job.id)
-    return dict(session.execute(query.order_by(Spoilt.attempt_id)).all())
+def invalidated_attempts(session: Session, job: Job) -> dict[int, str]:
+    query = select(InvalidatedAttempt.attempt_id, InvalidatedAttempt.why).where(
+        InvalidatedAttempt.job_id == job.id
+    )
+    return dict(session.execute(query.order_by(InvalidatedAttempt.attempt_id)).all())
 
 
-class Dossier:
+class Evidence:
     def __init__(self, session: Session, job: Job) -> None:
         self.session, self.job, self.run = session, job, job.run
         self.sets = {results.attempt_id: results for results in sets_of(session, job.id)}
-        self.spoilt = spoilt_attempts(session, job) if len(job.attempts) > 1 else {}
+        self.invalidated = invalidated_attempts(session, job) if len(job.attempts) > 1 else {}
         # Those that ran to an end on a sound machine.
         self.attempts = [
             attempt
             for attempt in job.attempts
             if attempt.outcome in ("passed", "failed", "timed_out")
-            and attempt.id not in self.spoilt
+            and attempt.id not in self.invalidated
         ]
         self.since_attempt_id = recent_attempts(job)[0].id
         self.recent = [attempt for attempt in self.attempts if attempt.id >= self.since_attempt_id]
@@ -68,7 +70,7 @@ class Dossier:
 
     @cached_property
     def sound_sets(self) -> list[ResultSet]:
-        return [results for results in self.sets.values() if not results.void]
+        return [results for results in self.sets.values() if not results.invalidated]
 
     @cached_property
     def head_sets(self) -> list[ResultSet]:
@@ -109,7 +111,7 @@ class Dossier:
             .join(Run, Run.id == ResultSet.run_id)
             .where(Run.repository == self.run.repository, Run.branch == self.run.branch)
             .where(Run.event.in_(BRANCH_EVENTS), Run.id < self.run.id)
-            .where(ResultSet.series_id == self.series_id, ResultSet.void.is_(False))
+            .where(ResultSet.series_id == self.series_id, ResultSet.invalidated.is_(False))
             .order_by(ResultSet.attempt_id.desc())
             .limit(1)
         )
@@ -153,31 +155,33 @@ class Dossier:
         return inquiry if inquiry and inquiry.since_attempt_id == self.since_attempt_id else None
 
     @cached_property
-    def control(self) -> Job | None:
-        """This job's counterpart in its own control run."""
-        if not (self.inquiry and self.inquiry.control_run_id):
+    def baseline(self) -> Job | None:
+        """This job's counterpart in its own baseline run."""
+        if not (self.inquiry and self.inquiry.baseline_run_id):
             return None
-        same = select(Job).filter_by(run_id=self.inquiry.control_run_id, name=self.job.name)
+        same = select(Job).filter_by(run_id=self.inquiry.baseline_run_id, name=self.job.name)
         return self.session.scalar(same)
 
     @cached_property
-    def control_sets(self) -> list[ResultSet]:
-        found = sets_of(self.session, self.control.id) if self.control else []
-        return [results for results in found if not results.void]
+    def baseline_sets(self) -> list[ResultSet]:
+        found = sets_of(self.session, self.baseline.id) if self.baseline else []
+        return [results for results in found if not results.invalidated]
 
     @cached_property
     def base_sets(self) -> list[ResultSet]:
         """Results of the base's code on the same kind of device, oldest first."""
         if self.against == "previous":
             found = sets_of(self.session, self.previous.job_id) if self.previous else []
-            return [results for results in found if not results.void]
+            return [results for results in found if not results.invalidated]
         if self.base_commit is None:
             return []
         query = (
             select(ResultSet)
             .join(Run, Run.id == ResultSet.run_id)
             .where(ResultSet.series_id == self.series_id, ResultSet.commit == self.base_commit)
-            .where(ResultSet.void.is_(False), Run.event.in_((*BRANCH_EVENTS, Event.CONTROL)))
+            .where(
+                ResultSet.invalidated.is_(False), Run.event.in_((*BRANCH_EVENTS, Event.BASELINE))
+            )
             .order_by(ResultSet.whole.desc(), ResultSet.attempt_id.desc())
             .limit(_MOST_BASE_SETS)
         )
@@ -188,29 +192,31 @@ class Dossier:
         cards = {results.device for results in self.head_sets}
         found = [s for s in self.session.scalars(query) if s.environment in environments]
         found += [
-            s for s in self.control_sets if s.environment in environments or s.device in cards
+            s for s in self.baseline_sets if s.environment in environments or s.device in cards
         ]
         return sorted(set(found), key=lambda results: results.attempt_id)
 
     def absent_on_base(self, name: str) -> bool:
         """For a name with no result there: was the base really asked?"""
-        return self._branch_ran_everything or self.control_was_asked(name)
+        return self._branch_ran_everything or self.baseline_was_asked(name)
 
-    def control_was_asked(self, name: str) -> bool:
-        return self._asked_of_control is None or name in self._asked_of_control
+    def baseline_was_asked(self, name: str) -> bool:
+        return self._asked_of_baseline is None or name in self._asked_of_baseline
 
     @cached_property
     def _branch_ran_everything(self) -> bool:
-        # Another run's control may have had fewer ops selected, and a failure may end a run early.
+        # Another run's baseline may have had fewer ops selected, and a failure may end a run early.
         wholes = [s for s in self.base_sets if s.whole and not s.problems and not s.failing]
-        return any(self.session.get_one(Run, s.run_id).event != Event.CONTROL for s in wholes)
+        return any(self.session.get_one(Run, s.run_id).event != Event.BASELINE for s in wholes)
 
     @cached_property
-    def _asked_of_control(self) -> set[str] | None:
+    def _asked_of_baseline(self) -> set[str] | None:
         """None: everything."""
         counted = {results.attempt_id for results in self.base_sets}
         lists = (
-            [a.only_tests for a in self.control.attempts if a.id in counted] if self.control else []
+            [a.only_tests for a in self.baseline.attempts if a.id in counted]
+            if self.baseline
+            else []
         )
         return None if None in lists else {name for names in lists for name in names or ()}
 

@@ -18,7 +18,7 @@ class Trial(NamedTuple):
     """One execution of one test."""
 
     failure: Failure | None
-    in_company: bool = False  # With the rest of its job.
+    in_full_suite: bool = False  # With the rest of its job, not in isolation.
     recent: bool = True  # Since a person last asked for a re-run.
     run_id: int | None = None
 
@@ -50,7 +50,7 @@ class Policy:
     base_name: str = "the base"
     confirmations: int = 1
     repeats: int = 8
-    always_in_company: bool = False
+    always_in_full_suite: bool = False
     head_open: bool = True  # False once no further round may run on that side.
     base_open: bool = True
 
@@ -70,4 +70,4 @@ class Need:
 
     side: Literal["head", "base"]
     card: Literal["another", "same", "any"] = "any"  # Than the one that it first failed on.
-    in_company: bool = False
+    in_full_suite: bool = False

@@ -12,7 +12,7 @@ from kernelgate_service.results.measurements.tables import Measurement
 from kernelgate_service.results.storing import environment
 from kernelgate_service.runs.states import BRANCH_EVENTS, Event
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.verdicts.evidence import Dossier
+from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Need, Policy
 from kernelgate_service.verdicts.prose import some
 
@@ -24,17 +24,17 @@ class Gated:
     need: Need | None = None  # A run of the whole job.
 
 
-def apply_gates(dossier: Dossier, whole: Attempt, policy: Policy, margin: float) -> Gated:
-    gated, plan = Gated(), dossier.job.plan
+def apply_gates(evidence: Evidence, whole: Attempt, policy: Policy, margin: float) -> Gated:
+    gated, plan = Gated(), evidence.job.plan
     if not (plan.benchmark or plan.coverage):
         return gated
-    for measured in dossier.session.scalars(select(Measurement).filter_by(attempt_id=whole.id)):
+    for measured in evidence.session.scalars(select(Measurement).filter_by(attempt_id=whole.id)):
         if measured.problem:
             gated.objections.append(measured.problem)
         elif measured.kind == "coverage" and plan.coverage:
             _gate_coverage(measured.data, plan.coverage.minimum, gated)
-        elif dossier.against == "base":
-            _gate_timings(dossier, whole, policy, margin, gated)
+        elif evidence.against == "base":
+            _gate_timings(evidence, whole, policy, margin, gated)
     return gated
 
 
@@ -54,17 +54,19 @@ def _gate_coverage(found: dict[str, Any], minimum: float, gated: Gated) -> None:
 
 
 def _gate_timings(
-    dossier: Dossier, whole: Attempt, policy: Policy, margin: float, gated: Gated
+    evidence: Evidence, whole: Attempt, policy: Policy, margin: float, gated: Gated
 ) -> None:
     """Only a slowdown that shows twice, against the base on the same card, counts."""
-    head = _measured(dossier, Attempt.id.in_([a.id for a in dossier.attempts if not a.only_tests]))
-    of_base = (Run.sha == dossier.base_commit) & Run.event.in_((*BRANCH_EVENTS, Event.CONTROL))
-    own = dossier.control.id if dossier.control else None
-    if dossier.job.inputs_key:
-        of_base &= (Job.inputs_key == dossier.job.inputs_key) | (Job.id == own)
+    head = _measured(
+        evidence, Attempt.id.in_([a.id for a in evidence.attempts if not a.only_tests])
+    )
+    of_base = (Run.sha == evidence.base_commit) & Run.event.in_((*BRANCH_EVENTS, Event.BASELINE))
+    own = evidence.baseline.id if evidence.baseline else None
+    if evidence.job.inputs_key:
+        of_base &= (Job.inputs_key == evidence.job.inputs_key) | (Job.id == own)
     base = [
         (attempt, timings)
-        for attempt, timings in _measured(dossier, of_base)
+        for attempt, timings in _measured(evidence, of_base)
         if environment(attempt) == environment(whole) or attempt.job_id == own
     ]
     same_card = [each for each in base if each[0].device == whole.device or each[0].job_id == own]
@@ -76,9 +78,9 @@ def _gate_timings(
     elif (not base or (slowed and own is None)) and policy.base_open:
         gated.need = Need("base", "same")
     elif not base:
-        gated.notes.append(f"Timings were not compared: {dossier.base_name} gave none.")
+        gated.notes.append(f"Timings were not compared: {evidence.base_name} gave none.")
     else:
-        _describe(dossier.base_name, ours, theirs, margin, gated)
+        _describe(evidence.base_name, ours, theirs, margin, gated)
 
 
 def _in_every_round(
@@ -102,8 +104,8 @@ def _describe(base: str, ours: list[Timings], theirs: Timings, margin: float, ga
         gated.notes.append(f"No longer timed: {some(gone)}.")
 
 
-def _measured(dossier: Dossier, which: ColumnElement[bool]) -> Sequence[tuple[Attempt, Timings]]:
-    job = dossier.job
+def _measured(evidence: Evidence, which: ColumnElement[bool]) -> Sequence[tuple[Attempt, Timings]]:
+    job = evidence.job
     query = (
         select(Attempt, Measurement.data)
         .join(Measurement, Measurement.attempt_id == Attempt.id)
@@ -113,5 +115,5 @@ def _measured(dossier: Dossier, which: ColumnElement[bool]) -> Sequence[tuple[At
         .where(Job.pool == job.pool, Measurement.kind == "benchmark", Measurement.problem.is_(None))
         .order_by(Attempt.id)
     )
-    rows = dossier.session.execute(query)
+    rows = evidence.session.execute(query)
     return [(attempt, Timings.parse(json.dumps(data))) for attempt, data in rows]

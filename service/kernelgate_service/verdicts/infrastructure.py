@@ -14,8 +14,8 @@ from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_service.verdicts import findings
-from kernelgate_service.verdicts.evidence import recent_attempts, spoilt_attempts
-from kernelgate_service.verdicts.tables import Spoilt
+from kernelgate_service.verdicts.evidence import invalidated_attempts, recent_attempts
+from kernelgate_service.verdicts.tables import InvalidatedAttempt
 
 _LOG_TAIL_BYTES = 2**20
 
@@ -32,15 +32,17 @@ def matching_rule(log: str, patterns: Iterable[str]) -> str | None:
     return None
 
 
-def spoil(session: Session, attempts: Sequence[Attempt], why: str) -> None:
-    session.add_all(Spoilt(attempt_id=each.id, job_id=each.job_id, why=why) for each in attempts)
+def invalidate(session: Session, attempts: Sequence[Attempt], why: str) -> None:
+    session.add_all(
+        InvalidatedAttempt(attempt_id=each.id, job_id=each.job_id, why=why) for each in attempts
+    )
     ids = [attempt.id for attempt in attempts]
-    session.execute(update(ResultSet).where(ResultSet.attempt_id.in_(ids)).values(void=True))
+    session.execute(update(ResultSet).where(ResultSet.attempt_id.in_(ids)).values(invalidated=True))
 
 
 def retry(service: Service, session: Session, job: Job, plan: AttemptPlan, why: str) -> None:
-    spoilt = spoilt_attempts(session, job)
-    tries = len({attempt.number for attempt in recent_attempts(job) if attempt.id in spoilt})
+    invalidated = invalidated_attempts(session, job)
+    tries = len({attempt.number for attempt in recent_attempts(job) if attempt.id in invalidated})
     if tries <= service.settings.verdicts.infrastructure_retries:
         lifecycle.queue_attempt(session, job, plan, f"{why} Trying again.")
     else:

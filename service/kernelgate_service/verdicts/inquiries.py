@@ -14,13 +14,13 @@ from kernelgate_service.verdicts import baselines, infrastructure
 from kernelgate_service.verdicts.assessment import assess
 from kernelgate_service.verdicts.tables import Inquiry
 
-_CONTROL = aliased(Run)
+_BASELINE = aliased(Run)
 _DUE = (
     select(Inquiry.job_id)
     .join(Job, Job.id == Inquiry.job_id)
-    .outerjoin(_CONTROL, _CONTROL.id == Inquiry.control_run_id)
+    .outerjoin(_BASELINE, _BASELINE.id == Inquiry.baseline_run_id)
     .where(Job.cause == Cause.EVIDENCE)
-    .where(or_(_CONTROL.id.is_(None), _CONTROL.state.not_in(UNFINISHED)))
+    .where(or_(_BASELINE.id.is_(None), _BASELINE.state.not_in(UNFINISHED)))
 )
 
 
@@ -33,7 +33,7 @@ def pursue(service: Service) -> bool:
 def _step(service: Service, job_id: int) -> bool:
     with service.database.read() as session:
         job = session.get_one(Job, job_id)
-        run_id, control = job.run_id, _control_for(service, job, session.get_one(Inquiry, job_id))
+        run_id, baseline = job.run_id, _baseline_for(service, job, session.get_one(Inquiry, job_id))
     with service.database.write() as session:
         lifecycle.lock_run(session, run_id)
         if not session.scalar(_DUE.where(Inquiry.job_id == job_id)):
@@ -41,16 +41,16 @@ def _step(service: Service, job_id: int) -> bool:
         job, inquiry = session.get_one(Job, job_id), session.get_one(Inquiry, job_id)
         if inquiry.pending is None:
             _hear(service, session, job, inquiry)
-        elif isinstance(control, JobUnavailable):
-            inquiry.pending, inquiry.closed = None, str(control)
+        elif isinstance(baseline, JobUnavailable):
+            inquiry.pending, inquiry.closed = None, str(baseline)
         else:
-            return control is not None and _ask(session, job, inquiry, control)
+            return baseline is not None and _ask(session, job, inquiry, baseline)
     return True
 
 
-def _control_for(
+def _baseline_for(
     service: Service, job: Job, inquiry: Inquiry
-) -> baselines.Control | JobUnavailable | None:
+) -> baselines.Baseline | JobUnavailable | None:
     if inquiry.pending is None:
         return None
     if job.run.config_sha in (None, inquiry.commit):
@@ -62,27 +62,27 @@ def _control_for(
         return refusal
 
 
-def _ask(session: Session, job: Job, inquiry: Inquiry, control: baselines.Control) -> bool:
-    plan, existing = inquiry.pending or WHOLE_JOB, inquiry.control_run_id
+def _ask(session: Session, job: Job, inquiry: Inquiry, baseline: baselines.Baseline) -> bool:
+    plan, existing = inquiry.pending or WHOLE_JOB, inquiry.baseline_run_id
     if not (existing and baselines.next_round(session, existing, job.name, plan)):
         title = f"{job.name} on the base of run {job.run_id}"
-        run = baselines.start_control(session, job, control, plan, title)
+        run = baselines.start_baseline(session, job, baseline, plan, title)
         if run is None:
             return False
-        inquiry.control_run_id = run.id
+        inquiry.baseline_run_id = run.id
     inquiry.pending = None
     return True
 
 
 def _hear(service: Service, session: Session, job: Job, inquiry: Inquiry) -> None:
-    run = session.get(Run, inquiry.control_run_id) if inquiry.control_run_id else None
+    run = session.get(Run, inquiry.baseline_run_id) if inquiry.baseline_run_id else None
     jobs = run.jobs if run else []
     if lost := next((each for each in jobs if each.state == State.ERRORED), None):
         infrastructure.give_up(session, job, f"The base could not be tested. {lost.detail}")
         return
     if not jobs:
-        inquiry.closed = inquiry.closed or "its control run is gone"
+        inquiry.closed = inquiry.closed or "its baseline run is gone"
     elif jobs[-1].state not in (State.PASSED, State.FAILED):
         broken = next((each.name for each in jobs if each.state == State.FAILED), None)
-        inquiry.closed = f"{broken} fails there" if broken else "its control run was cancelled"
+        inquiry.closed = f"{broken} fails there" if broken else "its baseline run was cancelled"
     assess(service, session, job)

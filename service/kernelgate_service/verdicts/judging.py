@@ -53,12 +53,12 @@ def judge(service: Service, session: Session, attempt: Attempt, reports: Reports
     job, reports = attempt.job, reports or Reports()
     results = store(session, attempt, reports.cases) if reports.cases else None
     if why := _machines_fault(attempt, reports):
-        infrastructure.spoil(session, [attempt], why)
+        infrastructure.invalidate(session, [attempt], why)
         plan = AttemptPlan(only_tests=attempt.only_tests, avoid_device=attempt.device)
         infrastructure.retry(service, session, job, plan, why)
         return
     session.add_all(reports.measurements)
-    if job.run.event != Event.CONTROL:
+    if job.run.event != Event.BASELINE:
         assess(service, session, job)
     elif attempt.outcome == "passed" and not (results and results.failing):
         lifecycle.settle(session, job, State.PASSED)

@@ -15,7 +15,7 @@ from kernelgate_service.results.sheets import CODES, Sheet
 from kernelgate_service.results.tables import JobResults, ResultSet
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
-from kernelgate_service.verdicts.evidence import Dossier
+from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Decision
 from kernelgate_service.verdicts.prose import counted, some
 
@@ -25,38 +25,42 @@ _DRIFT_RATIO = 1.2
 
 
 @dataclass
-class Reach:
+class CoverageChange:
     lost: dict[str, Decision] = field(default_factory=dict)
     to_ask: list[str] = field(default_factory=list)  # Cases that the base must run first.
     notes: list[str] = field(default_factory=list)
 
 
-def compare_reach(dossier: Dossier, whole: ResultSet, disabled: Collection[str]) -> Reach:
+def compare_coverage(
+    evidence: Evidence, whole: ResultSet, disabled: Collection[str]
+) -> CoverageChange:
     """`whole` is the job's latest complete report."""
-    reach = Reach(notes=[f"Disabled: {some(sorted(disabled))}."] if disabled else [])
-    latest = dossier.session.get_one(JobResults, dossier.job.id)
-    head = Sheet(dossier.session, latest)
-    reference = next((s for s in reversed(dossier.base_sets) if s.whole and not s.problems), None)
-    gone = _gone(dossier, head, reference, disabled) if reference else []
+    coverage = CoverageChange(notes=[f"Disabled: {some(sorted(disabled))}."] if disabled else [])
+    latest = evidence.session.get_one(JobResults, evidence.job.id)
+    head = Sheet(evidence.session, latest)
+    reference = next((s for s in reversed(evidence.base_sets) if s.whole and not s.problems), None)
+    gone = _gone(evidence, head, reference, disabled) if reference else []
     if latest.backend is None:
         if gone:
-            reach.notes.append(f"Tests that ran on {dossier.base_name} and are gone: {some(gone)}.")
-        return reach
-    _compare_statuses(dossier, head, reach)
-    _confirm_gone(dossier, gone, reach)
-    if reach.lost:
-        reach.notes.append(f"Coverage lost: {counted(len(reach.lost), 'case')}.")
+            coverage.notes.append(
+                f"Tests that ran on {evidence.base_name} and are gone: {some(gone)}."
+            )
+        return coverage
+    _compare_statuses(evidence, head, coverage)
+    _confirm_gone(evidence, gone, coverage)
+    if coverage.lost:
+        coverage.notes.append(f"Coverage lost: {counted(len(coverage.lost), 'case')}.")
     if reference and whole.accuracy and reference.accuracy:
-        reach.notes += drift(
-            inflate_json(reference.accuracy), _comparable(dossier, whole, reference)
+        coverage.notes += drift(
+            inflate_json(reference.accuracy), _comparable(evidence, whole, reference)
         )
-    return reach
+    return coverage
 
 
-def _comparable(dossier: Dossier, head: ResultSet, base: ResultSet) -> list[dict[str, Any]]:
+def _comparable(evidence: Evidence, head: ResultSet, base: ResultSet) -> list[dict[str, Any]]:
     """A summary covers only passing cases, so it compares only where those are the same cases."""
     differing = set()
-    for one, other in permutations([dossier.sheet(head), dossier.sheet(base)]):
+    for one, other in permutations([evidence.sheet(head), evidence.sheet(base)]):
         groups, places = one.names.grouping
         only_here = one.mask(("passed",)) & (aligned(one, other) != CODES["passed"])
         differing |= {group[:3] for n in np.unique(places[only_here]) if (group := groups[n])}
@@ -66,33 +70,33 @@ def _comparable(dossier: Dossier, head: ResultSet, base: ResultSet) -> list[dict
     ]
 
 
-def _compare_statuses(dossier: Dossier, head: Sheet, reach: Reach) -> None:
+def _compare_statuses(evidence: Evidence, head: Sheet, coverage: CoverageChange) -> None:
     base = np.full(len(head.codes), ABSENT, np.uint8)
-    for results in {(s.catalog, s.statuses): s for s in dossier.base_sets}.values():
-        base = np.minimum(base, aligned(head, dossier.sheet(results)))  # `passed` is the least.
+    for results in {(s.catalog, s.statuses): s for s in evidence.base_sets}.values():
+        base = np.minimum(base, aligned(head, evidence.sheet(results)))  # `passed` is the least.
     off_device = head.mask(_NOT_ON_THE_DEVICE)
     places = np.flatnonzero(off_device & (base == CODES["passed"])).tolist()
     for name, place in zip(head.names.at(places), places, strict=True):
-        reach.lost[name] = _lost(dossier, STATUSES[head.codes[place]])
+        coverage.lost[name] = _lost(evidence, STATUSES[head.codes[place]])
     unknown = head.names.at(np.flatnonzero(off_device & (base == ABSENT)).tolist())
-    if dossier.against == "base":
-        reach.to_ask += [name for name in unknown if not dossier.absent_on_base(name)]
+    if evidence.against == "base":
+        coverage.to_ask += [name for name in unknown if not evidence.absent_on_base(name)]
     was_off_device = np.isin(base, [CODES[status] for status in _NOT_ON_THE_DEVICE])
     gained = np.flatnonzero(was_off_device & head.mask(("passed",))).tolist()
     if gained:
         ops = sorted({group.op for place in gained if (group := head.names.group(place))})
-        reach.notes.append(f"Coverage gained: {counted(len(gained), 'case')}, of {some(ops)}.")
+        coverage.notes.append(f"Coverage gained: {counted(len(gained), 'case')}, of {some(ops)}.")
 
 
-def _gone(dossier: Dossier, head: Sheet, base: ResultSet, disabled: Collection[str]) -> list[str]:
-    there = dossier.sheet(base)
-    conform = dossier.job.plan.conform
+def _gone(evidence: Evidence, head: Sheet, base: ResultSet, disabled: Collection[str]) -> list[str]:
+    there = evidence.sheet(base)
+    conform = evidence.job.plan.conform
     ran = there.mask(("passed",) if conform else ("passed", "failed"))
     places = np.flatnonzero(ran & (aligned(there, head) == ABSENT)).tolist()
     if places and conform:
-        other = dossier.session.get_one(Job, base.job_id).plan
+        other = evidence.session.get_one(Job, base.job_id).plan
         # An approved change of the pipeline, or a new shard plan, chose other cases on purpose.
-        same_shard = other.env.get(PLAN_VARIABLE) == dossier.job.plan.env.get(PLAN_VARIABLE)
+        same_shard = other.env.get(PLAN_VARIABLE) == evidence.job.plan.env.get(PLAN_VARIABLE)
         if not (same_shard and other.conform):
             return []
         if other.conform != conform:
@@ -103,25 +107,25 @@ def _gone(dossier: Dossier, head: Sheet, base: ResultSet, disabled: Collection[s
     return [name for name in there.names.at(places) if name not in disabled]
 
 
-def _confirm_gone(dossier: Dossier, gone: list[str], reach: Reach) -> None:
+def _confirm_gone(evidence: Evidence, gone: list[str], coverage: CoverageChange) -> None:
     """A worker's newer suite may have dropped the cases, so the base must still pass them now."""
-    if dossier.against != "base":
+    if evidence.against != "base":
         if gone:
-            reach.notes.append(f"No longer run: {counted(len(gone), 'case')}.")
+            coverage.notes.append(f"No longer run: {counted(len(gone), 'case')}.")
         return
     answered = {}
-    for results in dossier.control_sets if gone else ():
-        answered.update(dossier.sheet(results).statuses(gone))
+    for results in evidence.baseline_sets if gone else ():
+        answered.update(evidence.sheet(results).statuses(gone))
     for name in gone:
         if answered.get(name) == "passed":
-            reach.lost[name] = _lost(dossier, "absent")
-        elif name not in answered and not dossier.control_was_asked(name):
-            reach.to_ask.append(name)
+            coverage.lost[name] = _lost(evidence, "absent")
+        elif name not in answered and not evidence.baseline_was_asked(name):
+            coverage.to_ask.append(name)
 
 
-def _lost(dossier: Dossier, status: str) -> Decision:
-    why = f"Coverage lost: it passes on {dossier.base_name}, and is {status} here."
-    return Decision(Verdict.NEW, why, dossier.base_sets[-1].run_id)
+def _lost(evidence: Evidence, status: str) -> Decision:
+    why = f"Coverage lost: it passes on {evidence.base_name}, and is {status} here."
+    return Decision(Verdict.NEW, why, evidence.base_sets[-1].run_id)
 
 
 def drift(before: Sequence[Mapping[str, Any]], after: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -27,7 +27,7 @@ def _steady(
     policy: Policy,
     head: Sequence[Trial],
     base: Sequence[Trial],
-    in_company: bool = False,
+    in_full_suite: bool = False,
 ) -> Decision | Need:
     """Every trial in `head` failed."""
     stands = _stands(facts, policy, head, base)
@@ -36,14 +36,14 @@ def _steady(
         return _pre_existing(policy, base)
     sampled = facts.sampled and not facts.known
     if len(head) < streak(facts, policy) and policy.head_open and not sampled:
-        return Need("head", "another", in_company)
+        return Need("head", "another", in_full_suite)
     if stands:
         return _pre_existing(policy, base)
-    if need := _need_of_base(facts, policy, head, base, in_company):
+    if need := _need_of_base(facts, policy, head, base, in_full_suite):
         return need
     failed = "Failed once" if len(head) == 1 else f"Failed {len(head)} times out of {len(head)}"
-    if in_company:
-        failed += " with the rest of its job, though it passes alone"
+    if in_full_suite:
+        failed += " in the full suite, though it passes in isolation"
     elif sampled and len(head) == 1:
         failed = "Failed with many others, of which a sample failed again"
     if facts.known and len(head) > 1:
@@ -53,16 +53,16 @@ def _steady(
 
 
 def _need_of_base(
-    facts: Facts, policy: Policy, head: Sequence[Trial], base: Sequence[Trial], in_company: bool
+    facts: Facts, policy: Policy, head: Sequence[Trial], base: Sequence[Trial], in_full_suite: bool
 ) -> Need | None:
     if not _may_ask_base(facts, policy) or not all(trial.failure for trial in base):
         return None
     alike = [_resembles(failure, _failures(base)) for failure in _failures(head)]
     if not base or (any(alike) and len(base) < _base_streak(facts, policy)):
-        return Need("base", "any", in_company)
-    # It may fail in one way alone and in another in company.
-    if any(alike) and not all(alike) and not any(trial.in_company for trial in base):
-        return Need("base", "any", in_company=True)
+        return Need("base", "any", in_full_suite)
+    # It may fail in one way in isolation and in another in the full suite.
+    if any(alike) and not all(alike) and not any(trial.in_full_suite for trial in base):
+        return Need("base", "any", in_full_suite=True)
     return None
 
 
@@ -91,11 +91,11 @@ def _intermittent(facts: Facts, policy: Policy) -> Decision | Need:
     on_base = all(_resembles(failure, _failures(facts.base)) for failure in failures)
     known = facts.known and all(failure.loose in facts.known.signatures for failure in failures)
     familiar = known or facts.quarantined
-    flakes_on_base = on_base and (_wavers(facts.base) or not _only_in_company(facts.head))
+    flakes_on_base = on_base and (_wavers(facts.base) or not _only_in_full_suite(facts.head))
     if not (familiar or flakes_on_base):
         return _unfamiliar(facts, policy)
-    if policy.always_in_company and _only_in_company(facts.head):
-        return _in_company(facts, policy)
+    if policy.always_in_full_suite and _only_in_full_suite(facts.head):
+        return _in_full_suite(facts, policy)
     rate = _known_rate(facts) if familiar else 0
     if on_base:
         rate = max(rate, chance.interval(len(_failures(facts.base)), len(facts.base))[1])
@@ -131,17 +131,17 @@ def _unfamiliar(facts: Facts, policy: Policy) -> Decision | Need:
         if _may_ask_base(facts, policy):
             return Need("base", "same")
         return Decision(Verdict.NEW, f"{tally}. {_on_the_base(facts, policy, facts.head, base)}")
-    only_in_company = _only_in_company(facts.head)
-    if only_in_company and _stands(facts, policy, _company(facts.head), _company(base)):
-        return _pre_existing(policy, _company(base))
+    only_in_full_suite = _only_in_full_suite(facts.head)
+    if only_in_full_suite and _stands(facts, policy, _full_suite(facts.head), _full_suite(base)):
+        return _pre_existing(policy, _full_suite(base))
     repeats = [trial for trial in _repeats(facts.head) if trial.recent]
     recurrences = len(_failures(repeats))
     if len(repeats) < policy.repeats and recurrences < _ENOUGH_RECURRENCES:
         if policy.head_open:
             return Need("head", "same")
         return Decision(Verdict.NEW, f"{tally}, and could not be repeated enough to excuse it.")
-    if only_in_company:
-        return _in_company(facts, policy)
+    if only_in_full_suite:
+        return _in_full_suite(facts, policy)
     wrong_value = any(failure.wrong_value for failure in _failures(facts.head))
     if not wrong_value and (not recurrences or policy.against == "previous"):
         return Decision(Verdict.FLAKY, f"{tally} on the same code.")
@@ -165,22 +165,22 @@ def _against_a_clean_base(
     return Decision(Verdict.NEW, f"{why}.", base[-1].run_id if base else None, first_sight)
 
 
-def _in_company(facts: Facts, policy: Policy) -> Decision | Need:
-    """Passing alone clears nothing, so only runs of the whole job count."""
-    head = _company(facts.head)
+def _in_full_suite(facts: Facts, policy: Policy) -> Decision | Need:
+    """Passing in isolation clears nothing, so only runs of the whole job count."""
+    head = _full_suite(facts.head)
     if policy.head_open and not (len(head) > 1 and head[-1].recent):
-        return Need("head", "same", in_company=True)
-    return _steady(facts, policy, head, _company(facts.base), in_company=True)
+        return Need("head", "same", in_full_suite=True)
+    return _steady(facts, policy, head, _full_suite(facts.base), in_full_suite=True)
 
 
 def _wavers(trials: Sequence[Trial]) -> bool:
     """It has failed and passed under the same conditions."""
-    failed = {trial.in_company for trial in trials if trial.failure}
-    return any(trial.in_company in failed for trial in trials if not trial.failure)
+    failed = {trial.in_full_suite for trial in trials if trial.failure}
+    return any(trial.in_full_suite in failed for trial in trials if not trial.failure)
 
 
-def _only_in_company(trials: Sequence[Trial]) -> bool:
-    return all(trial.in_company == bool(trial.failure) for trial in trials)
+def _only_in_full_suite(trials: Sequence[Trial]) -> bool:
+    return all(trial.in_full_suite == bool(trial.failure) for trial in trials)
 
 
 def _stands(facts: Facts, policy: Policy, head: Sequence[Trial], base: Sequence[Trial]) -> bool:
@@ -237,8 +237,8 @@ def _repeats(trials: Sequence[Trial]) -> Sequence[Trial]:
     return trials[first + 1 :]
 
 
-def _company(trials: Sequence[Trial]) -> list[Trial]:
-    return [trial for trial in trials if trial.in_company]
+def _full_suite(trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.in_full_suite]
 
 
 def _failures(trials: Sequence[Trial]) -> list[Failure]:

@@ -18,11 +18,11 @@ class Inquiry(Base):
     since_attempt_id: Mapped[int]  # A person's re-run starts it afresh.
     commit: Mapped[str]
     pending: Mapped[AttemptPlan | None] = mapped_column(TypedJson(AttemptPlan))  # Not yet queued.
-    control_run_id: Mapped[int | None]
+    baseline_run_id: Mapped[int | None] = mapped_column("control_run_id")
     closed: Mapped[str | None]  # Why the base cannot answer.
 
 
-class Spoilt(Base):
+class InvalidatedAttempt(Base):
     """An attempt that says nothing about its code."""
 
     __tablename__ = "spoilt_attempts"

@@ -10,7 +10,7 @@ from kernelgate_service.runs.states import BRANCH_EVENTS, Verdict
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts import completeness
 from kernelgate_service.verdicts.bisection.tables import Bisection
-from kernelgate_service.verdicts.evidence import Dossier
+from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Decision, Facts, Need
 
 Move = tuple[Input, Input]
@@ -32,24 +32,24 @@ def told(old: Input, new: Input) -> str:
     return f"{what} went from {old.short} to {new.short}"
 
 
-def fault(dossier: Dossier) -> Verdict:
+def fault(evidence: Evidence) -> Verdict:
     """The verdict on a new failure: `upstream` on a branch where nothing else has changed."""
-    if dossier.job.inputs_key and dossier.against == "previous" and (before := dossier.before):
-        same = before.job.run.sha == dossier.run.sha and _same_machine(before, dossier)
-        if same and moves(before.job.plan.inputs, dossier.job.plan.inputs):
+    if evidence.job.inputs_key and evidence.against == "previous" and (before := evidence.before):
+        same = before.job.run.sha == evidence.run.sha and _same_machine(before, evidence)
+        if same and moves(before.job.plan.inputs, evidence.job.plan.inputs):
             return Verdict.UPSTREAM
     return Verdict.NEW
 
 
-def _same_machine(before: Attempt, dossier: Dossier) -> bool:
-    return any(environment(before) == environment(attempt) for attempt in dossier.attempts)
+def _same_machine(before: Attempt, evidence: Evidence) -> bool:
+    return any(environment(before) == environment(attempt) for attempt in evidence.attempts)
 
 
 def not_flakes(
-    dossier: Dossier, outcomes: Mapping[str, Decision | Need], facts: Mapping[str, Facts]
+    evidence: Evidence, outcomes: Mapping[str, Decision | Need], facts: Mapping[str, Facts]
 ) -> dict[str, Decision]:
     """Tests that were steady until an upstream moved, and now fail again and again."""
-    if not outcomes or fault(dossier) != Verdict.UPSTREAM:
+    if not outcomes or fault(evidence) != Verdict.UPSTREAM:
         return {}
     return {
         name: Decision(Verdict.NEW, f"{outcome.evidence} It was steady before.", outcome.run_id)
@@ -61,22 +61,22 @@ def not_flakes(
     }
 
 
-def must_ask_base(dossier: Dossier) -> bool:
+def must_ask_base(evidence: Evidence) -> bool:
     """A broken build is the change's own only if the base builds with the same inputs."""
-    if not dossier.job.inputs_key or dossier.against != "base" or dossier.inquiry:
+    if not evidence.job.inputs_key or evidence.against != "base" or evidence.inquiry:
         return False
-    return completeness.job_on_base(dossier) is None
+    return completeness.job_on_base(evidence) is None
 
 
-def account(dossier: Dossier, verdict: Verdict | None) -> str | None:
+def account(evidence: Evidence, verdict: Verdict | None) -> str | None:
     """A sentence on the inputs that have moved, where they may be why the job failed."""
-    on_branch = dossier.against == "previous"
-    if not dossier.job.inputs_key or verdict in (None, Verdict.FLAKY, Verdict.INFRASTRUCTURE):
+    on_branch = evidence.against == "previous"
+    if not evidence.job.inputs_key or verdict in (None, Verdict.FLAKY, Verdict.INFRASTRUCTURE):
         return None
     if not (on_branch or verdict == Verdict.PRE_EXISTING):
         return None
-    before = dossier.last_pass if verdict == Verdict.PRE_EXISTING else dossier.before
-    moved = moves(before.job.plan.inputs, dossier.job.plan.inputs) if before else []
+    before = evidence.last_pass if verdict == Verdict.PRE_EXISTING else evidence.before
+    moved = moves(before.job.plan.inputs, evidence.job.plan.inputs) if before else []
     if not (before and moved):
         return None
     changes = ", and ".join(told(*move) for move in moved[:5])
@@ -84,19 +84,19 @@ def account(dossier: Dossier, verdict: Verdict | None) -> str | None:
         return f"Only upstream has moved since run {before.run_id}: {changes}."
     if verdict == Verdict.NEW:
         return f"Upstream has moved too since run {before.run_id}: {changes}."
-    since = f"Since it last passed on {dossier.run.branch}, in run {before.run_id}, {changes}."
-    return " ".join(filter(None, [since, _found_since(dossier, before)]))
+    since = f"Since it last passed on {evidence.run.branch}, in run {before.run_id}, {changes}."
+    return " ".join(filter(None, [since, _found_since(evidence, before)]))
 
 
-def _found_since(dossier: Dossier, last_pass: Attempt) -> str | None:
-    run = dossier.run
-    return dossier.session.scalar(
+def _found_since(evidence: Evidence, last_pass: Attempt) -> str | None:
+    run = evidence.run
+    return evidence.session.scalar(
         select(Bisection.text)
         .join(Job, Job.id == Bisection.job_id)
         .join(Job.run)
         .where(Run.repository == run.repository, Run.branch == run.branch)
         .where(Run.event.in_(BRANCH_EVENTS), Run.id > last_pass.run_id)
-        .where(Job.name == dossier.job.name, Bisection.upstream.is_not(None))
+        .where(Job.name == evidence.job.name, Bisection.upstream.is_not(None))
         .order_by(Run.id.desc())
         .limit(1)
     )

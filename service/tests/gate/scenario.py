@@ -1,4 +1,4 @@
-"""The words that the gate's stories are told in."""
+"""The words that the gate's scenarios are told in."""
 
 import pytest
 from sqlalchemy import select

@@ -122,7 +122,7 @@ def test_the_template_is_checked_again_on_edit_without_running_anything_again(ga
     assert summary(pull) == "success"
 
 
-def test_a_push_or_a_request_for_changes_voids_the_approval_of_a_guarded_path(gate):
+def test_a_push_or_a_request_for_changes_invalidates_the_approval_of_a_guarded_path(gate):
     pull = gate.open({"ci/kernelgate/xpu3-expectations.yml": "expectations:\n"}, body=BODY)
     for act, approved in [
         (lambda: pull.review("cindy"), True),

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from kernelgate_service.core import clock
 from kernelgate_service.core.settings.github import GitHubSettings
 from kernelgate_service.github.connection import Connection, _failure
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_a_rate_limit_says_how_long_to_wait(status, headers, message, seconds):
 
 def test_a_lack_of_access_is_no_rate_limit():
     answer = httpx.Response(403, headers={"X-RateLimit-Remaining": "9"}, json={"message": "No"})
-    assert isinstance(_failure(answer), Refused)
+    assert isinstance(_failure(answer), GitHubRejected)
 
 
 def test_a_key_that_cannot_sign_is_named(github, tmp_path):

@@ -6,7 +6,7 @@ from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.github import access, outbox
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.outbox import Urgency
-from kernelgate_service.github.rate_limit import Allowance
+from kernelgate_service.github.rate_limit import RateLimitBudget
 from kernelgate_service.repositories import sources
 from service.tests.gate.scenario import JOBS, NAME, as_app, check, either_way, summary
 
@@ -92,11 +92,11 @@ def test_a_create_whose_answer_was_lost_is_not_doubled(gate):
 
 
 @pytest.fixture
-def impatient(settings):
+def short_timeout(settings):
     settings["github"]["timeout_seconds"] = 0.3
 
 
-def test_a_create_that_timed_out_is_not_doubled(impatient, gate):
+def test_a_create_that_timed_out_is_not_doubled(short_timeout, gate):
     issue = gate.repository.open_issue("wei", "Anything")
     with gate.service.database.write() as session:
         outbox.comment(session, NAME, issue.number, "hello", "Hello")
@@ -110,7 +110,7 @@ def test_a_create_that_timed_out_is_not_doubled(impatient, gate):
 
 
 @as_app
-def test_jobs_go_on_through_ten_slow_minutes_and_nothing_is_doubled(impatient, gate):
+def test_jobs_go_on_through_ten_slow_minutes_and_nothing_is_doubled(short_timeout, gate):
     pull = gate.open()
     gate.github.faults.delay_seconds = 0.35
     assert gate.work(unit="failed") == sorted(JOBS)
@@ -134,7 +134,7 @@ def test_an_hour_with_more_to_say_than_requests_never_runs_out(limit, all_sent):
     for minute in range(60):
         for urgency, wanted in a_minute.items():
             for _ in range(wanted):
-                if urgency <= Allowance(remaining, limit, 3600).affords(minute * 60, 20 * 60):
+                if urgency <= RateLimitBudget(remaining, limit, 3600).affords(minute * 60, 20 * 60):
                     remaining, sent[urgency] = remaining - 1, sent[urgency] + 1
     assert 0 <= remaining < limit / 5
     assert {urgency for urgency, n in sent.items() if n == 60 * a_minute[urgency]} == all_sent

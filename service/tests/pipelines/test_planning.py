@@ -30,7 +30,7 @@ ROWS = {
     "a marker adds, but not past events": (Trigger(PR, "develop", [], ["more"]), "lint slow"),
     "a marker narrows": (Trigger(PR, "release/3.2", [], ["less"]), "lint build ops"),
     "only a group": (Trigger("schedule", "develop", only=["XPU"]), "build ops"),
-    "a control run": (Trigger("control", "develop", only=["abi", "publish"]), "abi sign publish"),
+    "a baseline run": (Trigger("control", "develop", only=["abi", "publish"]), "abi sign publish"),
     "forced": (Trigger("push", "develop", only=[], forced=["abi"]), "abi"),
 }
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kernelgate_service.results.selection.jobs import tailor
+from kernelgate_service.results.selection.jobs import select_tests
 from kernelgate_service.results.selection.ops import affected_ops, within
 from kernelgate_service.results.selection.shards import PLAN_VARIABLE, rebalanced
 from service.tests import support
@@ -49,7 +49,9 @@ def test_a_pull_request_runs_its_kernels_op_and_a_branch_runs_all(world):
     world.push(world.commit(add_1=passes, mul_1=passes), [job])
 
     def ops(changed):
-        return tailor(world.service.database, "acme/chip", "main", [job], changed)[0].conform.ops
+        return select_tests(world.service.database, "acme/chip", "main", [job], changed)[
+            0
+        ].conform.ops
 
     assert (ops(["src/add_kernel.cc"]), ops(["Makefile"]), ops(None)) == (["add"], [], [])
 
@@ -68,7 +70,7 @@ def test_branches_rebalance_shards_and_pull_requests_follow(world):
         return lease.finish()
 
     def plans(changed):
-        jobs = tailor(world.service.database, "acme/chip", "main", shards, changed)
+        jobs = select_tests(world.service.database, "acme/chip", "main", shards, changed)
         return jobs, [json.loads(job.env.get(PLAN_VARIABLE, "null")) for job in jobs]
 
     world.intercept = run

@@ -113,12 +113,12 @@ def test_an_advisory_failure_does_not_block(service, worker):
     assert lifecycle.conclusion(load(service, run)) == "success"
 
 
-def test_cancelling_ends_the_control_runs_too(service, worker):
+def test_cancelling_ends_the_baseline_runs_too(service, worker):
     run = start(service, *CHAIN)
-    control = start(service, job("build"), event="control", parent_id=run)
+    baseline = start(service, job("build"), event="control", parent_id=run)
     with locked(service, run) as (session, parent):
         lifecycle.cancel(session, parent, "A newer commit was pushed.")
-    assert [load(service, i).state for i in (run, control)] == ["cancelled", "cancelled"]
+    assert [load(service, i).state for i in (run, baseline)] == ["cancelled", "cancelled"]
     assert lifecycle.conclusion(load(service, run)) == "failure"
     assert worker.claim() is None
 

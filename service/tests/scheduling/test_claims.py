@@ -94,7 +94,7 @@ def test_a_card_taken_out_stays_out_for_its_time_whatever_its_probe_says(service
     start(service, job("unit"))
     with service.database.write() as session:
         until = clock.now() + timedelta(hours=1)
-        workers.take_out(session, "cpu", "bench/0", "It failed a control run.", until)
+        workers.take_out(session, "cpu", "bench/0", "It failed a baseline run.", until)
     worker.present()
     assert worker.claim() is None
     clock.advance(minutes=61)

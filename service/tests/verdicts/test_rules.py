@@ -1,5 +1,6 @@
 """Trials are letters: P passed, F failed, G failed otherwise, V and W gave a wrong value, W a worse
-one, N failed as F does but with other numbers. Capitals ran in company, small letters alone."""
+one, N failed as F does but with other numbers. Capitals ran in the full suite, and small
+letters in isolation."""
 
 from dataclasses import replace
 
@@ -44,7 +45,12 @@ ROWS = {
     "unless they vary on the base too": ("N", "Fn", {}, "pre-existing"),
     "a smaller error": ("V", "Ww", {}, "pre-existing"),
     "a larger error": ("Ww", "Vv", {}, "new"),
-    "it fails otherwise alone, on both sides": ("Fg", "gg", {}, Need("base", in_company=True)),
+    "it fails otherwise in isolation, on both sides": (
+        "Fg",
+        "gg",
+        {},
+        Need("base", in_full_suite=True),
+    ),
     "a known flake needs a pass": ("F", "P", known(0.1), Need("head", "another")),
     "and is then excused": ("Fp", "P", known(0.1), "flaky"),
     "a frequent flake gets more tries": ("Fff", "P", known(0.3), Need("head", "another")),
@@ -57,10 +63,15 @@ ROWS = {
     "quarantine excuses any flake": ("Gp", "P", {"quarantined": True}, "flaky"),
     "but not a steady failure": ("F" + "f" * 8, "P", {"quarantined": True}, "new"),
     "an unknown flake is repeated on the same card": ("Fp", "P", {}, Need("head", "same")),
-    "passing alone clears nothing": ("F" + CLEAN, "P", {}, Need("head", "same", True)),
-    "passing in company does": (f"F{CLEAN}P", "P", {}, "flaky"),
-    "it fails only in company": (f"F{CLEAN}F", "P", {}, "new"),
-    "so the base must run in company": (f"F{CLEAN}F", "p", {}, Need("base", in_company=True)),
+    "passing in isolation clears nothing": ("F" + CLEAN, "P", {}, Need("head", "same", True)),
+    "passing in the full suite does": (f"F{CLEAN}P", "P", {}, "flaky"),
+    "it fails only in the full suite": (f"F{CLEAN}F", "P", {}, "new"),
+    "so the base must run in the full suite": (
+        f"F{CLEAN}F",
+        "p",
+        {},
+        Need("base", in_full_suite=True),
+    ),
     "where it did the same": ("Fp", "FpF", {}, "pre-existing"),
     "a flake that the base shares": ("Fp", "pf", {}, "flaky"),
     "the change made it flaky": ("Fpfpfpfpf", "P", {}, Need("base", "same")),
@@ -85,7 +96,12 @@ OTHER_POLICIES = {
     "a branch's flake is nobody's change": ("Fpfpfpfpf", "P", Policy("previous"), "flaky"),
     "a base that cannot run excuses nothing": ("Ff", "", Policy(base_open=False), "new"),
     "nor do too few repeats": ("Fp", "P", Policy(head_open=False), "new"),
-    "in company always": ("Fp", "fp", Policy(always_in_company=True), Need("head", "same", True)),
+    "in the full suite always": (
+        "Fp",
+        "fp",
+        Policy(always_in_full_suite=True),
+        Need("head", "same", True),
+    ),
 }
 
 
@@ -105,7 +121,7 @@ MORE = st.fixed_dictionaries(
         "sampled": st.booleans(),
     }
 )
-POLICIES = st.builds(Policy, confirmations=st.integers(0, 3), always_in_company=st.booleans())
+POLICIES = st.builds(Policy, confirmations=st.integers(0, 3), always_in_full_suite=st.booleans())
 
 
 @given(LETTERS, LETTERS, MORE, POLICIES, st.sampled_from(["base", "previous", "nothing"]))
@@ -149,9 +165,9 @@ CARDS = {
 }
 
 
-@pytest.mark.parametrize(("head", "control", "wanted"), CARDS.values(), ids=CARDS)
-def test_cards(head, control, wanted):
-    suspicion = suspect_card(rounds(head), rounds(control))
+@pytest.mark.parametrize(("head", "baseline", "wanted"), CARDS.values(), ids=CARDS)
+def test_cards(head, baseline, wanted):
+    suspicion = suspect_card(rounds(head), rounds(baseline))
     assert (suspicion.check if suspicion else "no suspicion") == wanted
 
 

@@ -8,7 +8,7 @@ from service.tests.verdicts.world import BUILD, OPS, UNIT, fails, fails_once, ju
 RED = ("new", "failure")
 
 
-def test_a_regression_is_confirmed_alone_and_checked_on_the_base(world):
+def test_a_regression_is_confirmed_in_isolation_and_checked_on_the_base(world):
     base, head = world.commit(add=passes), world.commit(add=fails("got 1, wanted 2"))
     run = world.pull(base, head)
     assert world.outcome(run) == RED
@@ -86,6 +86,17 @@ def test_a_flake_is_looked_into_once_and_then_known(world):
     assert world.outcome(world.pull(base, world.commit(add=fails()))) == RED
 
 
+@pytest.mark.parametrize(
+    "verdict_settings", [{"always_in_full_suite": True}, {"always_in_company": True}]
+)
+def test_a_known_flake_can_be_made_to_pass_in_the_full_suite_under_either_key(world):
+    base = world.commit(add=passes)
+    world.pull(base, world.commit(add=fails_once()))
+    second = world.commit(add=fails_once())
+    assert world.outcome(world.pull(base, second)) == ("flaky", "success")
+    assert world.ran(second)[-2:] == [("unit", ["add"]), ("unit", None)]
+
+
 def test_making_a_test_flaky_is_new_and_never_becomes_an_excuse(world):
     base = world.commit(add=passes)
     for _ in range(2):
@@ -96,11 +107,11 @@ def test_making_a_test_flaky_is_new_and_never_becomes_an_excuse(world):
     assert world.outcome(run) == RED
 
 
-def test_failing_only_in_company_is_not_cleared_by_passing_alone(world):
-    head = world.commit(add=fails(when=lambda execution: execution.in_company))
+def test_failing_only_in_full_suite_is_not_cleared_by_passing_in_isolation(world):
+    head = world.commit(add=fails(when=lambda execution: execution.in_full_suite))
     run = world.pull(world.commit(add=passes), head)
     assert world.outcome(run) == RED
-    assert "passes alone" in world.failures(run)["add"].evidence
+    assert "passes in isolation" in world.failures(run)["add"].evidence
     world.rerun(run)
     assert world.outcome(run) == RED
 
@@ -127,7 +138,7 @@ def test_a_manual_run_ends_without_a_base(world):
     assert len(world.log) == 3
 
 
-def test_a_bad_card_is_taken_out_by_a_control_run_and_the_job_retried(two_cards):
+def test_a_bad_card_is_taken_out_by_a_baseline_run_and_the_job_retried(two_cards):
     tests = {f"t{n}": fails(when=lambda execution: execution.card == "0") for n in range(6)}
     run = two_cards.pull(two_cards.commit(**tests), two_cards.commit(**tests))
     job = two_cards.job(run)

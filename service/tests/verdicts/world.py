@@ -1,4 +1,4 @@
-"""A pool whose tests behave as a story says, driven through real claims and leases."""
+"""A pool whose tests behave as a scenario says, driven through real claims and leases."""
 
 import hashlib
 import json
@@ -32,7 +32,7 @@ class Execution:
     """What a test may depend on."""
 
     card: str
-    in_company: bool
+    in_full_suite: bool
     count: int  # How often it has run on this commit before.
 
 
@@ -49,7 +49,7 @@ def passes(_execution):
 
 
 class Lease:
-    """As `support.Claimed`, but without HTTP, which would be most of a story's time."""
+    """As `support.Claimed`, but without HTTP, which would be most of a scenario's time."""
 
     def __init__(self, service, attempt_id, card):
         self.service, self.card = service, card

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kernelgate_service.web.api.branches import standing, worst_state
+from kernelgate_service.web.api.branches import latest_jobs, worst_state
 
 WORDS = {"flaked": ("failed", "flaky", True), "known": ("failed", "pre-existing", True)}
 
@@ -18,7 +18,7 @@ def run(event="push", **states):
     return SimpleNamespace(event=event, jobs=jobs)
 
 
-STORIES = {
+SCENARIOS = {
     "a commit in progress hides no red": ([run(a="running"), run(a="failed")], "failed"),
     "nor does one that filters the job out": ([run(a="skipped"), run(a="failed")], "failed"),
     "nor one with a broken pipeline": ([run(), run(a="failed")], "failed"),
@@ -32,6 +32,6 @@ STORIES = {
 }
 
 
-@pytest.mark.parametrize(("newest_first", "state"), STORIES.values(), ids=STORIES)
-def test_standing(newest_first, state):
-    assert worst_state(standing(newest_first)) == state
+@pytest.mark.parametrize(("newest_first", "state"), SCENARIOS.values(), ids=SCENARIOS)
+def test_branch_state(newest_first, state):
+    assert worst_state(latest_jobs(newest_first)) == state

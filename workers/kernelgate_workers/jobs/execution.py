@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from kernelgate_workers import disk, processes
-from kernelgate_workers.client import Refused, ShutOut
+from kernelgate_workers.client import ServiceRejected, ShutOut
 from kernelgate_workers.config import PLACEHOLDER
 from kernelgate_workers.devices.health import Health, Watch
 from kernelgate_workers.devices.rack import together
@@ -90,7 +90,7 @@ class _Execution:
                 finish = self._carry_out()
             except EndedEarly as end:
                 finish = Finish(outcome=end.outcome, message=str(end)[:MAX_MESSAGE])
-            except Refused as refusal:
+            except ServiceRejected as refusal:
                 finish = results.infrastructure(f"The service refused a request: {refusal}").finish
             result = Result(finish=self._blame(finish))
         if self._started and result.finish.outcome in ("passed", "failed", "timed_out"):

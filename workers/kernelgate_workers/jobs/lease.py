@@ -9,7 +9,14 @@ from typing import Any, Self, TypeVar
 import httpx
 from pydantic import BaseModel
 
-from kernelgate_workers.client import Client, Refused, ShutOut, Unavailable, parse, retry_pause
+from kernelgate_workers.client import (
+    Client,
+    ServiceRejected,
+    ShutOut,
+    Unavailable,
+    parse,
+    retry_pause,
+)
 from kernelgate_workers.errors import Cancelled, Infrastructure, LeaseLost
 from kernelgate_workers.protocol.messages import LEASE_HEADER, HeartbeatReply
 
@@ -84,7 +91,7 @@ class Lease:
         while True:
             try:
                 return request()
-            except Refused as refusal:
+            except ServiceRejected as refusal:
                 if refusal.status in (403, 409):
                     self._lost = True
                     raise LeaseLost from refusal
@@ -109,7 +116,7 @@ class Lease:
                     reply = self.send("POST", "heartbeat", timeout=max(2 * pause, 5))
                     self.note_beat(parse(HeartbeatReply, reply).cancel)
                     self._beats += 1
-                except Refused as refusal:
+                except ServiceRejected as refusal:
                     self._lost = refusal.status in (403, 409)
                 except ShutOut:
                     self._lost = True

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from kernelgate_workers.client import Refused, ShutOut, Unavailable, parse
+from kernelgate_workers.client import ServiceRejected, ShutOut, Unavailable, parse
 from kernelgate_workers.errors import LeaseLost
 from kernelgate_workers.jobs.lease import Lease
 from kernelgate_workers.jobs.masking import Masker
@@ -95,5 +95,5 @@ class LogSender:
             try:
                 self.catch_up()
                 pause = pause_at(time.monotonic() - started)
-            except (Unavailable, Refused, ShutOut, LeaseLost):
+            except (Unavailable, ServiceRejected, ShutOut, LeaseLost):
                 pause = min(pause * 2, _LONGEST_PAUSE)

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from kernelgate_workers import disk
-from kernelgate_workers.client import Refused
+from kernelgate_workers.client import ServiceRejected
 from kernelgate_workers.errors import Infrastructure, LeaseLost
 from kernelgate_workers.jobs.lease import Lease, Ticket
 from kernelgate_workers.jobs.log import LogSender
@@ -41,9 +41,9 @@ def incomplete(finish: Finish, why: str) -> Finish:
 class Parcel:
     """The folder of one attempt's ticket, log, files and result."""
 
-    def __init__(self, outbox: Path, ticket: Ticket) -> None:
+    def __init__(self, undelivered: Path, ticket: Ticket) -> None:
         self.ticket = ticket
-        self.folder = outbox / f"{ticket.attempt_id}-{ticket.lease[:8]}"
+        self.folder = undelivered / f"{ticket.attempt_id}-{ticket.lease[:8]}"
         self.log = self.folder / "log"
 
     def create(self) -> None:
@@ -72,16 +72,16 @@ class Parcel:
         """True once the service has the result; False if it will never take it."""
         delivered = False
         try:
-            with suppress(Refused):
+            with suppress(ServiceRejected):
                 lease.insist(sender.catch_up)
             try:
                 self._send(lease, result)
-            except (Infrastructure, Refused, OSError) as error:
+            except (Infrastructure, ServiceRejected, OSError) as error:
                 self._send(lease, infrastructure(f"Its results could not be delivered. {error}"))
             delivered = True
         except LeaseLost:
             log.info("attempt %d: no longer this worker's; dropped", self.ticket.attempt_id)
-        except (Infrastructure, Refused) as error:
+        except (Infrastructure, ServiceRejected) as error:
             log.error("attempt %d: left to expire: %s", self.ticket.attempt_id, error)
         disk.remove(self.folder)
         return delivered
@@ -91,7 +91,7 @@ class Parcel:
         for upload in result.uploads:
             try:
                 lease.insist(partial(self._upload, lease, upload))
-            except Refused as refusal:
+            except ServiceRejected as refusal:
                 if refusal.status != 413:
                     raise
                 finish = incomplete(finish, f"{upload.path} was refused: {refusal}")
@@ -113,9 +113,11 @@ class Parcel:
         draft.rename(self.folder / name)
 
 
-def left_behind(outbox: Path) -> Iterator[Parcel]:
-    for folder in sorted(outbox.glob("*")):
+def left_behind(undelivered: Path) -> Iterator[Parcel]:
+    for folder in sorted(undelivered.glob("*")):
         try:
-            yield Parcel(outbox, Ticket.model_validate_json((folder / "ticket.json").read_bytes()))
+            yield Parcel(
+                undelivered, Ticket.model_validate_json((folder / "ticket.json").read_bytes())
+            )
         except (OSError, ValueError):
             disk.remove(folder)

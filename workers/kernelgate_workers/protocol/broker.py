@@ -1,4 +1,4 @@
-"""A pool's doorbell: a Celery message that says "this pool has work" and nothing more.
+"""A pool's notification: a Celery message that says "this pool has work" and nothing more.
 
 Losing, doubling or delaying one is harmless, because a job is only ever claimed over HTTP.
 """
@@ -14,10 +14,11 @@ from celery import Celery
 
 from kernelgate_workers.protocol.messages import BrokerAccess
 
+# Released workers listen under these names.
 QUEUE = "doorbell"
 TASK = "kernelgate.doorbell"
-# A worker claims until nothing is left, so more bells than this would wake nobody new.
-MAX_WAITING_BELLS = 16
+# A worker claims until nothing is left, so more notifications than this would wake nobody new.
+MAX_WAITING = 16
 
 _FOLDER_TRANSPORT = "kernelgate_workers.protocol.folder_transport:Transport"
 _FOLDER_POLL_SECONDS = 0.02
@@ -26,7 +27,7 @@ _REDIS_COMMANDS = ("ping", "brpop", "llen", "sadd", "multi", "exec", "lpush")
 
 
 class BrokerUnreachable(Exception):
-    """The bell was not rung."""
+    """The notification was not sent."""
 
 
 def redis_rules(pool: str, password: str) -> list[str]:
@@ -59,17 +60,17 @@ def celery_app(access: BrokerAccess, pool: str, ca_file: Path | None = None) -> 
     return app
 
 
-def ring(access: BrokerAccess, pool: str) -> None:
+def notify(access: BrokerAccess, pool: str) -> None:
     """Wakes one of the pool's workers. Thread-safe; gives up within a few seconds."""
     key = (os.getpid(), access.url, pool)
-    with _bells_lock:
-        if key not in _bells:
-            _bells[key] = Bell(celery_app(access, pool))
-        bell = _bells[key]
-    bell.ring()
+    with _publishers_lock:
+        if key not in _publishers:
+            _publishers[key] = Publisher(celery_app(access, pool))
+        publisher = _publishers[key]
+    publisher.notify()
 
 
-class Bell:
+class Publisher:
     """One kept connection to a pool's queue."""
 
     def __init__(self, app: Celery) -> None:
@@ -77,7 +78,7 @@ class Bell:
         self._lock = threading.Lock()
         self._connection: Any = None
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         if not self._lock.acquire(timeout=_SOCKET_SECONDS):
             raise BrokerUnreachable("the broker does not answer")
         try:
@@ -98,12 +99,12 @@ class Bell:
             self._connection = self._app.connection_for_write()
             self._connection.ensure_connection(max_retries=0)
         channel = self._connection.default_channel
-        if channel.queue_declare(QUEUE).message_count < MAX_WAITING_BELLS:
+        if channel.queue_declare(QUEUE).message_count < MAX_WAITING:
             self._app.send_task(TASK, connection=self._connection, ignore_result=True)
 
 
-_bells: dict[tuple[int, str, str], Bell] = {}
-_bells_lock = threading.Lock()
+_publishers: dict[tuple[int, str, str], Publisher] = {}
+_publishers_lock = threading.Lock()
 
 
 def _key_prefix(pool: str) -> str:

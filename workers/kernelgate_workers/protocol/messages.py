@@ -72,7 +72,7 @@ class Presence(BaseModel):
 
 
 class BrokerAccess(BaseModel):
-    """Where a pool's doorbell rings: `filesystem:///FOLDER`, `redis://…` or `rediss://…`."""
+    """Where a pool is notified: `filesystem:///FOLDER`, `redis://…` or `rediss://…`."""
 
     url: str
 

@@ -1,6 +1,6 @@
 # The example plugin, with one small file that uses the framework's header.
 #
-# The rest takes seconds to compile and never changes in the story, so the worker keeps its objects.
+# The rest takes seconds to compile and never changes in the scenario, so the worker keeps its objects.
 OBJECTS ?= build
 FRAMEWORK ?= site
 PADDLE := $(shell python3 -c "import os, importlib.util as u; print(os.path.dirname(u.find_spec('paddle').origin))")

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import filelock
 
-# A folder with an empty file for each pinned commit. As refs, they would slow every fetch.
+# A folder with an empty file for each pinned commit. As refs, they would slow every fetch: see
+# `benchmarks/gate/pins.py`.
 PINS = "pinned"
 # Git cannot see the pins, so only `upkeep` may collect garbage.
 _NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}

@@ -26,7 +26,8 @@ class VerdictSettings(Section):
     repeat_minutes: float = Field(default=20, gt=0)
     sample: int = Field(default=50, ge=1, le=5000)
     known_days: float = Field(default=30, gt=0)
-    always_in_company: bool = False
+    always_in_full_suite: bool = False
+    always_in_company: bool = Field(default=False, json_schema_extra={"deprecated": True})
     infrastructure_retries: int = Field(default=3, ge=0)
     infrastructure_patterns: list[str] = [  # noqa: RUF012
         "No space left on device",

@@ -11,7 +11,7 @@ import numpy as np
 
 BLOCK_BYTES = 2**18
 MAX_LINE_BYTES = 2000
-_REMEMBERED_LOGS = 200
+_CACHED_LOGS = 200
 _NEWLINE = ord("\n")
 
 # Plain words find candidates at memory speed, and the pattern then confirms the line.
@@ -45,7 +45,7 @@ class LineCounts:
         with self._lock:
             self._by_attempt[attempt_id] = counts
             self._by_attempt.move_to_end(attempt_id)
-            if len(self._by_attempt) > _REMEMBERED_LOGS:
+            if len(self._by_attempt) > _CACHED_LOGS:
                 self._by_attempt.popitem(last=False)
         return counts
 

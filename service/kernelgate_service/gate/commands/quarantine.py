@@ -25,7 +25,7 @@ def hold(call: Call) -> str:
             by=call.user,
             disabled=bool(asked[1]),
         )
-    except quarantine.Refused as refusal:
+    except quarantine.QuarantineError as refusal:
         raise Declined(markup.plain(str(refusal))) from None
     effect = "no longer runs" if held.disabled else "still runs, and its flakes do not block"
     return (

@@ -23,7 +23,7 @@ def rerun(call: Call) -> None:
             raise Declined("No job has failed. `/re-run all` runs everything on a fresh merge.")
     elif any(asked == name_key(each["name"]) for each in run.conditions) and not _is_job(call):
         # They are checked after every command. Someone may have joined a team since GitHub said no.
-        call.pull.standings = {key: True for key, yes in call.pull.standings.items() if yes}
+        call.pull.permissions = {key: True for key, yes in call.pull.permissions.items() if yes}
     else:
         _rerun_named(call, asked)
 

@@ -13,7 +13,7 @@ def release(call: Call) -> str:
     held = [each for each in quarantine.active(call.session, call.repository) if not each.private]
     try:
         name = quarantine.release_by_hand(call.session, held, test, call.user)
-    except quarantine.Refused as refusal:
+    except quarantine.QuarantineError as refusal:
         raise Declined(markup.plain(str(refusal))) from None
     return f"{markup.code(name)} is out of quarantine."
 

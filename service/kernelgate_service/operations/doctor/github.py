@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from kernelgate_service.context import Service
 from kernelgate_service.gate.events import EVENTS
 from kernelgate_service.github.client import Client
-from kernelgate_service.github.errors import Refused, Unavailable
+from kernelgate_service.github.errors import GitHubRejected, Unavailable
 from kernelgate_service.github.tables import Delivery, OutboxEntry
 from kernelgate_service.operations.doctor.finding import Finding
 
@@ -40,7 +40,7 @@ def examine(service: Service) -> Iterator[Finding]:
             yield from _as_app(client) if client.is_app else _with_token(client)
         except Unavailable as error:
             yield Finding("problem", repository.name, str(error))
-        except Refused as error:
+        except GitHubRejected as error:
             remedy = "install the App there" if client.is_app else "give the token access to it"
             yield Finding("problem", repository.name, f"{error}; check the name, and {remedy}")
     yield from _traffic(service)

@@ -24,21 +24,21 @@ def running(service: Service, url: str, count: int, options: Sequence[str]) -> I
     if (service.home / "worker.toml").exists():
         options = [*options, "--config", str(service.home / "worker.toml")]
     stop = threading.Event()
-    keepers = []
+    threads = []
     for number in range(1, count + 1 if service.settings.local.pools else 0):
         name = f"local-{number}"
         command = [sys.executable, "-P", "-m", "kernelgate_cli", "worker", "--url", url]
         command += ["--token-file", str(token_file), "--name", name]
         command += ["--home", str(service.home / "workers" / name)]
         command += ["--parent-pid", str(os.getpid()), *options]
-        keepers.append(threading.Thread(target=_keep_running, args=(name, command, stop)))
-        keepers[-1].start()
+        threads.append(threading.Thread(target=_keep_running, args=(name, command, stop)))
+        threads[-1].start()
     try:
         yield
     finally:
         stop.set()
-        for keeper in keepers:
-            keeper.join()
+        for thread in threads:
+            thread.join()
 
 
 def _local_token(service: Service) -> Path:

@@ -78,7 +78,7 @@ def serving(
             if not thread.is_alive():
                 raise SetupError("the HTTP server did not start")
         # A request gives up the interpreter dozens of times, and by default waits 5 ms each time
-        # for a busy chore to hand it back.
+        # for a busy background task to hand it back.
         sys.setswitchinterval(0.0002)
         gc.freeze()  # Each full collection would walk every imported module, for some 150 ms.
         yield

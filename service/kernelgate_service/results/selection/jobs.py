@@ -1,4 +1,4 @@
-"""Fitting planned conformance jobs to a change, and to what the branch's runs recorded."""
+"""Test selection: the ops and shards of planned jobs, from a change and the branch's runs."""
 
 import json
 import zlib
@@ -21,7 +21,7 @@ from kernelgate_service.runs.tables import Job, Run
 _RUNS_SEARCHED = 50
 
 
-def tailor(
+def select_tests(
     database: Database,
     repository: str,
     branch: str | None,
@@ -66,7 +66,7 @@ def _recorded(session: Session, runs: Select[int], shards: list[PlannedJob]) -> 
         select(ResultSet)
         .join(Job, Job.id == ResultSet.job_id)
         .where(Job.run_id.in_(runs), Job.name.in_([job.name for job in shards]))
-        .where(ResultSet.first, ResultSet.void.is_(False))
+        .where(ResultSet.first, ResultSet.invalidated.is_(False))
         .order_by(Job.run_id.desc())
         .limit(5 * len(shards))
     )

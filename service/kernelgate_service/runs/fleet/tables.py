@@ -14,7 +14,7 @@ class Pool(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     # Kept in the clear, to hand to workers and to restore the user in a wiped Redis. It opens
-    # nothing but this pool's doorbell.
+    # nothing but this pool's notifications.
     broker_password: Mapped[str]
     created_at: Mapped[datetime]
 
@@ -41,7 +41,7 @@ class Worker(Base):
     name: Mapped[str]
     pools: Mapped[list[str]]
     devices: Mapped[list[dict[str, Any]]]  # The protocol's `Device`s.
-    # Cards that failed a control run though their probe passes: id -> {"why", "until"}.
+    # Cards that failed a baseline run though their probe passes: id -> {"why", "until"}.
     taken_out: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # The protocol's `Offer`, with "cards": each slot's model, by id, even once it has left.
     offer: Mapped[dict[str, Any] | None]

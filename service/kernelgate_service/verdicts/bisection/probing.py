@@ -26,7 +26,7 @@ _MOST_STEPS = 100
 def advance_searches(service: Service) -> bool:
     due = (
         select(Bisection.job_id)
-        .outerjoin(Run, Run.id == Bisection.control_run_id)
+        .outerjoin(Run, Run.id == Bisection.baseline_run_id)
         .where(Bisection.state == SEARCHING, or_(Run.id.is_(None), Run.state.not_in(UNFINISHED)))
     )
     with service.database.read() as session:
@@ -38,23 +38,23 @@ def _advance(service: Service, job_id: int) -> bool:
     with service.database.read() as session:
         job, search = session.get_one(Job, job_id), session.get_one(Bisection, job_id)
         run_id, probes = job.run_id, dict(search.probes)
-        if search.control_run_id and (control := session.get(Run, search.control_run_id)):
-            label = next(key for key, id_ in search.control_runs.items() if id_ == control.id)
-            probes[label] = probes.get(label, "") + _probed(session, search, control)
+        if search.baseline_run_id and (baseline := session.get(Run, search.baseline_run_id)):
+            label = next(key for key, id_ in search.baseline_runs.items() if id_ == baseline.id)
+            probes[label] = probes.get(label, "") + _probed(session, search, baseline)
         outcome = _next(service, session, job, search, probes)
     with service.database.write() as session:
         lifecycle.lock_run(session, run_id)
         job, search = session.get_one(Job, job_id), session.get_one(Bisection, job_id)
-        search.probes, search.control_run_id = probes, None
+        search.probes, search.baseline_run_id = probes, None
         if isinstance(outcome, tuple):
             return _start(session, job, search, *outcome)
-        reporting.tell(service, session, job, search, outcome)
+        reporting.report(service, session, job, search, outcome)
     return True
 
 
 def _next(
     service: Service, session: Session, job: Job, search: Bisection, probes: dict[str, str]
-) -> tuple[str, baselines.Control] | reporting.Ending:
+) -> tuple[str, baselines.Baseline] | reporting.Ending:
     """A point's label and its run, or the end. Marks in `probes` what has no such job."""
     if search.good == job.run.sha and not search.good_inputs:
         return reporting.Ending()
@@ -80,26 +80,26 @@ def _next(
 
 
 def _start(
-    session: Session, job: Job, search: Bisection, label: str, control: baselines.Control
+    session: Session, job: Job, search: Bisection, label: str, baseline: baselines.Baseline
 ) -> bool:
     # A runner may refuse a test that this commit does not have yet.
-    whole = search.in_company or search.probes.get(label, "").endswith(Probe.UNTESTABLE)
+    whole = search.in_full_suite or search.probes.get(label, "").endswith(Probe.UNTESTABLE)
     plan = AttemptPlan(only_tests=None if whole or not search.test else [search.test])
-    run_id = search.control_runs.get(label)
+    run_id = search.baseline_runs.get(label)
     if not (run_id and baselines.next_round(session, run_id, job.name, plan)):
         title = f"Bisecting {job.name} of run {job.run_id}"
-        run = baselines.start_control(session, job, control, plan, title, IDLE_PRIORITY)
+        run = baselines.start_baseline(session, job, baseline, plan, title, IDLE_PRIORITY)
         if run is None:
             return False
         run_id = run.id
-    search.control_runs = {**search.control_runs, label: run_id}
-    search.control_run_id, search.steps = run_id, search.steps + 1
+    search.baseline_runs = {**search.baseline_runs, label: run_id}
+    search.baseline_run_id, search.steps = run_id, search.steps + 1
     return True
 
 
-def _probed(session: Session, search: Bisection, control: Run) -> str:
-    job = control.jobs[-1]
-    if control.cancellation:
+def _probed(session: Session, search: Bisection, baseline: Run) -> str:
+    job = baseline.jobs[-1]
+    if baseline.cancellation:
         return ""
     if job.state not in (State.PASSED, State.FAILED):
         return Probe.UNTESTABLE

@@ -47,7 +47,7 @@ def _commit_of(job: Job, point: Point) -> tuple[str, str]:
     return job.run.repository, point.commit
 
 
-def tell(service: Service, session: Session, job: Job, search: Bisection, end: Ending) -> None:
+def report(service: Service, session: Session, job: Job, search: Bisection, end: Ending) -> None:
     if end.stopped:
         search.state, search.text = "inconclusive", f"Bisection stopped: {end.stopped}."
     elif not end.suspects:

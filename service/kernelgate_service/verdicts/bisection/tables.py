@@ -21,13 +21,13 @@ class Bisection(Base):
     good_inputs: Mapped[list[dict[str, Any]] | None]  # Its pins, where they have moved since.
     test: Mapped[str | None]  # None: the job failed with no test results.
     signature: Mapped[str]  # The test's loose one.
-    in_company: Mapped[bool]
+    in_full_suite: Mapped[bool] = mapped_column("in_company")
     streak: Mapped[int]  # Failures in a row that rule out a flake.
     version_changes: Mapped[list[str]]  # Between the good run's machine and the bad one's.
 
     probes: Mapped[dict[str, Any]]  # By point, a string of `search.Probe` letters.
-    control_runs: Mapped[dict[str, Any]] = mapped_column(default=dict)  # Their ids, by point.
-    control_run_id: Mapped[int | None]  # The one being waited for.
+    baseline_runs: Mapped[dict[str, Any]] = mapped_column("control_runs", default=dict)  # By point.
+    baseline_run_id: Mapped[int | None] = mapped_column("control_run_id")  # The one awaited.
     steps: Mapped[int] = mapped_column(default=0)
 
     # searching, found, outside (no commit is to blame) or inconclusive

@@ -24,7 +24,7 @@ _SETS_SEARCHED = 50  # Of each series, for a name.
 _NAMES_COMPARED = 5000
 
 
-class Refused(Exception):
+class QuarantineError(Exception):
     """Written for the person who asked."""
 
 
@@ -57,7 +57,7 @@ def add(session: Session, settings: QuarantineSettings, wanted: Quarantine) -> Q
         same.disabled, same.reason, same.by = wanted.disabled, wanted.reason, wanted.by
         same.owner = wanted.owner
     elif len(held) >= settings.limit:
-        raise Refused(
+        raise QuarantineError(
             f"{wanted.repository} has {len(held)} tests in quarantine, which is its limit. "
             "Fix and release one first."
         )
@@ -86,9 +86,9 @@ def add_by_hand(
 ) -> Quarantine:
     """`private_pools` are those whose private jobs `by` may see; None is all."""
     if not reason.strip():
-        raise Refused("Say why: a quarantine needs a reason.")
+        raise QuarantineError("Say why: a quarantine needs a reason.")
     if len(reason) > MAX_REASON:
-        raise Refused(f"The reason is longer than {MAX_REASON:,} characters.")
+        raise QuarantineError(f"The reason is longer than {MAX_REASON:,} characters.")
     visible = [
         series
         for series in session.scalars(select(Series).filter_by(repository=repository))
@@ -160,8 +160,10 @@ def _one_of(names: Sequence[str], test: str, what: str) -> str:
     if len(fits) == 1:
         return fits[0]
     if fits:
-        raise Refused(f"{test} could be any of {len(fits)} tests, such as {fits[0]} or {fits[1]}.")
+        raise QuarantineError(
+            f"{test} could be any of {len(fits)} tests, such as {fits[0]} or {fits[1]}."
+        )
     endings = {name.rpartition("::")[2]: name for name in names[:_NAMES_COMPARED]}
     nearest = difflib.get_close_matches(test.rpartition("::")[2], endings, n=1)
     hint = f" Did you mean {endings[nearest[0]]}?" if nearest else ""
-    raise Refused(f"No test named {test} {what}.{hint}")
+    raise QuarantineError(f"No test named {test} {what}.{hint}")

@@ -117,7 +117,7 @@ def _records(
     rows = session.execute(
         select(ResultSet, Run.pr_number)
         .join(Run, Run.id == ResultSet.run_id)
-        .where(ResultSet.series_id == series.id, ResultSet.first, ResultSet.void.is_(False))
+        .where(ResultSet.series_id == series.id, ResultSet.first, ResultSet.invalidated.is_(False))
         .where(Run.event != Event.MANUAL)
         .order_by(ResultSet.at.desc())
         .limit(RATE_RUNS)
@@ -190,5 +190,5 @@ def _admit(
                 by=AUTOMATIC,
                 cause=each.cause,
             )
-            with suppress(quarantine.Refused):
+            with suppress(quarantine.QuarantineError):
                 past.append(quarantine.add(session, settings, wanted))

@@ -28,7 +28,7 @@ class Flake(Base):
 
 
 class FlakyTest(Base):
-    """Totals that the `flaky` chore keeps up to date, so that lists need not compute them."""
+    """Totals that a background task keeps up to date, so that lists need not compute them."""
 
     __tablename__ = "flaky_tests"
 

@@ -1,4 +1,4 @@
-"""Remembering flakes, and measuring how often a test has them."""
+"""Recording flakes, and measuring how often a test has them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -20,7 +20,7 @@ from kernelgate_service.verdicts.flaky.tables import Flake
 TOPIC = "flaky"
 RATE_RUNS = 500  # A rate is measured over at most this many of a job's latest runs.
 _LATELY = 30
-_MOST_REMEMBERED = 1000  # From one job.
+_MOST_RECORDED = 1000  # From one job.
 _NAMES_A_QUERY = 500
 
 
@@ -39,7 +39,7 @@ class Seen:
     seconds: float
 
 
-def remember(session: Session, job: Job, seen: Sequence[Seen]) -> None:
+def record(session: Session, job: Job, seen: Sequence[Seen]) -> None:
     """Replaces what an earlier verdict on the job left."""
     session.execute(delete(Flake).where(Flake.job_id == job.id))
     session.add_all(
@@ -56,7 +56,7 @@ def remember(session: Session, job: Job, seen: Sequence[Seen]) -> None:
             seconds=each.seconds,
             at=each.results.at,
         )
-        for each in seen[:_MOST_REMEMBERED]
+        for each in seen[:_MOST_RECORDED]
     )
     if seen:
         announce(session, TOPIC)

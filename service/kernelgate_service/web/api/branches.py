@@ -55,7 +55,7 @@ def worst_state(jobs: Sequence[JobState]) -> str:
     return next((state for state in _WORST_FIRST if state in states), State.SKIPPED)
 
 
-def standing(runs: Iterable[RunSummary]) -> list[JobState]:
+def latest_jobs(runs: Iterable[RunSummary]) -> list[JobState]:
     """Each current job's latest answer, from runs that come newest first.
 
     So a commit that is still running, or that filtered a job out, does not hide a red one.
@@ -113,7 +113,7 @@ def get_branch(
     branches = branches_of(session, repository)
     branch = branch or next(iter(branches), "")
     runs = branch_runs(session, repository, branch, limit, cursor)
-    red = [job for job in standing(runs.items) if branch_state(job) == State.FAILED]
+    red = [job for job in latest_jobs(runs.items) if branch_state(job) == State.FAILED]
     red = [] if cursor else red[:_MOST_BROKEN]
     searched = recent_run_ids(session, repository, branch, _RUNS_SEARCHED) if red else []
     broken = [_breakage(session, viewer, searched, job) for job in red]

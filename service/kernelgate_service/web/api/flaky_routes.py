@@ -63,7 +63,7 @@ def add_quarantine(service: ServiceDep, viewer: Viewer, asked: QuarantineRequest
                 private_pools=None if viewer.administrator else sorted(viewer.pools),
             )
             return flaky.view_of(session, held)
-    except quarantine.Refused as refusal:
+    except quarantine.QuarantineError as refusal:
         raise HTTPException(422, str(refusal)) from None
 
 
@@ -76,7 +76,7 @@ def release_quarantine(
         with service.database.write() as session:
             held = flaky.visible_quarantines(session, viewer, repository)
             quarantine.release_by_hand(session, held, test, by)
-    except quarantine.Refused as refusal:
+    except quarantine.QuarantineError as refusal:
         raise HTTPException(404, str(refusal)) from None
 
 

@@ -24,9 +24,9 @@ from kernelgate_service.web.api.paging import Cursor, Limit, Page, Text, sliced
 from kernelgate_service.web.api.scores import Source, Target
 
 K = TypeVar("K", bound=Hashable)
-Standing = Literal["conformant", "failing", "fallback", "missing"]
+OpState = Literal["conformant", "failing", "fallback", "missing"]
 
-STANDINGS: tuple[Standing, ...] = ("conformant", "failing", "fallback", "missing")
+OP_STATES: tuple[OpState, ...] = ("conformant", "failing", "fallback", "missing")
 WRONG = ("failed", "crashed", "timeout", "xfailed")
 _AXES = ("family", "dtype", "kind", "variant")
 _CASES_SHOWN = 8
@@ -46,7 +46,7 @@ class MatrixFilter(Source):
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    state: Standing
+    state: OpState
     counts: dict[str, int]
     conforming: int
     wrong: int
@@ -93,7 +93,7 @@ class OpView(BaseModel):
 
 def cell(counts: Mapping[str, int]) -> Cell:
     wrong, right = sum(counts.get(status, 0) for status in WRONG), scores.conforming(counts)
-    state: Standing = "conformant" if right else "missing"
+    state: OpState = "conformant" if right else "missing"
     if wrong or counts.get("fallback"):
         state = "failing" if wrong else "fallback"
     return Cell(state, dict(counts), right, wrong, scores.applicable(counts))

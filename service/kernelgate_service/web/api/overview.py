@@ -103,7 +103,7 @@ def _health(
     vendors: defaultdict[str, dict[str, Health]] = defaultdict(dict)
     for branch, recent in runs.items():
         commits = [(run, by_vendor(run.jobs)) for run in recent]
-        for vendor, jobs in by_vendor(branches.standing(recent)).items():
+        for vendor, jobs in by_vendor(branches.latest_jobs(recent)).items():
             vendors[vendor][branch] = Health(
                 state=branches.worst_state(jobs),
                 failing=[j for j in jobs if branches.branch_state(j) in ("failed", "errored")],

@@ -31,7 +31,7 @@ class RunFilter:
 
 
 def list_runs(session: Session, viewer: Rights, wanted: RunFilter) -> Page[RunSummary]:
-    """Newest first. Control runs are listed only when asked for by `event`."""
+    """Newest first. Baseline runs are listed only when asked for by `event`."""
     runs, following = _find(session, viewer, wanted)
     return Page(items=summaries(session, runs), next=following)
 
@@ -72,7 +72,8 @@ def _floor(session: Session, wanted: RunFilter) -> int:
 
 def _filtered(viewer: Rights, wanted: RunFilter) -> Select[Run]:
     query = select(Run).where(viewer.visible_runs)
-    query = query.where(Run.event == wanted.event if wanted.event else Run.event != Event.CONTROL)
+    event = Event.BASELINE if wanted.event == "baseline" else wanted.event
+    query = query.where(Run.event == event if event else Run.event != Event.BASELINE)
     repository = wanted.repository and (
         viewer.repository_named(wanted.repository) or wanted.repository
     )

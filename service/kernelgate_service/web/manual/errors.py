@@ -1,11 +1,11 @@
 """Why a run by hand was not started."""
 
 
-class Refused(Exception):
+class InvalidSubmission(Exception):
     """No run was started, for the reason given."""
 
     status = 422
 
 
-class Forbidden(Refused):
+class Forbidden(InvalidSubmission):
     status = 403

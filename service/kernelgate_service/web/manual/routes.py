@@ -3,7 +3,7 @@ from pydantic import BaseModel
 
 from kernelgate_service.context import ServiceDep
 from kernelgate_service.web.access.viewer import Viewer
-from kernelgate_service.web.manual.errors import Refused
+from kernelgate_service.web.manual.errors import InvalidSubmission
 from kernelgate_service.web.manual.submitting import Submission, submit
 
 router = APIRouter(prefix="/api/v1")
@@ -19,6 +19,6 @@ def submit_run(service: ServiceDep, viewer: Viewer, submission: Submission) -> S
     """Runs a repository's pipeline for one commit. Nothing is reported to GitHub."""
     try:
         run_id = submit(service, submission, viewer)
-    except Refused as refusal:
+    except InvalidSubmission as refusal:
         raise HTTPException(refusal.status, str(refusal)) from None
     return Submitted(id=run_id, url=f"{service.public_url}/runs/{run_id}")

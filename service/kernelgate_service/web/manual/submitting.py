@@ -19,7 +19,7 @@ from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.upstreams.sharing import private_without_github
 from kernelgate_service.web.access.rights import Rights
-from kernelgate_service.web.manual.errors import Forbidden, Refused
+from kernelgate_service.web.manual.errors import Forbidden, InvalidSubmission
 from kernelgate_service.web.manual.targets import Target, find_target
 
 REF = r"^[^-+:\s*^~\x00][^:\s*^~\x00]{0,250}$"
@@ -84,7 +84,7 @@ def _plan(target: Target, submission: Submission) -> list[PlannedJob]:
     for name in submission.jobs:
         if not named(name, pipeline.planned):
             hint = suggestion(name, selectors(pipeline.planned), "names")
-            raise Refused(f"'{name}' is not a job, group or pool; {hint}")
+            raise InvalidSubmission(f"'{name}' is not a job, group or pool; {hint}")
     _check_parameters(pipeline, given)
     only = submission.jobs or None
     trigger = Trigger(Event.MANUAL, target.branch, only=only, tag=target.tag, parameters=given)
@@ -92,20 +92,22 @@ def _plan(target: Target, submission: Submission) -> list[PlannedJob]:
     if all(job.filtered for job in planned):
         asked = {job for name in submission.jobs for job in named(name, planned)}
         why = next((f": {j.name}: {j.filtered}" for j in planned if j.name in asked), "")
-        raise Refused(f"no job of this pipeline runs on a manual event{why}")
+        raise InvalidSubmission(f"no job of this pipeline runs on a manual event{why}")
     return planned
 
 
 def _check_parameters(pipeline: Pipeline, given: Mapping[str, str]) -> None:
     for name in sorted(given.keys() - pipeline.parameters.keys()):
         hint = suggestion(name, pipeline.parameters, "parameters")
-        raise Refused(f"'{name[:80]}' is not a parameter; {hint}")
+        raise InvalidSubmission(f"'{name[:80]}' is not a parameter; {hint}")
     for name, parameter in pipeline.parameters.items():
         if parameter.required and not given.get(name):
-            raise Refused(f"the parameter {name} is required")
+            raise InvalidSubmission(f"the parameter {name} is required")
         if name in given and parameter.choices and given[name] not in parameter.choices:
             choices = ", ".join(parameter.choices)
-            raise Refused(f"{name} cannot be '{given[name][:80]}'; choose from: {choices}")
+            raise InvalidSubmission(
+                f"{name} cannot be '{given[name][:80]}'; choose from: {choices}"
+            )
 
 
 def _with_inputs(
@@ -114,7 +116,9 @@ def _with_inputs(
     inputs = {each.input.name: each.input for each in pipeline.inputs}
     for name, value in chosen.items():
         if name not in inputs:
-            raise Refused(f"'{name[:80]}' is not an input; {suggestion(name, inputs, 'inputs')}")
+            raise InvalidSubmission(
+                f"'{name[:80]}' is not an input; {suggestion(name, inputs, 'inputs')}"
+            )
         inputs[name] = _redirected(inputs[name], value)
     return [job.model_copy(update={"inputs": [inputs[i.name] for i in job.inputs]}) for job in jobs]
 
@@ -126,5 +130,5 @@ def _redirected(wanted: Input, value: str) -> Input:
         block = InputBlock.model_validate({**origin, key: value})
     except ValidationError as error:
         why = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise Refused(f"the input {wanted.name}: {why}") from None
+        raise InvalidSubmission(f"the input {wanted.name}: {why}") from None
     return wanted.model_copy(update={key: getattr(block, key)})

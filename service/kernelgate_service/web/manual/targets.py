@@ -14,7 +14,7 @@ from kernelgate_service.repositories import sources
 from kernelgate_service.upstreams import commits
 from kernelgate_service.upstreams.errors import Missing
 from kernelgate_service.web.access.rights import Rights
-from kernelgate_service.web.manual.errors import Forbidden, Refused
+from kernelgate_service.web.manual.errors import Forbidden, InvalidSubmission
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,14 @@ def find_target(service: Service, repository: str, ref: str, viewer: Rights) -> 
         pipeline = sources.pipeline_at(service, name, sha)
         refuse_unlisted(pipeline.inputs, service.settings)
     except Missing:
-        raise Refused(f"cannot fetch {ref} from {name}: it has no such branch or tag") from None
+        raise InvalidSubmission(
+            f"cannot fetch {ref} from {name}: it has no such branch or tag"
+        ) from None
     except GitError as error:  # Git's words may hold the clone URL.
         why = f": {error}" if viewer.administrator else ""
-        raise Refused(f"cannot fetch {ref} from {path or name}{why}") from None
+        raise InvalidSubmission(f"cannot fetch {ref} from {path or name}{why}") from None
     except PipelineError as error:
-        raise Refused(str(error)) from None
+        raise InvalidSubmission(str(error)) from None
     return Target(name, service.mirror(name).pin(sha), pipeline, branch, tag)
 
 
@@ -69,7 +71,9 @@ def _identify(service: Service, wanted: str) -> tuple[str, str | None]:
         return "local/" + (re.sub(r"[^\w.-]", "-", folder) or "repository"), wanted
     names = [listed.name for listed in service.settings.repositories]
     hint = suggestion(wanted, names, "repositories") if names else "none is configured"
-    raise Refused(f"{wanted} is neither a configured repository nor a git checkout; {hint}")
+    raise InvalidSubmission(
+        f"{wanted} is neither a configured repository nor a git checkout; {hint}"
+    )
 
 
 def _fetch(service: Service, name: str, path: str | None, ref: str) -> tuple[str, str]:
