@@ -23,9 +23,8 @@ from kernelgate_service.core.settings import Settings
 from kernelgate_service.results import history
 from kernelgate_service.results.tables import CatalogPage, DetailPage, JobResults, ResultSet
 from kernelgate_service.runs import attempts, lifecycle
-from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.planned import PlannedJob
-from kernelgate_service.runs.tables import Attempt, Run
+from kernelgate_service.runs.tables import Attempt, Run, StoredFile
 from kernelgate_service.scheduling import leases
 from kernelgate_service.tables import METADATA
 from kernelgate_service.verdicts import judging

@@ -53,8 +53,7 @@ def admin_token_in(home: Path) -> str:
 def temporary_service(checkout: Path, commit: str) -> Iterator[httpx.Client]:
     """A service whose workers serve every pool that the commit's pipeline names."""
     from kernelgate_cli import embedded, logs
-    from kernelgate_service.core.settings import Settings
-    from kernelgate_service.core.settings.fleet import LocalSettings
+    from kernelgate_service.core.settings import LocalSettings, Settings
     from kernelgate_service.pipelines.errors import PipelineError
     from kernelgate_service.pipelines.loading import read_pipeline
 

@@ -18,7 +18,6 @@ from kernelgate_service.web import schemas
 from kernelgate_service.web.api import flaky_routes, result_routes
 from kernelgate_service.web.api import routes as run_routes
 from kernelgate_service.web.body_limit import BodyLimit
-from kernelgate_service.web.manual import routes as manual_routes
 from kernelgate_service.web.wheels import routes as wheel_routes
 
 # Tried in order, so those that take hundreds of requests a second go first.
@@ -28,7 +27,6 @@ ROUTERS = [
     run_routes.router,
     result_routes.router,
     flaky_routes.router,
-    manual_routes.router,
     wheel_routes.router,
     schemas.router,
     metrics.router,

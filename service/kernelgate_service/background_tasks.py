@@ -8,8 +8,8 @@ from kernelgate_service.core.database.signals import RUN_CHANGED, WORK_QUEUED
 from kernelgate_service.gate import dependencies, events, reconciling, reporting, schedules
 from kernelgate_service.github import inbox, outbox, sending, spool
 from kernelgate_service.operations.pruning import prune
-from kernelgate_service.results.expectations.dating import date_expectations
-from kernelgate_service.results.pruning import prune_catalogs
+from kernelgate_service.results.catalogs import prune_catalogs
+from kernelgate_service.results.expectations import date_expectations
 from kernelgate_service.runs.attempts import DEMANDS_MADE
 from kernelgate_service.runs.fleet.pools import POOLS_CHANGED
 from kernelgate_service.runs.lifecycle import INPUTS_WANTED

@@ -5,10 +5,7 @@ import kernelgate_service.core.tables
 import kernelgate_service.gate.tables
 import kernelgate_service.github.tables
 import kernelgate_service.repositories.tables
-import kernelgate_service.results.expectations.tables
-import kernelgate_service.results.measurements.tables
 import kernelgate_service.results.tables
-import kernelgate_service.runs.files
 import kernelgate_service.runs.fleet.tables
 import kernelgate_service.runs.tables
 import kernelgate_service.verdicts.bisection.tables

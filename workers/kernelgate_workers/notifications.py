@@ -41,9 +41,7 @@ class Listener:
         self._closed = threading.Event()
         self._consumer: Any = None
         self._failures = 0
-        threading.Thread(
-            target=self._keep_listening, name=f"notifications {pool}", daemon=True
-        ).start()
+        threading.Thread(target=self._keep_listening, name=f"pool {pool}", daemon=True).start()
 
     def close(self) -> None:
         self._closed.set()

@@ -187,10 +187,8 @@ class Worker:
         # A drained worker would take notifications that are of use only to others.
         if self._orders is None or self._orders.draining:
             return False
-        return all(
-            listener and listener.connected
-            for listener in map(self._listeners.get, self._orders.pools)
-        )
+        listeners = map(self._listeners.get, self._orders.pools)
+        return all(each and each.connected for each in listeners)
 
     def _tend_listeners(self, orders: Orders) -> None:
         wanted = {pool: access for pool, access in orders.brokers.items() if self._may_use(access)}

@@ -16,9 +16,8 @@ from kernelgate_service.core.settings import Settings
 from kernelgate_service.core.storage import blobs
 from kernelgate_service.operations.hosting import server
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.fleet import pools, workers
-from kernelgate_service.runs.tables import Attempt
+from kernelgate_service.runs.tables import Attempt, StoredFile
 from kernelgate_service.tables import METADATA
 from service.tests import support
 from testservers import wait_for

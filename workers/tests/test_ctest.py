@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from kernelgate_service.core.settings.verdicts import QuarantineSettings
+from kernelgate_service.core.settings import QuarantineSettings
 from kernelgate_service.results import queries
 from kernelgate_service.results.sheets import Sheet
 from kernelgate_service.results.tables import ResultSet

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from kernelgate_service.core.settings.fleet import FleetSettings
+from kernelgate_service.core.settings import FleetSettings
 from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_workers import processes
 from testservers import wait_for

@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import testservers
 from benchmarks.gate.fault_run.fleet import SMALL_DISK_BYTES, Fleet
 from benchmarks.gate.fault_run.workload import Workload
 from benchmarks.gate.hosting import Process
+from testservers import wait_for
 
-wait_for = partial(testservers.wait_for, seconds=240)
+wait_for = partial(wait_for, seconds=240)
 
 
 class Faults:

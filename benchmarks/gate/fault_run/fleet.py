@@ -9,13 +9,13 @@ from typing import Any
 import httpx
 import psycopg
 
-import testservers
 from benchmarks.gate.hosting import Process, write_configuration
 from github_standin import GitHub
 from kernelgate_service.context import Service
 from kernelgate_service.core.database import schema
 from kernelgate_service.operations.configuration import load_settings
 from kernelgate_service.runs.fleet import pools
+from testservers import Postgres, Redis, free_port, wait_for
 
 POOLS = ("alpha", "beta", "gamma")
 REPOSITORY = "acme/chip"
@@ -33,8 +33,8 @@ class Fleet(ExitStack):
         self._copies = copies
 
     def start(self, files: dict[str, str]) -> None:
-        self.postgres = self.enter_context(testservers.Postgres(durable=True))
-        self.redis = self.enter_context(testservers.Redis())
+        self.postgres = self.enter_context(Postgres(durable=True))
+        self.redis = self.enter_context(Redis())
         self.github = self.enter_context(GitHub(self.folder / "github"))
         self.github.install_app()
         self.repository = self.github.create_repository(REPOSITORY, files, writers=["author"])
@@ -42,7 +42,7 @@ class Fleet(ExitStack):
         self._set_up_home()
         self.connect()
 
-        ports = [testservers.free_port() for _ in range(2)]
+        ports = [free_port() for _ in range(2)]
         self.urls = [f"http://127.0.0.1:{port}" for port in ports]
         home = ("--home", self.home)
         self.servers = [self._run(f"serve-{p}", "serve", "--port", p, *home) for p in ports]
@@ -54,7 +54,7 @@ class Fleet(ExitStack):
 
     def wait_for_servers(self) -> None:
         for url in self.urls:
-            testservers.wait_for(
+            wait_for(
                 lambda url=url: self.http.get(f"{url}/healthz").is_success,
                 url,
                 ignoring=httpx.TransportError,

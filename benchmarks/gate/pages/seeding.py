@@ -18,8 +18,7 @@ from kernelgate_service.core.tables import Repository
 from kernelgate_service.gate.tables import SkipRecord
 from kernelgate_service.results import storing
 from kernelgate_service.results.cases import Case, Detail, Group, Parsed
-from kernelgate_service.results.expectations.tables import ExpectationsFile
-from kernelgate_service.results.tables import Finding, JobResults, ResultSet
+from kernelgate_service.results.tables import ExpectationsFile, Finding, JobResults, ResultSet
 from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts.flaky.tables import FlakyTest

@@ -10,11 +10,11 @@ import click
 import psutil
 import psycopg
 
-import testservers
 from benchmarks.gate.hosting import cpu_seconds
 from benchmarks.gate.scale import history
 from benchmarks.gate.scale.site import JOBS_A_RUN, Site
 from kernelgate_service.operations.pruning import prune
+from testservers import Postgres, wait_for
 
 _RUNS_A_DAY, _WORKERS = 500, 50  # At size 1.
 _BUSY_SHARE = 0.9
@@ -40,9 +40,9 @@ def _give_history(url: str, size: int) -> None:
         with _site(url, 5, 0) as site:
             site.start_run()
             done = "SELECT bool_and(state = 'passed' AND NOT unreported) FROM runs"
-            testservers.wait_for(lambda: site.ask(done), "the first run", 300)
+            wait_for(lambda: site.ask(done), "the first run", 300)
             sent = "SELECT count(due_at) = 0 FROM github_outbox"
-            testservers.wait_for(lambda: site.ask(sent), "its checks", 300)
+            wait_for(lambda: site.ask(sent), "its checks", 300)
         history.multiply(url, size * _RUNS_A_DAY)
     history.forget_the_rest(url)
 
@@ -54,10 +54,8 @@ def _fill(site: Site, jobs: float) -> None:
         newest = site.ask("SELECT max(id) FROM runs")
         site.start_run()
         begun = f"SELECT max(id) > {newest} FROM runs"
-        testservers.wait_for(lambda: site.ask(begun), "a run")  # noqa: B023
-        testservers.wait_for(
-            lambda: site.ask(count.format("'queued'")) <= JOBS_A_RUN, "claims", 600
-        )
+        wait_for(lambda: site.ask(begun), "a run")  # noqa: B023
+        wait_for(lambda: site.ask(count.format("'queued'")) <= JOBS_A_RUN, "claims", 600)
 
 
 def _measure(url: str, size: int, seconds: float) -> dict[str, float]:
@@ -67,7 +65,7 @@ def _measure(url: str, size: int, seconds: float) -> dict[str, float]:
         faults, floor = site.github.faults, site.floor
         faults.rate_limit = faults.rate_remaining = _RATE_LIMIT
         _fill(site, _BUSY_SHARE * workers)
-        testservers.wait_for(lambda: site.ask(_URGENT_WAIT) == 0, "the outbox", 600)
+        wait_for(lambda: site.ask(_URGENT_WAIT) == 0, "the outbox", 600)
         # Half of the hour has gone, and half of its requests.
         faults.rate_remaining, site.github.rate_reset = _RATE_LIMIT // 2, site.github.now() + 1800
         site.keep_starting_runs(run_every)
@@ -117,7 +115,7 @@ def main(sizes: tuple[int, ...], seconds: int, server: str | None) -> None:
     """Size 1 is 500 runs a day of 40 jobs on 50 workers. Size 10 needs 30 GB of disk."""
     click.echo(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     columns = []
-    with testservers.Postgres(durable=True, settings=POSTGRES_SETTINGS) as own:
+    with Postgres(durable=True, settings=POSTGRES_SETTINGS) as own:
         server = server or own.url("").rstrip("/")
         for size in sizes:
             with psycopg.connect(f"{server}/postgres", autocommit=True) as admin:

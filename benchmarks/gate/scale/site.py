@@ -10,12 +10,12 @@ from typing import Any
 import httpx
 import psycopg
 
-import testservers
 from benchmarks.gate.hosting import Process, write_configuration
 from benchmarks.gate.scale.simulated import Floor, SimulatedWorker
 from github_standin import GitHub
 from kernelgate_service.operations.hosting.opening import opened
 from kernelgate_service.runs.fleet import pools
+from testservers import free_port, wait_for
 
 POOLS = [f"chip{number}" for number in range(5)]
 JOBS_A_RUN = 40
@@ -35,7 +35,7 @@ class Site(ExitStack):
         self._runs = 0
 
     def start(self, workers: int, mean_job_seconds: float) -> None:
-        home, port = self._folder / "home", testservers.free_port()
+        home, port = self._folder / "home", free_port()
         self.github = self.enter_context(GitHub(self._folder / "github"))
         self.github.install_app()
         files = {".kernelgate.yml": json.dumps(_PIPELINE), "kernel.cc": "0"}
@@ -57,7 +57,7 @@ class Site(ExitStack):
             self.callback(process.kill)
         url = f"http://127.0.0.1:{port}"
         self.http = self.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=300))
-        testservers.wait_for(lambda: self.http.get("/healthz"), url, ignoring=httpx.TransportError)
+        wait_for(lambda: self.http.get("/healthz"), url, ignoring=httpx.TransportError)
         self.github.webhooks.send_to(f"{url}/webhooks/github")
         self._database = self.enter_context(
             closing(psycopg.connect(self._database_url, autocommit=True))

@@ -9,9 +9,8 @@ from pydantic import ValidationError
 from kernelgate_dashboards import addresses
 from kernelgate_dashboards.screen import Screen, ScreenDep, go_to
 from kernelgate_service.web.api.paging import Text
-from kernelgate_service.web.manual.errors import InvalidSubmission
 from kernelgate_service.web.manual.submitting import REF, Submission, submit
-from kernelgate_service.web.manual.targets import find_target
+from kernelgate_service.web.manual.targets import InvalidSubmission, find_target
 
 router = APIRouter()
 

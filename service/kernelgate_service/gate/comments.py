@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from kernelgate_service.context import Service
 from kernelgate_service.core import audit as audit
 from kernelgate_service.core import clock
-from kernelgate_service.core.settings.repositories import RepositorySettings
+from kernelgate_service.core.settings import RepositorySettings
 from kernelgate_service.gate.commands import nearest_command
 from kernelgate_service.gate.commands.base import Call, Command, Declined
 from kernelgate_service.gate.commands.parsing import Typed, command_key, commands_in

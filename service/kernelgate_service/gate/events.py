@@ -28,27 +28,20 @@ _RETRY_FOR = timedelta(days=1)
 _FEW_TRIES = 6
 _GIT_BACKOFF_SECONDS = 120
 
-# The actions that matter, by event. None is any.
-_WANTED: dict[str, str | None] = {
-    "pull_request": "opened reopened synchronize edited labeled unlabeled closed "
-    "converted_to_draft ready_for_review",
-    "pull_request_review": "submitted dismissed",
-    "issue_comment": "created",
-    "check_run": "rerequested requested_action",
-    "check_suite": "rerequested",
-    "merge_group": "checks_requested destroyed",
-    "push": None,
-    "repository": None,
+_PULL_ACTIONS = "opened reopened synchronize edited labeled unlabeled closed"
+# By event: the actions that matter, where not all do, and what deals with them.
+_FROM_GITHUB: dict[str, tuple[str | None, Callable[[Handler], None]]] = {
+    "pull_request": (f"{_PULL_ACTIONS} converted_to_draft ready_for_review", Handler.pull_request),
+    "pull_request_review": ("submitted dismissed", Handler.pull_request),
+    "issue_comment": ("created", Handler.comment),
+    "check_run": ("rerequested requested_action", Handler.button),
+    "check_suite": ("rerequested", Handler.button),
+    "merge_group": ("checks_requested destroyed", Handler.merge_group),
+    "push": (None, Handler.push),
+    "repository": (None, lambda _: None),  # Only its facts are taken.
 }
-EVENTS = tuple(_WANTED)
-_HANDLERS: dict[str, Callable[[Handler], None]] = {
-    "pull_request": Handler.pull_request,
-    "pull_request_review": Handler.pull_request,
-    "issue_comment": Handler.comment,
-    "check_run": Handler.button,
-    "check_suite": Handler.button,
-    "merge_group": Handler.merge_group,
-    "push": Handler.push,
+EVENTS = tuple(_FROM_GITHUB)
+_HANDLERS = {event: handle for event, (_, handle) in _FROM_GITHUB.items()} | {
     inbox.SYNC: Handler.resync,
     inbox.MISSED_PUSH: Handler.push,
     inbox.RECONCILE: Handler.reconciled,
@@ -56,7 +49,7 @@ _HANDLERS: dict[str, Callable[[Handler], None]] = {
 
 
 def is_wanted(event: str, payload: Mapping[str, Any]) -> bool:
-    actions = _WANTED.get(event, "")
+    actions = _FROM_GITHUB[event][0] if event in EVENTS else ""
     return actions is None or payload.get("action") in actions.split()
 
 
@@ -117,7 +110,7 @@ def _handle(service: Service, delivery: Delivery) -> None:
         if envelope.action in ("renamed", "transferred"):
             _log.warning("a repository was %s to %s; update kernelgate.toml", envelope.action, name)
         raise Ignored(f"{name[:200]} is not among the configuration's repositories")
-    if delivery.event in _WANTED and not delivery.failures:
+    if delivery.event in EVENTS and not delivery.failures:
         facts.take_delivery(service, repository.name, envelope)
     if delivery.event in _HANDLERS:
         _HANDLERS[delivery.event](Handler(service, repository, delivery))

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from kernelgate_service.context import Service
 from kernelgate_service.core import audit as audit
 from kernelgate_service.core.git.mirror import GitError
-from kernelgate_service.core.settings.repositories import RepositorySettings
+from kernelgate_service.core.settings import RepositorySettings
 from kernelgate_service.gate import branch_runs, comments, pull_facts, pull_runs
 from kernelgate_service.gate.commands.parsing import Typed
 from kernelgate_service.gate.errors import HeadNotFetched, Ignored

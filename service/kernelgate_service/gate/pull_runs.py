@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.git.mirror import Pinned
-from kernelgate_service.core.settings.repositories import RepositorySettings
+from kernelgate_service.core.settings import RepositorySettings
 from kernelgate_service.gate import branch_runs, conventions, dependencies, skips
 from kernelgate_service.gate.change import Change, examine
 from kernelgate_service.gate.errors import HeadNotFetched

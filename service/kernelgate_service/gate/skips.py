@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.core import audit as audit
 from kernelgate_service.core import clock
-from kernelgate_service.core.settings.repositories import RepositorySettings
+from kernelgate_service.core.settings import RepositorySettings
 from kernelgate_service.gate.permissions import WRITE, Permissions, described
 from kernelgate_service.gate.tables import SkipRecord
 from kernelgate_service.github import markup

@@ -10,7 +10,7 @@ import httpx
 
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.engine import Database
-from kernelgate_service.core.settings.github import GitHubSettings
+from kernelgate_service.core.settings import GitHubSettings
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.github.connection import BadCredentials, Connection, NoAnswer
 from kernelgate_service.github.errors import GitHubRejected, Unavailable

@@ -11,7 +11,7 @@ import httpx
 import jwt
 
 from kernelgate_service.core import clock
-from kernelgate_service.core.settings.github import GitHubSettings
+from kernelgate_service.core.settings import GitHubSettings
 from kernelgate_service.github.errors import GitHubRejected, Unavailable
 
 _HEADERS = {

@@ -15,7 +15,7 @@ from kernelgate_service.core import clock
 from kernelgate_service.core.database import dump
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.git import upkeep
-from kernelgate_service.runs.files import StoredFile
+from kernelgate_service.runs.tables import StoredFile
 from kernelgate_service.scheduling.uploads import INCOMING
 
 _FORMAT = 1

@@ -18,10 +18,9 @@ from kernelgate_service.core.git import upkeep
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.files import IS_ARTIFACT, StoredFile
 from kernelgate_service.runs.fleet.tables import Worker
 from kernelgate_service.runs.states import BRANCH_EVENTS, UNFINISHED, Cause, Event, State
-from kernelgate_service.runs.tables import Attempt, Job, Run
+from kernelgate_service.runs.tables import IS_ARTIFACT, Attempt, Job, Run, StoredFile
 from kernelgate_service.scheduling.uploads import INCOMING, blob_lock
 
 _log = logging.getLogger(__name__)

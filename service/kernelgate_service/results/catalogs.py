@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import insert, select
+from sqlalchemy import delete, exists, insert, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core.database.base import Base, insert_unless_there
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.results.cases import Group
-from kernelgate_service.results.tables import Catalog, CatalogPage
+from kernelgate_service.results.tables import Catalog, CatalogPage, JobResults, ResultSet
 
 PAGE = 1024
 
@@ -140,3 +141,10 @@ def names_of(session: Session, digest: str) -> Names:
     if digest not in readers:
         readers[digest] = Names(session, digest)
     return readers[digest]
+
+
+def prune_catalogs(database: Database) -> None:
+    """Those that pruned runs leave behind."""
+    unused = [~exists().where(user.catalog == Catalog.digest) for user in (ResultSet, JobResults)]
+    with database.write() as session:
+        session.execute(delete(Catalog).where(*unused))

@@ -7,7 +7,7 @@ from kernelgate_service.core.storage.blobs import Blobs
 from kernelgate_service.results.cases import Parsed
 from kernelgate_service.results.conformance import read_conformance
 from kernelgate_service.results.junit import read_junit
-from kernelgate_service.runs.files import StoredFile
+from kernelgate_service.runs.tables import StoredFile
 
 _MAX_PROBLEMS = 10
 

@@ -13,6 +13,7 @@ from kernelgate_service.results.catalogs import PAGE, inflate_json, names_of
 from kernelgate_service.results.tables import DetailPage, JobResults, ResultSet
 
 CODES = {status: code for code, status in enumerate(STATUSES)}
+ABSENT = 255
 
 
 class Sheet:
@@ -60,3 +61,18 @@ def sets_of(session: Session, job_id: int) -> list[ResultSet]:
     """Oldest first."""
     query = select(ResultSet).where(ResultSet.job_id == job_id).order_by(ResultSet.attempt_id)
     return list(session.scalars(query))
+
+
+def aligned(sheet: Sheet, other: Sheet) -> NDArray[np.uint8]:
+    """For each of `sheet`'s names, its status code in `other`, or ABSENT."""
+    if sheet.names is other.names:
+        return other.codes
+    if len(other.codes) < len(sheet.codes) // 10:
+        codes = np.full(len(sheet.codes), ABSENT, np.uint8)
+        names = other.names.all()
+        places = sheet.names.places(names)
+        shared = [n for n, name in enumerate(names) if name in places]
+        codes[[places[names[n]] for n in shared]] = other.codes[shared]
+        return codes
+    theirs = dict(zip(other.names.all(), other.codes.tolist(), strict=True))
+    return np.array([theirs.get(name, ABSENT) for name in sheet.names.all()], np.uint8)

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base
+from kernelgate_service.core.database.base import Base, owned_by
 
 
 class Catalog(Base):
@@ -25,9 +25,7 @@ class Catalog(Base):
 class CatalogPage(Base):
     __tablename__ = "catalog_pages"
 
-    catalog: Mapped[str] = mapped_column(
-        ForeignKey("catalogs.digest", ondelete="CASCADE"), primary_key=True
-    )
+    catalog: Mapped[str] = owned_by("catalogs.digest")
     number: Mapped[int] = mapped_column(primary_key=True)
     names: Mapped[bytes]  # zlib of UTF-8, a name a line.
 
@@ -56,9 +54,7 @@ class ResultSet(Base):
         Index(None, "series_id", "first", "at", "catalog"),
     )
 
-    attempt_id: Mapped[int] = mapped_column(
-        ForeignKey("attempts.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
-    )
+    attempt_id: Mapped[int] = owned_by("attempts.id")
     job_id: Mapped[int] = mapped_column(index=True)
     run_id: Mapped[int]
     series_id: Mapped[int] = mapped_column(ForeignKey("series.id"))
@@ -84,9 +80,7 @@ class DetailPage(Base):
 
     __tablename__ = "detail_pages"
 
-    attempt_id: Mapped[int] = mapped_column(
-        ForeignKey("result_sets.attempt_id", ondelete="CASCADE"), primary_key=True
-    )
+    attempt_id: Mapped[int] = owned_by("result_sets.attempt_id")
     number: Mapped[int] = mapped_column(primary_key=True)
     details: Mapped[bytes]  # zlib of JSON, by name.
 
@@ -96,9 +90,7 @@ class JobResults(Base):
 
     __tablename__ = "job_results"
 
-    job_id: Mapped[int] = mapped_column(
-        ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
-    )
+    job_id: Mapped[int] = owned_by("jobs.id")
     backend: Mapped[str | None]  # Set for conformance jobs.
     profile: Mapped[str | None]
     counts: Mapped[dict[str, Any]]
@@ -111,7 +103,7 @@ class Finding(Base):
 
     __tablename__ = "findings"
 
-    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    job_id: Mapped[int] = owned_by("jobs.id")
     name: Mapped[str] = mapped_column(primary_key=True)
     verdict: Mapped[str | None]  # None while evidence is being gathered.
     blocks: Mapped[bool]
@@ -125,6 +117,28 @@ class Note(Base):
 
     __tablename__ = "job_notes"
 
-    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    job_id: Mapped[int] = owned_by("jobs.id")
     number: Mapped[int] = mapped_column(primary_key=True)
     text: Mapped[str]
+
+
+class ExpectationsFile(Base):
+    """As last read, since `git blame` is too slow for a page to wait on."""
+
+    __tablename__ = "expectations_files"
+
+    repository: Mapped[str] = mapped_column(primary_key=True)
+    path: Mapped[str] = mapped_column(primary_key=True)
+    pool: Mapped[str] = mapped_column(primary_key=True)
+    private: Mapped[bool]  # Only private jobs use it.
+    commit: Mapped[str]
+    entries: Mapped[list[dict[str, Any]]]  # `expectations.Entry`s.
+
+
+class Measurement(Base):
+    __tablename__ = "measurements"
+
+    attempt_id: Mapped[int] = owned_by("attempts.id")
+    kind: Mapped[str] = mapped_column(primary_key=True)  # benchmark or coverage
+    problem: Mapped[str | None]  # Why the report could not be read.
+    data: Mapped[dict[str, Any]]  # The suite's `Timings`, or a `ChangedCoverage`.

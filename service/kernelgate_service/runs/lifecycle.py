@@ -84,11 +84,10 @@ def start_run(
     return run
 
 
-def conclusion(run: Run) -> rules.Conclusion:
+def conclusion(run: Run, jobs: Sequence[rules.JobFacts] | None = None) -> rules.Conclusion:
+    jobs = run.jobs if jobs is None else jobs
     met = (condition["met"] for condition in run.conditions)
-    return rules.conclusion(
-        run.jobs, problem=bool(run.problem), held=bool(run.hold), conditions=met
-    )
+    return rules.conclusion(jobs, problem=bool(run.problem), held=bool(run.hold), conditions=met)
 
 
 def set_conditions(session: Session, run: Run, conditions: list[dict[str, Any]]) -> None:

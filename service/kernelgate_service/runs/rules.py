@@ -4,23 +4,18 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, Protocol
 
 from kernelgate_service.runs.states import UNFINISHED, UNSUCCESSFUL, State
+from kernelgate_service.runs.tables import Job
 
 Conclusion = Literal["pending", "success", "failure"]
 
 
 class JobFacts(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def state(self) -> str: ...
-    @property
-    def needs(self) -> list[str]: ...
-    @property
-    def required(self) -> bool: ...
-    @property
-    def skippable(self) -> bool: ...
-    @property
-    def excused(self) -> bool: ...
+    """A job's row, or the API's view of one."""
+
+    state: str
+    verdict: str | None
+    required: bool
+    excused: bool
 
 
 def went_wrong(job: JobFacts) -> bool:
@@ -61,7 +56,7 @@ def conclusion(
 
 
 def refused_skips(
-    jobs: Sequence[JobFacts], wanted: Collection[str], filtered: Collection[str] = ()
+    jobs: Sequence[Job], wanted: Collection[str], filtered: Collection[str] = ()
 ) -> dict[str, str]:
     """The jobs that run though someone asked to skip them, each with the reason."""
     refused = {j.name: "it is unskippable" for j in jobs if j.name in wanted and not j.skippable}

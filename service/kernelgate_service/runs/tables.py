@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
 from kernelgate_service.core import clock
@@ -173,3 +173,31 @@ class Attempt(Base):
     @validates("state")
     def _check_move(self, _column: str, state: str) -> str:
         return checked_move(f"attempt {self.id}", ATTEMPT_MOVES, self.state, state)
+
+
+IS_ARTIFACT = text("kind = 'artifact'")  # Spelt out, since a parameter cannot match an index.
+
+
+class StoredFile(Base):
+    """One that an attempt handed in. Its bytes are in the blob store, by checksum."""
+
+    __tablename__ = "files"
+    __table_args__ = (
+        UniqueConstraint("attempt_id", "kind", "path"),
+        # Reports stay as long as their runs. With this, pruning reads only what it may delete.
+        Index(
+            "ix_files_artifacts",
+            "attempt_id",
+            sqlite_where=IS_ARTIFACT,
+            postgresql_where=IS_ARTIFACT,
+        ),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    attempt_id: Mapped[int] = mapped_column(ForeignKey("attempts.id", ondelete="CASCADE"))
+    kind: Mapped[str]  # The protocol's `FileKind`.
+    path: Mapped[str]
+    sha256: Mapped[str] = mapped_column(index=True)
+    size: Mapped[int]
+    executable: Mapped[bool] = mapped_column(default=False)
+    link: Mapped[str | None]

@@ -8,10 +8,9 @@ from sqlalchemy.orm import Session
 from kernelgate_service.context import Service
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.pipelines.inputs import variable
-from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.planned import Input, PlannedJob
 from kernelgate_service.runs.states import Event
-from kernelgate_service.runs.tables import Attempt, Job, Run
+from kernelgate_service.runs.tables import Attempt, Job, Run, StoredFile
 from kernelgate_service.upstreams import builds
 from kernelgate_service.verdicts import judging
 from kernelgate_workers.protocol.messages import (

@@ -1,23 +1,26 @@
 """The routes that a worker calls, the busiest first. The protocol describes each."""
 
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import joinedload
 from starlette.concurrency import run_in_threadpool
 
 from kernelgate_service.context import Service, ServiceDep, service_of
 from kernelgate_service.core.database.base import MAX_ID
+from kernelgate_service.core.database.engine import BARE_CONNECTIONS
 from kernelgate_service.core.storage import blobs
 from kernelgate_service.runs.fleet import workers
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.scheduling import assignments, leases, long_polls, notifications, uploads
-from kernelgate_service.scheduling.answering import json_reply, promptly
 from kernelgate_service.scheduling.auth import WorkerToken, bearer
 from kernelgate_workers.protocol import messages
 
@@ -25,6 +28,8 @@ router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
 
 # So much of a log is read before the fence, which spares most requests a second turn on a thread.
 _UNCHECKED_BYTES = 2**16
+# Their own, so that no lease runs out behind slow pages or claims that wait for a run's lock.
+_threads = ThreadPoolExecutor(BARE_CONNECTIONS, "beat")
 _BYTES = "application/octet-stream"
 _SOURCE = select(Run.repository, Run.commit, Run.sha).where(Run.id == bindparam("id"))
 _WITH_JOB_AND_RUN = (
@@ -62,12 +67,12 @@ def _assign(service: Service, attempt_id: int) -> Response:
             service, attempt, messages.Finish(outcome=error.outcome, message=str(error)[:2000])
         )
         return Response(status_code=204)
-    return json_reply(assignment)
+    return _json_reply(assignment)
 
 
 @router.post("/attempts/{attempt_id}/heartbeat")
 async def heartbeat(request: Request, attempt_id: _AttemptId) -> Response:
-    return await promptly(_beat, request, attempt_id)
+    return await _promptly(_beat, request, attempt_id)
 
 
 def _beat(request: Request, attempt_id: int) -> messages.HeartbeatReply:
@@ -88,7 +93,7 @@ async def log(
             raise HTTPException(
                 413, f"A log chunk may hold {messages.MAX_LOG_CHUNK_BYTES:,} bytes."
             )
-    return await promptly(_keep_log, request, attempt_id, offset, bytes(chunk))
+    return await _promptly(_keep_log, request, attempt_id, offset, bytes(chunk))
 
 
 def _keep_log(request: Request, attempt_id: int, offset: int, chunk: bytes) -> messages.LogReply:
@@ -102,7 +107,7 @@ def _keep_log(request: Request, attempt_id: int, offset: int, chunk: bytes) -> m
 
 @router.post("/presence")
 async def presence(request: Request) -> Response:
-    return await promptly(_orders, request, await request.body())
+    return await _promptly(_orders, request, await request.body())
 
 
 def _orders(request: Request, body: bytes) -> messages.Orders:
@@ -169,3 +174,13 @@ async def upload(
     file: Annotated[messages.Upload, Query()],
 ) -> None:
     await uploads.receive(service, attempt.id, file, request.stream())
+
+
+def _json_reply(message: BaseModel) -> Response:
+    """FastAPI would check a returned model again."""
+    return Response(message.model_dump_json(), media_type="application/json")
+
+
+async def _promptly(answer: Callable[..., BaseModel], *arguments: object) -> Response:
+    loop = asyncio.get_running_loop()
+    return _json_reply(await loop.run_in_executor(_threads, answer, *arguments))

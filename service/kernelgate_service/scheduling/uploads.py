@@ -12,9 +12,8 @@ from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 
 from kernelgate_service.context import Service
-from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.states import State
-from kernelgate_service.runs.tables import Attempt
+from kernelgate_service.runs.tables import Attempt, StoredFile
 from kernelgate_workers.protocol.messages import Upload
 
 INCOMING = "incoming"

@@ -12,10 +12,9 @@ from kernelgate_service.pipelines.planning import job_with_needs
 from kernelgate_service.repositories import sources
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.planned import Dependency, Input
 from kernelgate_service.runs.states import BRANCH_EVENTS, UNFINISHED, Cause, Event, State
-from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.runs.tables import Job, Run, StoredFile
 from kernelgate_service.upstreams.commits import fetching, is_commit_id
 from kernelgate_service.upstreams.errors import Missing, NotAllowed, NotYet
 from kernelgate_workers.protocol.messages import TREES

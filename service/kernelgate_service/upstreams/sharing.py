@@ -4,8 +4,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.settings import FILE_NAME
-from kernelgate_service.core.settings.repositories import RepositorySettings
+from kernelgate_service.core.settings import FILE_NAME, RepositorySettings
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.github import errors as github
 from kernelgate_service.repositories import facts

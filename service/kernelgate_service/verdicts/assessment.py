@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
-from kernelgate_service.core.settings.verdicts import VerdictSettings
+from kernelgate_service.core.settings import VerdictSettings
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.fleet.workers import take_out
 from kernelgate_service.runs.planned import AttemptPlan

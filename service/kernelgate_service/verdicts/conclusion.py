@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kernelgate_service.core.settings.verdicts import VerdictSettings
+from kernelgate_service.core.settings import VerdictSettings
 from kernelgate_service.results.cases import FAILING
 from kernelgate_service.results.sheets import details
 from kernelgate_service.results.tables import JobResults

@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 
 from kernelgate_conformance.timings import Change, Timings, changes
-from kernelgate_service.results.measurements.tables import Measurement
 from kernelgate_service.results.storing import environment
+from kernelgate_service.results.tables import Measurement
 from kernelgate_service.runs.states import BRANCH_EVENTS, Event
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts.evidence import Evidence

@@ -8,14 +8,13 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.results.measurements.reading import read_measurements
-from kernelgate_service.results.measurements.tables import Measurement
 from kernelgate_service.results.reading import read_cases
 from kernelgate_service.results.storing import Packed, pack, store
+from kernelgate_service.results.tables import Measurement
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import Event, State
-from kernelgate_service.runs.tables import Attempt
+from kernelgate_service.runs.tables import Attempt, StoredFile
 from kernelgate_service.verdicts import infrastructure
 from kernelgate_service.verdicts.assessment import assess
 from kernelgate_service.verdicts.flaky import quarantine

@@ -9,9 +9,8 @@ import numpy as np
 
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.results.catalogs import inflate_json
-from kernelgate_service.results.comparing import ABSENT, aligned
 from kernelgate_service.results.selection.shards import PLAN_VARIABLE
-from kernelgate_service.results.sheets import CODES, Sheet
+from kernelgate_service.results.sheets import ABSENT, CODES, Sheet, aligned
 from kernelgate_service.results.tables import JobResults, ResultSet
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
-from kernelgate_service.core.settings.verdicts import VerdictSettings
+from kernelgate_service.core.settings import VerdictSettings
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.tables import Attempt

@@ -1,9 +1,8 @@
 """What judging a job remembers between rounds."""
 
-from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base, TypedJson
+from kernelgate_service.core.database.base import Base, TypedJson, owned_by
 from kernelgate_service.runs.planned import AttemptPlan
 
 
@@ -12,9 +11,7 @@ class Inquiry(Base):
 
     __tablename__ = "inquiries"
 
-    job_id: Mapped[int] = mapped_column(
-        ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
-    )
+    job_id: Mapped[int] = owned_by("jobs.id")
     since_attempt_id: Mapped[int]  # A person's re-run starts it afresh.
     commit: Mapped[str]
     pending: Mapped[AttemptPlan | None] = mapped_column(TypedJson(AttemptPlan))  # Not yet queued.
@@ -27,8 +24,6 @@ class InvalidatedAttempt(Base):
 
     __tablename__ = "spoilt_attempts"
 
-    attempt_id: Mapped[int] = mapped_column(
-        ForeignKey("attempts.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
-    )
+    attempt_id: Mapped[int] = owned_by("attempts.id")
     job_id: Mapped[int] = mapped_column(index=True)
     why: Mapped[str]

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from kernelgate_service.core import clock
-from kernelgate_service.core.settings.github import GitHubSettings
+from kernelgate_service.core.settings import GitHubSettings
 from kernelgate_service.github.connection import Connection, _failure
 from kernelgate_service.github.errors import GitHubRejected, Unavailable
 

@@ -5,7 +5,7 @@ import codecs
 import pytest
 
 from kernelgate_service.core.git.mirror import Mirror
-from kernelgate_service.results.expectations.ages import read_entries
+from kernelgate_service.results.expectations import read_entries
 
 OLD = "  - op: [erf, exp]\n    max_ulps: 3\n    reason: 误差 of old\n"
 NEW = "  - {op: sin, reason: new, expires: 2030-01-01}\n"

@@ -7,14 +7,13 @@ from collections import Counter
 from dataclasses import dataclass
 from xml.sax.saxutils import quoteattr
 
-from kernelgate_service.core.settings.fleet import FleetSettings
+from kernelgate_service.core.settings import FleetSettings
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.results import queries
 from kernelgate_service.runs import lifecycle
-from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.fleet import pools
 from kernelgate_service.runs.fleet.workers import note_presence
-from kernelgate_service.runs.tables import Attempt, Run
+from kernelgate_service.runs.tables import Attempt, Run, StoredFile
 from kernelgate_service.scheduling import leases
 from kernelgate_service.scheduling.assignments import assignment
 from kernelgate_service.scheduling.claims import claim_next

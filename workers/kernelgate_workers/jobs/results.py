@@ -41,9 +41,9 @@ def incomplete(finish: Finish, why: str) -> Finish:
 class Parcel:
     """The folder of one attempt's ticket, log, files and result."""
 
-    def __init__(self, undelivered: Path, ticket: Ticket) -> None:
+    def __init__(self, root: Path, ticket: Ticket) -> None:
         self.ticket = ticket
-        self.folder = undelivered / f"{ticket.attempt_id}-{ticket.lease[:8]}"
+        self.folder = root / f"{ticket.attempt_id}-{ticket.lease[:8]}"
         self.log = self.folder / "log"
 
     def create(self) -> None:
@@ -113,11 +113,9 @@ class Parcel:
         draft.rename(self.folder / name)
 
 
-def left_behind(undelivered: Path) -> Iterator[Parcel]:
-    for folder in sorted(undelivered.glob("*")):
+def left_behind(root: Path) -> Iterator[Parcel]:
+    for folder in sorted(root.glob("*")):
         try:
-            yield Parcel(
-                undelivered, Ticket.model_validate_json((folder / "ticket.json").read_bytes())
-            )
+            yield Parcel(root, Ticket.model_validate_json((folder / "ticket.json").read_bytes()))
         except (OSError, ValueError):
             disk.remove(folder)

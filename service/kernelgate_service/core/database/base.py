@@ -9,6 +9,7 @@ from sqlalchemy import (
     BigInteger,
     DateTime,
     Dialect,
+    ForeignKey,
     Integer,
     MetaData,
     Table,
@@ -16,7 +17,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.orm import DeclarativeBase, Session
+from sqlalchemy.orm import DeclarativeBase, MappedColumn, Session, mapped_column
 
 MAX_ID = 2**63 - 1
 
@@ -96,3 +97,9 @@ def insert_unless_there(session: Session, table: type[Base]) -> sqlite.Insert | 
     dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
     statement: sqlite.Insert | postgresql.Insert = dialect.insert(table)
     return statement.on_conflict_do_nothing()
+
+
+def owned_by(column: str) -> MappedColumn[Any]:
+    """A key that is its owner's too. The row is deleted with its owner."""
+    owner = ForeignKey(column, ondelete="CASCADE")
+    return mapped_column(owner, primary_key=True, autoincrement=False)

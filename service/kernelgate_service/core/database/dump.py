@@ -8,14 +8,13 @@ import base64
 import itertools
 import json
 from collections.abc import Iterable, Iterator
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
     JSON,
     Column,
     Connection,
-    Date,
     DateTime,
     LargeBinary,
     MetaData,
@@ -70,8 +69,6 @@ def _tables(connection: Connection) -> list[Table]:
 def _encode(value: object) -> str:
     if isinstance(value, datetime):
         return (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)).isoformat()
-    if isinstance(value, date):
-        return value.isoformat()
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     raise TypeError(f"cannot dump a {type(value).__name__}")
@@ -82,6 +79,4 @@ def _decode(column: Column[Any], value: Any) -> object:
         return None
     if isinstance(column.type, DateTime):
         return datetime.fromisoformat(value)
-    if isinstance(column.type, Date):
-        return date.fromisoformat(value)
     return base64.b64decode(value) if isinstance(column.type, LargeBinary) else value

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from kernelgate_service.core.errors import SetupError
-from kernelgate_service.core.settings.storage import StorageSettings
+from kernelgate_service.core.settings import StorageSettings
 
 
 class Blobs(Protocol):

@@ -2,9 +2,8 @@
 
 import bisect
 import re
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import BinaryIO
 
 import numpy as np
@@ -32,21 +31,15 @@ class LineCounts:
     """How many lines end before each whole block. A log only grows, so these never change."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._by_attempt: OrderedDict[int, list[int]] = OrderedDict()
+        self._known: Callable[[int], list[int]] = lru_cache(_CACHED_LOGS)(lambda _attempt: [0])
 
     def of(self, attempt_id: int, log: BinaryIO, size: int) -> list[int]:
-        whole = size // BLOCK_BYTES
-        with self._lock:
-            counts = self._by_attempt.get(attempt_id, [0])[: whole + 1]
+        whole, known = size // BLOCK_BYTES, self._known(attempt_id)
+        counts = known[: whole + 1]
         log.seek((len(counts) - 1) * BLOCK_BYTES)
         while len(counts) <= whole:
             counts.append(counts[-1] + _newlines(log.read(BLOCK_BYTES)))
-        with self._lock:
-            self._by_attempt[attempt_id] = counts
-            self._by_attempt.move_to_end(attempt_id)
-            if len(self._by_attempt) > _CACHED_LOGS:
-                self._by_attempt.popitem(last=False)
+        known[: len(counts)] = counts  # One step, so threads need no lock.
         return counts
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 import redis
@@ -10,14 +9,13 @@ from sqlalchemy import select
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
-from kernelgate_service.core.database import schema
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.core.settings import FILE_NAME
 from kernelgate_service.operations.configuration import load_settings
 from kernelgate_service.operations.doctor import github
 from kernelgate_service.operations.doctor.finding import Finding
-from kernelgate_service.operations.hosting.opening import connect
+from kernelgate_service.operations.hosting.opening import opened
 from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.repositories import sources
 from kernelgate_service.runs.fleet.pools import known_pools
@@ -39,12 +37,7 @@ def examine(home: Path) -> Iterator[Finding]:
     else:
         yield Finding("ok", "configuration", str(path) if path.exists() else "the defaults")
     try:
-        service = connect(home, settings)
-        with closing(service.database):
-            if settings.database.url is None:
-                schema.upgrade(service.database)
-            elif not schema.is_current(service.database):
-                raise SetupError(f"it is not up to date: run `kernelgate migrate --home {home}`")
+        with opened(home, migrate=settings.database.url is None, settings=settings) as service:
             yield Finding("ok", "database", str(service.database.engine.url))
             yield _broker(service)
             yield from _pools(service)

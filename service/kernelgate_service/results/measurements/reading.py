@@ -8,9 +8,8 @@ from kernelgate_service.context import Service
 from kernelgate_service.core.git.diffs import added_lines
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.results.measurements.coverage import Tally, Unreadable
-from kernelgate_service.results.measurements.tables import Measurement
-from kernelgate_service.runs.files import StoredFile
-from kernelgate_service.runs.tables import Run
+from kernelgate_service.results.tables import Measurement
+from kernelgate_service.runs.tables import Run, StoredFile
 
 _MAX_TIMINGS_BYTES = 32 * 2**20
 

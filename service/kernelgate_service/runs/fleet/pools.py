@@ -13,8 +13,7 @@ from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import table_of
 from kernelgate_service.core.database.signals import announce
 from kernelgate_service.core.errors import SetupError
-from kernelgate_service.core.settings import Settings
-from kernelgate_service.core.settings.fleet import POOL_NAME
+from kernelgate_service.core.settings import POOL_NAME, Settings
 from kernelgate_service.runs.fleet.tables import Pool, Token, Worker
 
 POOLS_CHANGED = "pools-changed"

@@ -12,7 +12,7 @@ from kernelgate_service.core.audit import record
 from kernelgate_service.core.database.base import table_of
 from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.database.signals import announce
-from kernelgate_service.core.settings.fleet import FleetSettings
+from kernelgate_service.core.settings import FleetSettings
 from kernelgate_service.runs.attempts import queue_topic
 from kernelgate_service.runs.fleet.tables import Token, Worker
 from kernelgate_service.runs.states import State

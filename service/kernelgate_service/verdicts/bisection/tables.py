@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base
+from kernelgate_service.core.database.base import Base, owned_by
 
 TOPIC = "bisection"
 SEARCHING = "searching"
@@ -14,9 +13,7 @@ SEARCHING = "searching"
 class Bisection(Base):
     __tablename__ = "bisections"
 
-    job_id: Mapped[int] = mapped_column(
-        ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
-    )
+    job_id: Mapped[int] = owned_by("jobs.id")
     good: Mapped[str]
     good_inputs: Mapped[list[dict[str, Any]] | None]  # Its pins, where they have moved since.
     test: Mapped[str | None]  # None: the job failed with no test results.

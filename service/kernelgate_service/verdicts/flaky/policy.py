@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from kernelgate_service.core.settings.verdicts import QuarantineSettings
+from kernelgate_service.core.settings import QuarantineSettings
 from kernelgate_service.verdicts.chance import interval
 from kernelgate_service.verdicts.flaky.tracking import Outcome
 

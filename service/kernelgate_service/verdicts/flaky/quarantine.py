@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from kernelgate_service.core import clock
 from kernelgate_service.core.audit import record
 from kernelgate_service.core.database.signals import announce
-from kernelgate_service.core.settings.verdicts import QuarantineSettings
+from kernelgate_service.core.settings import QuarantineSettings
 from kernelgate_service.results.cases import clean_name
 from kernelgate_service.results.catalogs import names_of
 from kernelgate_service.results.tables import ResultSet, Series

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.engine import Database
-from kernelgate_service.core.settings.verdicts import QuarantineSettings, VerdictSettings
+from kernelgate_service.core.settings import QuarantineSettings, VerdictSettings
 from kernelgate_service.results.cases import FAILING, PASSING, STATUSES
 from kernelgate_service.results.catalogs import names_of
 from kernelgate_service.results.sheets import Sheet

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base
+from kernelgate_service.core.database.base import Base, owned_by
 
 
 class Flake(Base):
@@ -14,7 +14,7 @@ class Flake(Base):
     __tablename__ = "flakes"
     __table_args__ = (Index(None, "series_id", "name", "at"),)
 
-    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    job_id: Mapped[int] = owned_by("jobs.id")
     name: Mapped[str] = mapped_column(primary_key=True)
     series_id: Mapped[int] = mapped_column(ForeignKey("series.id"))
     run_id: Mapped[int]

@@ -6,7 +6,7 @@ import httpx
 from fastapi import HTTPException
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.settings.github import GitHubSettings
+from kernelgate_service.core.settings import GitHubSettings
 
 CALLBACK_PATH = "/sign-in/github/callback"
 

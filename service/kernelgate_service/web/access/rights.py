@@ -1,6 +1,5 @@
 """What one person may see and do, as plain data."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, and_, or_, true
@@ -21,8 +20,7 @@ class Rights:
         """Its stored spelling, if it may be read. GitHub's names are not case-sensitive."""
         if name in self.repositories:
             return name
-        spellings: Mapping[str, str] = {known.lower(): known for known in self.repositories}
-        return spellings.get(name.lower())
+        return {known.lower(): known for known in self.repositories}.get(name.lower())
 
     def can_read(self, repository: str) -> bool:
         return self.administrator or repository in self.repositories

@@ -73,15 +73,3 @@ def _viewer(
 
 # On any method but GET and HEAD it refuses strangers, and cookies without their CSRF token.
 Viewer = Annotated[Rights, Depends(_viewer)]
-
-
-def _administrator(viewer: Viewer) -> str:
-    if viewer.name is None:
-        raise HTTPException(401, "This needs the administrator's token.", _CHALLENGE)
-    if not viewer.administrator:
-        raise HTTPException(403, "Only an administrator may do this.")
-    return viewer.name
-
-
-# The administrator's name, for the audit log.
-Administrator = Annotated[str, Depends(_administrator)]

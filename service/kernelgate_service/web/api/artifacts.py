@@ -13,9 +13,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
-from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.states import BRANCH_EVENTS, State
-from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.runs.tables import Job, Run, StoredFile
 from kernelgate_service.web.access.lookup import (
     detailed_attempt,
     readable_repository,

@@ -1,13 +1,13 @@
 """A branch's commits by its jobs, and where each red job broke."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol
 
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, and_, or_, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.runs.branches import branches_of
+from kernelgate_service.runs.rules import JobFacts
 from kernelgate_service.runs.states import BRANCH_EVENTS, State, Verdict
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.verdicts.bisection.queries import Culprit, culprits
@@ -38,13 +38,7 @@ class BranchView(BaseModel):
     runs: Page[RunSummary]
 
 
-class _Judged(Protocol):
-    state: str
-    verdict: str | None
-    excused: bool
-
-
-def branch_state(job: _Judged) -> str:
+def branch_state(job: JobFacts) -> str:
     """A branch has no base to blame, so there only a flake is excused."""
     return State.PASSED if job.excused and job.verdict == Verdict.FLAKY else job.state
 

@@ -3,8 +3,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.results.expectations.ages import Entry
-from kernelgate_service.results.expectations.tables import ExpectationsFile
+from kernelgate_service.results.expectations import Entry
+from kernelgate_service.results.tables import ExpectationsFile
 from kernelgate_service.web.access.lookup import filtered_repositories
 from kernelgate_service.web.access.rights import Rights
 from kernelgate_service.web.api.paging import Page, sliced

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
 
 from kernelgate_service.context import ServiceDep
 from kernelgate_service.web.access.lookup import Id, detailed_attempt
@@ -19,6 +20,8 @@ from kernelgate_service.web.api import (
     runs,
 )
 from kernelgate_service.web.api.paging import Cursor, Limit, Page, Text
+from kernelgate_service.web.manual.submitting import Submission, submit
+from kernelgate_service.web.manual.targets import InvalidSubmission
 
 router = APIRouter(prefix="/api/v1")
 
@@ -124,6 +127,21 @@ def get_fleet(
 ) -> fleet.FleetView:
     with service.database.read() as session:
         return fleet.get_fleet(session, service.settings, viewer, pool, cursor, limit)
+
+
+class Submitted(BaseModel):
+    id: int
+    url: str
+
+
+@router.post("/runs", status_code=201)
+def submit_run(service: ServiceDep, viewer: Viewer, submission: Submission) -> Submitted:
+    """Runs a repository's pipeline for one commit. Nothing is reported to GitHub."""
+    try:
+        run_id = submit(service, submission, viewer)
+    except InvalidSubmission as refusal:
+        raise HTTPException(refusal.status, str(refusal)) from None
+    return Submitted(id=run_id, url=f"{service.public_url}/runs/{run_id}")
 
 
 @router.post("/runs/{run_id}/rerun")

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service.repositories.tables import PullRequest
-from kernelgate_service.runs import lifecycle, rules
+from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import Dependency
 from kernelgate_service.runs.states import Cause, Event
 from kernelgate_service.runs.tables import Attempt, Job, Run
@@ -125,12 +125,7 @@ def summaries(session: Session, runs: Sequence[Run]) -> list[RunSummary]:
     return [
         RunSummary(
             **dict(RunHeading.model_validate(run)),
-            conclusion=rules.conclusion(
-                jobs[run.id],
-                problem=bool(run.problem),
-                held=bool(run.hold),
-                conditions=(condition["met"] for condition in run.conditions),
-            ),
+            conclusion=lifecycle.conclusion(run, jobs[run.id]),
             jobs=jobs[run.id],
         )
         for run in runs

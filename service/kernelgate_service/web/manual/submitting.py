@@ -19,8 +19,7 @@ from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.upstreams.sharing import private_without_github
 from kernelgate_service.web.access.rights import Rights
-from kernelgate_service.web.manual.errors import Forbidden, InvalidSubmission
-from kernelgate_service.web.manual.targets import Target, find_target
+from kernelgate_service.web.manual.targets import Forbidden, InvalidSubmission, Target, find_target
 
 REF = r"^[^-+:\s*^~\x00][^:\s*^~\x00]{0,250}$"
 _Value = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$", coerce_numbers_to_str=True)]

@@ -14,7 +14,16 @@ from kernelgate_service.repositories import sources
 from kernelgate_service.upstreams import commits
 from kernelgate_service.upstreams.errors import Missing
 from kernelgate_service.web.access.rights import Rights
-from kernelgate_service.web.manual.errors import Forbidden, InvalidSubmission
+
+
+class InvalidSubmission(Exception):
+    """No run was started, for the reason given."""
+
+    status = 422
+
+
+class Forbidden(InvalidSubmission):
+    status = 403
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kernelgate_service.runs.files import StoredFile
 from kernelgate_service.runs.states import Event, State
-from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.runs.tables import Job, Run, StoredFile
 from kernelgate_service.web.access.rights import Rights
 from kernelgate_service.web.api.branches import recent_run_ids
 

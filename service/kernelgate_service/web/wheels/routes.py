@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from kernelgate_service.context import Service, ServiceDep
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.repositories import sources
-from kernelgate_service.runs.files import StoredFile
+from kernelgate_service.runs.tables import StoredFile
 from kernelgate_service.web.access.rights import Rights
 from kernelgate_service.web.access.viewer import identify
 from kernelgate_service.web.api import artifacts
