@@ -11,10 +11,10 @@ from pathlib import Path
 
 from kernelgate_conformance.backends import find_backend
 from kernelgate_conformance.catalog import find_case
+from kernelgate_conformance.causes import classes_of
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.expectations.read import expectation_files, read_entries
 from kernelgate_conformance.judge import Trial
-from kernelgate_conformance.output.causes import classes_of
 from kernelgate_conformance.report import CaseResult, Report
 from kernelgate_conformance.session import Session
 

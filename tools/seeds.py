@@ -13,8 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelgate_conformance.backends import find_backend
+from kernelgate_conformance.causes import causes
 from kernelgate_conformance.commands.conform import Options, make_plan
-from kernelgate_conformance.output.causes import causes
 from kernelgate_conformance.running import runner
 from kernelgate_conformance.running.unit_runner import UnitResults, UnitRunner
 
@@ -42,11 +42,12 @@ def main() -> int:
     }
     done: dict[int, list[UnitResults]] = {seed: [] for seed in plans}
     with closing(UnitRunner(plan)) as worker:
+        preflight = worker.preflight()
         for unit in plan.selection.units():
             cases = []
             for seed, worker.plan in plans.items():
                 done[seed].append(worker.run_unit(unit))
-                cases += runner.gather(worker.plan, done[seed][-1:]).report.unexpected
+                cases += runner.gather(worker.plan, preflight, done[seed][-1:]).report.unexpected
             for cause in causes(cases):
                 seeds = sorted({int(case.id.partition("@")[2] or 0) for case in cause.cases})
                 print(
@@ -56,7 +57,7 @@ def main() -> int:
             print("finished", *unit, file=sys.stderr)
     clean = 0
     for seed, units in done.items():
-        report = runner.gather(plans[seed], units).report
+        report = runner.gather(plans[seed], preflight, units).report
         clean += not report.unexpected
         print(f"{report.backend} seed {seed}: {report.counts}")
         if arguments.json_dir:

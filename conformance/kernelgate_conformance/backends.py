@@ -27,6 +27,8 @@ class Backend:
     python: str = sys.executable
     variant_name: str | None = None
     variant: Variant = field(default_factory=Variant)
+    #: Whether each case records the kernels that it ran, where the backend can know.
+    traced: bool = True
 
     @property
     def name(self) -> str:

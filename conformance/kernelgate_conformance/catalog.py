@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import entry_points
 from types import ModuleType
@@ -42,8 +42,13 @@ def is_built_in(op: Op) -> bool:
 
 @cache
 def all_ops() -> dict[str, Op]:
+    """A third party's op replaces ours of that name, which may have been added after theirs."""
+    return _by_name(_own_ops()) | _by_name(_plugin_ops())
+
+
+def _by_name(listed: Iterable[Op]) -> dict[str, Op]:
     found: dict[str, Op] = {}
-    for op in [*_own_ops(), *_plugin_ops()]:
+    for op in listed:
         if found.setdefault(op.name, op) is not op:
             raise SuiteError(f"the op {op.name!r} is declared twice")
     return found

@@ -1,7 +1,8 @@
 """Decides what a device's response says about a case."""
 
 import zlib
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,7 +10,14 @@ import numpy as np
 
 from kernelgate_conformance.answers import Answer, Holds, MustRaise, Near, Shaped
 from kernelgate_conformance.cases import Case
-from kernelgate_conformance.device.messages import Declaration, Request, Response, Tensor, leaves
+from kernelgate_conformance.device.messages import (
+    Declaration,
+    Kernel,
+    Request,
+    Response,
+    Tensor,
+    leaves,
+)
 from kernelgate_conformance.dtypes import DTYPES, quietly
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.judging import describe
@@ -19,6 +27,7 @@ from kernelgate_conformance.judging.bounds import (
     compare,
     is_the_exact_answer,
 )
+from kernelgate_conformance.judging.kernels import judged_kernels
 from kernelgate_conformance.report import FAILURES, MAX_ULPS
 
 
@@ -30,6 +39,13 @@ class Failure:
     samples: list[list[float]] | None = None
     #: The output's number and the element's index.
     place: tuple[int, tuple[int, ...]] | None = None
+    #: How many of the outputs' elements fail in this way.
+    wrong: int | None = None
+    elements: int | None = None
+    #: For a crash: the innermost function of the vendor's that was running.
+    frame: str | None = None
+    #: Set if the framework's own CPU fails in the same way: what is known of that defect.
+    framework_defect: str | None = None
 
 
 @dataclass
@@ -45,6 +61,12 @@ class Outcome:
     total_ulps: float = 0.0
     elements: int = 0
     digest: int = 0
+    #: The relaxations without which it would not have passed.
+    relaxed: tuple[str, ...] = ()
+    #: None where the backend cannot know.
+    kernels: tuple[Kernel, ...] | None = None
+    #: The name and dtype of each of the device's kernels on whose result the verdict rests.
+    judged: tuple[tuple[str, str], ...] = ()
 
 
 class Trial:
@@ -56,10 +78,15 @@ class Trial:
         backend: Declaration,
         relaxations: Collection[str] | None = None,
         call: Call | None = None,
+        adapt: Callable[[Request], Request] = lambda request: request,
     ) -> None:
-        self.case, self.backend = case, backend
+        """`adapt` fits the request to one device."""
+        self.case, self.backend, self.adapt = case, backend, adapt
         self.relaxations = tuple(backend.relaxations if relaxations is None else relaxations)
         self._given = call
+
+    def like(self, case: Case, call: Call | None = None) -> "Trial":
+        return Trial(case, self.backend, self.relaxations, call, self.adapt)
 
     @cached_property
     @quietly
@@ -69,7 +96,7 @@ class Trial:
     @cached_property
     @quietly
     def request(self) -> Request:
-        return self.case.kind.request(self.case, self.call)
+        return self.adapt(self.case.kind.request(self.case, self.call))
 
     @cached_property
     def answers(self) -> list[Answer]:
@@ -89,11 +116,31 @@ class Trial:
         return self.case.kind.answers(self.case, call, conventions)
 
     def judge(self, response: Response) -> Outcome:
+        outcome = self._verdict(response)
+        hidden = response.hidden
+        if hidden and outcome.status != "skipped":
+            self._add_hidden(outcome, hidden)
+        if response.kernels is not None:
+            outcome.kernels = response.kernels + ((hidden and hidden.kernels) or ())
+            if outcome.status not in ("fallback", "skipped") and "refuse" not in self.case.classes:
+                runs = (response, hidden) if hidden else (response,)
+                outcome.judged = judged_kernels(self.case, self.backend.helpers, runs)
+        return outcome
+
+    def _add_hidden(self, outcome: Outcome, hidden: Response) -> None:
+        found = self._verdict(hidden)
+        for failure in found.failures:
+            failure.reason += " (with view kernels off)"
+        outcome.failures = _worst_of_each_kind(outcome.failures + found.failures)
+        outcome.status = "failed" if outcome.failures else outcome.status
+
+    def _verdict(self, response: Response) -> Outcome:
         if response.status in ("unsupported", "fallback"):
             return Outcome(response.status, reason=response.message)
         if response.status in ("crashed", "timeout"):
             kind = "crash" if response.status == "crashed" else "timeout"
-            return Outcome(response.status, [self._failure(kind, response.message)])
+            failure = replace(self._failure(kind, response.message), frame=response.frame)
+            return Outcome(response.status, [failure])
         if response.status == "ok" and (outcome := self._passes_periodically(response)):
             return outcome
         refused = next((each for each in self.answers if isinstance(each, MustRaise)), None)
@@ -101,7 +148,10 @@ class Trial:
             return self._judge_refusal(refused, response)
         if response.status == "raised":
             return Outcome("failed", [self._failure("raised", f"raised {response.message}")])
-        outcome = self._judge_outputs(response, self.relaxations)
+        outcome = self._judge_outputs(response, ())
+        if outcome.failures and self.relaxations:
+            outcome = self._judge_outputs(response, self.relaxations)
+            outcome.relaxed = () if outcome.failures else self._needed_relaxations(response)
         if outcome.failures and outcome.failures[0].error_ulps is not None:
             self._name_kinder_profile(response, outcome)
         return outcome
@@ -122,8 +172,8 @@ class Trial:
             return replace(tensor, data=tensor.data[kept])
 
         call = replace(self.call.map_tensors(shortened), period=None)
-        short = Trial(self.case, self.backend, self.relaxations, call)
-        outcome = short.judge(replace(response, outputs=[shortened(response.outputs[0])]))
+        short = replace(response, outputs=[shortened(response.outputs[0])])
+        outcome = self.like(self.case, call)._verdict(short)
         return outcome if outcome.status == "passed" else None
 
     def _judge_refusal(self, refused: MustRaise, response: Response) -> Outcome:
@@ -147,14 +197,17 @@ class Trial:
             for failure in self._check(response.again, relaxations, Outcome("passed")):
                 failure.reason += f" (second run: {response.form})"
                 failures.append(failure)
-        worst: dict[str, Failure] = {}
-        for failure in sorted(
-            failures, key=lambda f: (FAILURES.index(f.kind), -(f.error_ulps or 0))
-        ):
-            worst.setdefault(failure.kind, failure)
-        outcome.failures = list(worst.values())
-        outcome.status = "failed" if worst else "passed"
+        outcome.failures = _worst_of_each_kind(failures)
+        outcome.status = "failed" if failures else "passed"
         return outcome
+
+    def _needed_relaxations(self, response: Response) -> tuple[str, ...]:
+        needed = self.relaxations
+        for name in reversed(self.relaxations):
+            fewer = tuple(each for each in needed if each != name)
+            if fewer and not self._judge_outputs(response, fewer).failures:
+                needed = fewer
+        return needed
 
     def _name_kinder_profile(self, response: Response, outcome: Outcome) -> None:
         for name in RELAXATIONS:
@@ -193,6 +246,11 @@ class Trial:
                 return [Failure("value", "")]
             else:
                 failures += self._value_failures(outputs, number, comparison)
+        wrong: Counter[str] = Counter()
+        for failure in failures:
+            wrong[failure.kind] += failure.wrong or 0
+        for failure in failures:
+            failure.wrong, failure.elements = wrong[failure.kind], sum(x.data.size for x in outputs)
         if tally:
             tally.digest = zlib.crc32(b"".join(output.data.tobytes() for output in outputs))
         return failures + self._check_properties(outputs)
@@ -268,11 +326,22 @@ class Trial:
                 if len(outputs) > 1:
                     reason += f" of output {number}" if index else f"; output {number}"
                 points = describe.samples(self.call, found)
-                failures.append(Failure(kind, reason, error, points, (number, index)))
+                failures.append(
+                    Failure(kind, reason, error, points, (number, index), int(mask.sum()))
+                )
         return failures
 
     def _failure(self, kind: str, problem: str) -> Failure:
         return Failure(kind, f"{describe.case_text(self.case, self.call)}: {problem}")
+
+
+def _worst_of_each_kind(failures: list[Failure]) -> list[Failure]:
+    """With the most wrong elements that any run had."""
+    worst: dict[str, Failure] = {}
+    for failure in sorted(failures, key=lambda f: (FAILURES.index(f.kind), -(f.error_ulps or 0))):
+        kept = worst.setdefault(failure.kind, failure)
+        kept.wrong = max(kept.wrong or 0, failure.wrong or 0) or None
+    return list(worst.values())
 
 
 def _count(tally: Outcome | None, comparison: Comparison) -> None:

@@ -54,6 +54,38 @@ class ReportError(ValueError):
 
 
 @dataclass(slots=True)
+class FailureSize:
+    """One kind of failure in a case, with how bad it is."""
+
+    kind: str
+    #: The worst element's error, and how many of the outputs' elements fail in this way.
+    error_ulps: float | None = None
+    wrong: int | None = None
+    elements: int | None = None
+    #: By an expectation.
+    excused: bool = False
+
+
+@dataclass(slots=True)
+class RegisteredKernel:
+    """One of the device's own kernels."""
+
+    name: str
+    #: Empty where the framework's registry has none.
+    dtypes: list[str] = field(default_factory=list)
+    #: Those in which a case's verdict rests on this kernel's result.
+    judged_dtypes: list[str] = field(default_factory=list)
+
+    @property
+    def judged(self) -> bool:
+        return bool(self.judged_dtypes)
+
+    @property
+    def unjudged_dtypes(self) -> list[str]:
+        return [name for name in self.dtypes if name not in self.judged_dtypes]
+
+
+@dataclass(slots=True)
 class CaseResult:
     id: str
     op: str
@@ -73,6 +105,16 @@ class CaseResult:
     samples: list[list[float]] | None = None
     #: Facts that a kind or an option adds, such as what a second backend did.
     notes: dict[str, str] | None = None
+    #: The device's own kernels that the call ran, or None where the backend cannot know.
+    kernels: list[str] | None = None
+    #: Every kind of failure, worst first. `failure` is the worst that is not excused.
+    failures: list[FailureSize] | None = None
+    #: The declared relaxations without which this case would not have passed.
+    relaxed: list[str] | None = None
+    #: For a crash: the innermost function of the vendor's that was running.
+    frame: str | None = None
+    #: Set if the framework's own CPU fails in the same way: what is known of that defect.
+    framework_defect: str | None = None
 
 
 @dataclass(slots=True)
@@ -108,6 +150,12 @@ class Report:
     shard: str | None = None
     #: How the backend knows that a case ran on the CPU instead, or that it cannot know.
     fallback_detection: str | None = None
+    #: The kinds that were asked for.
+    kinds: list[str] | None = None
+    #: How the backend knows which kernels ran, or that it cannot know.
+    kernel_evidence: str | None = None
+    #: None where the backend cannot know.
+    kernels: list[RegisteredKernel] | None = None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -128,8 +176,8 @@ class Report:
             **_present(self),
             "counts": self.counts,
             "ops": [_present(summary) for summary in self.ops],
-            "cases": [{**_present(case), "reason": case.reason} for case in self.cases],
-        }
+            "cases": [case_to_dict(case) for case in self.cases],
+        } | ({} if self.kernels is None else {"kernels": [*map(kernel_to_dict, self.kernels)]})
 
     def write(self, path: Path) -> None:
         path.write_text(json.dumps(self.to_dict(), allow_nan=False) + "\n", encoding="utf-8")
@@ -146,6 +194,11 @@ class Report:
             OpSummary(**_checked(summary, _SUMMARY, tuple(_SUMMARY)[:-1], f"op summary {number}"))
             for number, summary in enumerate(data.get("ops") or [], 1)
         ]
+        if report.kernels is not None:
+            report.kernels = [
+                RegisteredKernel(**_checked(kernel, _KERNEL, ("name",), f"kernel {number}"))
+                for number, kernel in enumerate(data["kernels"], 1)
+            ]
         return report
 
     @classmethod
@@ -161,13 +214,37 @@ class Report:
         return cls.parse(path.read_bytes())
 
 
+def case_to_dict(case: CaseResult) -> dict[str, Any]:
+    found = {**_present(case), "reason": case.reason}
+    return found | {"failures": [*map(_present, case.failures)]} if case.failures else found
+
+
+def kernel_to_dict(kernel: RegisteredKernel) -> dict[str, Any]:
+    return {**_present(kernel), "judged": kernel.judged}
+
+
+class _Names(list[str]):
+    """Stands for a list of strings in the tables below."""
+
+
 _CASE: dict[str, type] = {
     **dict.fromkeys(("id", "op", "dtype", "kind", "status"), str),
-    **dict.fromkeys(("reason", "variant", "failure", "repro"), str),
+    **dict.fromkeys(("reason", "variant", "failure", "repro", "frame", "framework_defect"), str),
     "error_ulps": float,
     "samples": list,
     "notes": dict,
+    "kernels": _Names,
+    "relaxed": _Names,
+    "failures": list,
 }
+_FAILURE: dict[str, type] = {
+    "kind": str,
+    "error_ulps": float,
+    "wrong": int,
+    "elements": int,
+    "excused": bool,
+}
+_KERNEL: dict[str, type] = {"name": str, "dtypes": _Names, "judged_dtypes": _Names}
 _SUMMARY: dict[str, type] = {
     **dict.fromkeys(("op", "kind", "dtype", "digest"), str),
     "worst_ulps": float,
@@ -182,6 +259,9 @@ _REPORT: dict[str, type] = {
     "complete": bool,
     "versions": dict,
     "families": dict,
+    "kinds": _Names,
+    "kernel_evidence": str,
+    "kernels": list,
 }
 
 
@@ -197,6 +277,8 @@ def _is(value: object, wanted: type) -> bool:
         return type(value) is int and abs(value) <= MAX_ULPS
     if wanted is dict:
         return isinstance(value, dict) and all(isinstance(each, str) for each in value.values())
+    if wanted is _Names:
+        return isinstance(value, list) and all(isinstance(each, str) for each in value)
     return type(value) is wanted
 
 
@@ -211,7 +293,8 @@ def _checked(
             raise ReportError(f'{where} has no "{name}"')
     for name, value in found.items():
         if not _is(value, types[name]):
-            raise ReportError(f'"{name}" of {where} must be a {types[name].__name__}')
+            wanted = "list of names" if types[name] is _Names else types[name].__name__
+            raise ReportError(f'"{name}" of {where} must be a {wanted}')
     return found
 
 
@@ -229,4 +312,9 @@ def _case(data: object, number: int) -> CaseResult:
     for point in case.samples or ():
         if not (_is(point, list) and len(point) == 3 and all(_is(x, float) for x in point)):
             raise ReportError(f'"samples" of {where} must be triples of finite numbers')
+    if case.failures is not None:
+        case.failures = [
+            FailureSize(**_checked(each, _FAILURE, ("kind",), f"a failure of {where}"))
+            for each in case.failures
+        ]
     return case

@@ -1,16 +1,19 @@
 """A backend in a child process, restarted whenever a case kills or hangs it."""
 
+import contextlib
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from kernelgate_conformance.backends import Backend
 from kernelgate_conformance.device import wire
-from kernelgate_conformance.device.messages import Batch, Declaration, Request, Response
+from kernelgate_conformance.device.messages import Batch, Declaration, Kernel, Request, Response
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.launching.child import START_TIMEOUT, Child, Lost
+from kernelgate_conformance.launching.stderr import crash_frame
 
 DEFAULT_TIMEOUT = 30.0
+_DEVICE = wire.__package__
 #: In seconds. A host that sleeps this long for each case to come is awake before the last.
 _QUICKEST_CASE = 5e-5
 
@@ -77,7 +80,7 @@ class Session:
                 try:
                     response = child.receive(self.timeout * request.timeout_factor, nap)
                 except Lost as lost:
-                    response, replaced = Response(lost.status, lost.problem), lost.replaced
+                    response, replaced = self._post_mortem(lost), True
                 done += 1
                 ended = response is not None and response.status in ("crashed", "timeout")
                 if ended and not replaced:
@@ -85,6 +88,21 @@ class Session:
                 yield response
                 if ended:
                     break
+
+    def _post_mortem(self, lost: Lost) -> Response:
+        """Leaves a fresh process in the lost one's place, or none."""
+        if not lost.replaced:
+            self.close()
+        kernels: tuple[Kernel, ...] | None = None
+        if self.declaration.kernel_evidence:
+            with contextlib.suppress(SuiteError):  # the next case will say that it cannot start
+                kernels = self.ask(f"{_DEVICE}.registry.kernels_before_crash", lost.stderr)
+        ran = [kernel for kernel in kernels or () if kernel.origin != "implied"]
+        frame = crash_frame(lost.stderr) or (f"kernel `{ran[-1].name}`" if ran else None)
+        place = f" in {frame}" if frame else ""
+        if fallen := [kernel.name for kernel in ran if kernel.origin == "cpu"]:
+            place += f", after `{fallen[-1]}` fell back to the CPU"
+        return Response(lost.status, lost.explained(place), kernels=kernels, frame=frame)
 
     def ask(self, function: str, *arguments: Any, timeout: float = START_TIMEOUT) -> Any:
         """Calls `function(executor, *arguments)` on the device side, by its dotted name."""
@@ -94,7 +112,7 @@ class Session:
             succeeded, value = child.receive(timeout)
         except Lost as lost:
             self.close()
-            succeeded, value = False, lost.problem
+            succeeded, value = False, lost.explained()
         if not succeeded:
             raise SuiteError(f"{self.backend.name}: {value}")
         return value
@@ -109,6 +127,7 @@ class Session:
                 "device": backend.device,
                 # Linux counts the thread that started the child as its parent.
                 "die_with_parent": threading.current_thread() is threading.main_thread(),
+                "traced": backend.traced,
                 "settings": dict(backend.variant.settings),
             },
             START_TIMEOUT,
@@ -122,7 +141,7 @@ class Session:
                 child.await_greeting()
                 answer = child.receive(START_TIMEOUT)
             except Lost as lost:
-                answer = lost.problem
+                answer = lost.explained()
             if not isinstance(answer, Declaration):
                 self.close()
                 raise SuiteError(self._start_problem(str(answer)))

@@ -90,6 +90,8 @@ class Op:
     gradient: Gradient | None = field(default_factory=Gradient)
     #: The dtypes of its composite cases, where it has them.
     composite_dtypes: Sequence[str] = FLOATS
+    #: For an op that others rely on: the classes of its simplest case in a dtype.
+    probe: Callable[[str], Mapping[str, str]] | None = None
 
     @cached_property
     def _takes_context(self) -> bool:

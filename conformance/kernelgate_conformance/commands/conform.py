@@ -14,6 +14,7 @@ from pathlib import Path
 from kernelgate_conformance.backends import Backend, find_backend
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.expectations.entries import Entry
+from kernelgate_conformance.expectations.measuring import run_again
 from kernelgate_conformance.expectations.read import expectation_files, read_entries
 from kernelgate_conformance.expectations.update import update_file
 from kernelgate_conformance.output.html import write_html
@@ -22,6 +23,7 @@ from kernelgate_conformance.output.terminal import ProgressLine, summary
 from kernelgate_conformance.report import Report
 from kernelgate_conformance.running import runner
 from kernelgate_conformance.running.cache import open_cache
+from kernelgate_conformance.running.runner import Run
 from kernelgate_conformance.running.unit_runner import Plan
 from kernelgate_conformance.selection import (
     Selection,
@@ -110,15 +112,28 @@ def conform(options: Options) -> Report:
         if unknown := plan.selection.unknown_ids():
             print(f"Ignoring {len(unknown)} unknown ids, such as {unknown[0]!r}", file=sys.stderr)
         run = runner.run(plan, options.jobs, ProgressLine(sys.stderr), session)
-    if options.update_expectations and not run.stopped:
-        print(update_file(Path(options.expectations or ""), plan.entries, run))
-        runner.list_cases(run.report, run.results, plan)
+        if options.update_expectations and not run.stopped:
+            _update(options, plan, run)
     _write(run.report, options)
     text, encoding = summary(run.report, time.monotonic() - started), sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
     if run.stopped:
         raise SuiteError(f"the run is incomplete: {run.stopped}")
     return run.report
+
+
+def _update(options: Options, plan: Plan, run: Run) -> None:
+    if any(result.outcome.failures for result in run.results):
+        print("Running the ops that failed on other seeds, to fit the entries", file=sys.stderr)
+    try:
+        again = run_again(plan, run, options.jobs, ProgressLine(sys.stderr))
+    except SuiteError as error:
+        run.stopped = str(error)
+        return
+    run.stopped = again.stopped if again else None
+    if not run.stopped:
+        print(update_file(Path(options.expectations or ""), plan.entries, run, again))
+        runner.list_cases(run.report, run.results, plan)
 
 
 def _prepare(path: Path | None) -> None:

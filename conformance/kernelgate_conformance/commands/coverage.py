@@ -8,7 +8,8 @@ from typing import Any
 
 from kernelgate_conformance.commands.compare import FAILING, PASSING
 from kernelgate_conformance.dtypes import DTYPES
-from kernelgate_conformance.report import Report
+from kernelgate_conformance.kernel_coverage import headline, joined, partly_judged, unjudged
+from kernelgate_conformance.report import RegisteredKernel, Report, kernel_to_dict
 
 _MARKS = {"conformant": "ok", "failing": "FAIL", "fallback": "cpu", "missing": "-"}
 _SHOWN = 40
@@ -50,6 +51,9 @@ class Coverage:
     fallback_detection: str | None
     cells: list[Cell] = field(default_factory=list)
     registry: Registry | None = None
+    #: None where the backend cannot know which of its kernels ran.
+    kernels: list[RegisteredKernel] | None = None
+    kinds: list[str] | None = None
 
     @property
     def title(self) -> str:
@@ -71,9 +75,8 @@ def coverage_of(report: Report) -> Coverage:
         counts.setdefault((case.op, case.kind, case.dtype), Counter())[case.status] += 1
     variant = report.variant or "default"
     cells = [Cell(*key, state_of(each), dict(each)) for key, each in counts.items()]
-    return Coverage(
-        report.backend, variant, report.depth, report.complete, report.fallback_detection, cells
-    )
+    facts = report.backend, variant, report.depth, report.complete, report.fallback_detection
+    return Coverage(*facts, cells, kernels=report.kernels, kinds=report.kinds)
 
 
 def compare_registries(cpu: Kernels, device: Kernels) -> Registry:
@@ -91,7 +94,16 @@ def compare_registries(cpu: Kernels, device: Kernels) -> Registry:
 
 
 def to_json(columns: Sequence[Coverage]) -> dict[str, Any]:
-    return {"format": 1, "columns": [asdict(column) for column in columns]}
+    """The top level's kernels are those of the first backend, over all its columns."""
+    first = joined(column.kernels for column in columns if column.backend == columns[0].backend)
+    listed = [asdict(column) | {"kernels": _listed(column.kernels)} for column in columns]
+    return {"format": 1, "columns": listed} | ({} if first is None else {"kernels": _listed(first)})
+
+
+def _listed(kernels: Sequence[RegisteredKernel] | None) -> list[dict[str, Any]] | None:
+    if kernels is None:
+        return None
+    return [kernel_to_dict(x) | {"unjudged_dtypes": x.unjudged_dtypes} for x in kernels]
 
 
 def to_text(columns: Sequence[Coverage]) -> str:
@@ -102,6 +114,7 @@ def to_text(columns: Sequence[Coverage]) -> str:
         extent = f"{column.depth} depth{'' if column.complete else ', incomplete'}"
         lines.append(f"{column.title}: {totals} ({extent})")
         lines.append(f"  fallback: {column.fallback_detection or 'cannot know'}")
+        lines += _kernel_lines(column)
         if column.registry:
             lines += _registry_lines(column.registry)
     return "\n".join(lines)
@@ -134,15 +147,26 @@ def _short(dtype: str) -> str:
     return dtype
 
 
+def _kernel_lines(column: Coverage) -> Iterator[str]:
+    if column.kernels is None:
+        yield "  kernels: cannot know which ran"
+    else:
+        yield f"  kernels: {headline(column.kernels)}"
+        yield from _list("not judged", unjudged(column.kernels))
+        yield from _list("not judged in these dtypes", partly_judged(column.kernels))
+    if column.kinds and "gradient" not in column.kinds:
+        yield "  no gradient kernel was run"
+
+
+def _list(title: str, names: Sequence[str]) -> list[str]:
+    more = f" and {len(names) - _SHOWN} more (see --json)" if len(names) > _SHOWN else ""
+    return [f"  {title}: {', '.join(names[:_SHOWN])}{more}"] if names else []
+
+
 def _registry_lines(registry: Registry) -> Iterator[str]:
     yield f"  registry: {registry.device_kernels} kernels, and the CPU has {registry.cpu_kernels}"
     gaps = [f"{name} ({' '.join(dtypes)})" for name, dtypes in registry.lacking_dtypes.items()]
     guesses = [f"{x} (is it {near}?)" if near else x for x, near in registry.unmatched.items()]
-    for title, names in (
-        ("only the CPU has", registry.lacking),
-        ("the CPU has more dtypes of", gaps),
-        ("no CPU kernel is named", guesses),
-    ):
-        if names:
-            more = f" and {len(names) - _SHOWN} more (see --json)" if len(names) > _SHOWN else ""
-            yield f"  {title}: {', '.join(names[:_SHOWN])}{more}"
+    yield from _list("only the CPU has", registry.lacking)
+    yield from _list("the CPU has more dtypes of", gaps)
+    yield from _list("no CPU kernel is named", guesses)

@@ -17,6 +17,7 @@ from kernelgate_conformance.commands.coverage import (
 )
 from kernelgate_conformance.device import registry
 from kernelgate_conformance.errors import SuiteError
+from kernelgate_conformance.kernel_coverage import joined
 from kernelgate_conformance.output.terminal import ProgressLine
 from kernelgate_conformance.report import Report
 from kernelgate_conformance.running import runner
@@ -60,6 +61,7 @@ def _whole_runs(reports: Iterable[Report]) -> list[Report]:
         replace(
             parts[0],
             cases=[case for part in parts for case in part.cases],
+            kernels=joined(part.kernels for part in parts),
             complete=all(part.complete for part in parts)
             and str(len({part.shard for part in parts})) == _shard_count(parts[0]),
         )

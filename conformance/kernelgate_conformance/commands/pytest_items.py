@@ -48,7 +48,9 @@ class Suite:
 
     def run(self, case: Case) -> None:
         try:
-            self.unit_runner = self.unit_runner or UnitRunner(self.plan)
+            if self.unit_runner is None:
+                self.unit_runner = UnitRunner(self.plan)
+                self.unit_runner.preflight()
             (result,) = self.unit_runner.run_cases([case])
         except SuiteError as error:
             pytest.exit(str(error), returncode=pytest.ExitCode.INTERRUPTED)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from kernelgate_conformance.device.messages import Array
+from kernelgate_conformance.device.tracing import Tracer
 
 ALL_DTYPES = (
     *("bool", "uint8", "int8", "int16", "int32", "int64"),
@@ -32,6 +34,22 @@ class Adapter:
 
     def __init__(self, device: str) -> None:
         self.device = device
+
+    @classmethod
+    def opens_in_fork(cls, device: str) -> bool:
+        """Whether to try opening the device only in forks, where a used one may not survive."""
+        return False
+
+    def tracer(self) -> Tracer | None:
+        """None if the backend cannot know which kernels a call ran."""
+        return None
+
+    def forbid_fallback(self) -> None:
+        """Without a tracer: makes a missing kernel raise, for `classify` to recognise."""
+
+    def without_view_kernels(self) -> AbstractContextManager[Any]:
+        """Inside it, an op that usually returns a view runs the device's dense kernel."""
+        return nullcontext()
 
     def versions(self) -> dict[str, str]:
         return {}

@@ -20,7 +20,15 @@ from kernelgate_conformance.device.messages import Array
 
 _LITERAL_ELEMENTS = 128
 # An adapter's methods that no reproducer calls.
-_UNUSED_METHODS = ("classify", "release", "versions")
+_UNUSED_METHODS = (
+    "classify",
+    "forbid_fallback",
+    "opens_in_fork",
+    "release",
+    "tracer",
+    "without_views",
+    "versions",
+)
 
 
 def unpack(text: str, dtype: str, shape: tuple[int, ...]) -> Array:

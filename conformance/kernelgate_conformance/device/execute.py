@@ -23,7 +23,8 @@ from kernelgate_conformance.device.operands import Operands, Placed, Stored, sam
 
 class Execution:
     """`second` is the in-place call if the request's form is "inplace", else the call to give
-    `out=` to, or None where the backend has no such form."""
+    `out=` to, or None where the backend has no such form. `watch` makes the calls whose
+    kernels count: not those that place inputs, nor the earlier ones of an "after" case."""
 
     def __init__(
         self,
@@ -32,12 +33,19 @@ class Execution:
         call: Callable[..., Any],
         second: Callable[..., Any] | None = None,
         mode: Callable[..., Any] | None = None,
+        watch: Callable[[Callable[[], Any]], Any] = lambda call: call(),
     ) -> None:
         self.adapter, self.request = adapter, request
-        self.call, self.second, self.mode = call, second, mode
+        self.call, self.second, self.mode, self.watch = call, second, mode, watch
         self.response = Response("ok")
 
     def run(self) -> Response:
+        if self.request.view_kernels is not False:
+            return self.run_twice()
+        with self.adapter.without_view_kernels():
+            return self.run_twice()
+
+    def run_twice(self) -> Response:
         request, response, adapter = self.request, self.response, self.adapter
         if request.padding:
             response.outputs = self.padded(request.padding)
@@ -45,7 +53,7 @@ class Execution:
         if request.before:
             self.call_earlier()
         self.place_operands()
-        first = [*map(adapter.download, self.plain())]
+        first = [*map(adapter.download, self.watch(self.plain))]
         response.outputs = [from_storage(*each) for each in first]
         if not request.mutates:
             response.overwritten = self.operands.overwritten()
@@ -76,12 +84,13 @@ class Execution:
             data = np.zeros(padding + tensor.data.size, tensor.data.dtype)
             data[padding:] = tensor.data
             longer.append(self.adapter.upload(data, tensor.dtype))
-        results = self.tensors(self.call(*longer, **self.request.attrs))
+        results = self.tensors(self.watch(lambda: self.call(*longer, **self.request.attrs)))
         outputs = [from_storage(*self.adapter.download(each)) for each in results]
         return [Tensor(x.data[padding:].copy(), x.dtype) if x.data.ndim else x for x in outputs]
 
     def place_operands(self) -> None:
-        request, self.operands = self.request, Operands(self.adapter)
+        request = self.request
+        self.operands = Operands(self.adapter, dense=request.view_kernels is False)
         trees = (request.args, request.attrs, request.options)
         self.args, self.attrs, self.options = map(self.operands.place, trees)
 
@@ -117,7 +126,7 @@ class Execution:
             target = Placed(self.adapter, junk(data.shape, data.dtype), dtype, layout)
             attrs = {**attrs, "out": target.view}
         try:
-            call(*self.args, **attrs)
+            self.watch(lambda: call(*self.args, **attrs))
         except Unsupported:
             return []
         result, spilled = target.written()

@@ -7,7 +7,9 @@ import os
 import platform
 import re
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from kernelgate_conformance.device.adapter import Adapter
 from kernelgate_conformance.device.execute import Execution
 from kernelgate_conformance.device.messages import (
     Declaration,
+    FellBack,
+    Kernel,
     Request,
     Response,
     Tensor,
@@ -48,8 +52,11 @@ def _free_bytes() -> int:
 class Executor:
     """Runs in the child process. Used directly, it is a device with no isolation."""
 
-    def __init__(self, adapter: Adapter) -> None:
-        self.adapter = adapter
+    def __init__(self, adapter: Adapter, traced: bool = False) -> None:
+        """A tracer may take over the process's stderr, so there is one only if asked for."""
+        self.adapter, self.tracer = adapter, adapter.tracer() if traced else None
+        if self.tracer is None:
+            adapter.forbid_fallback()
         self.tables = Tables(adapter.tables)
         self.declaration = Declaration(
             versions={
@@ -63,7 +70,10 @@ class Executor:
             fallback_detection=adapter.fallback_detection,
             conventions=self.tables.conventions,
             accepts=self.tables.accepts,
+            kernel_evidence=self.tracer.evidence if self.tracer else None,
+            helpers=self.tables.helpers,
         )
+        self._kernels: dict[Kernel, None] = {}
         self._probe: Request | None = None
         self._probe_size = math.inf
         self._last_op: str | None = None
@@ -72,8 +82,57 @@ class Executor:
         if self._last_op not in (None, request.op):
             self.adapter.release()
         self._last_op = request.op
+        response = self._traced_answer(request)
+        undecided = request.view_kernels is None and response.status == "ok"
+        if undecided and self._only_views(response.kernels or ()):
+            hidden = self._traced_answer(request.without_views())
+            if hidden.status == "crashed":
+                return hidden
+            response.hidden = hidden if hidden.status in ("ok", "raised") else None
+        return response
+
+    def _only_views(self, kernels: Sequence[Kernel]) -> bool:
+        """An op that merely uses views is left alone, or one wrong kernel would fail many ops."""
+        if not any(kernel.hides for kernel in kernels):
+            return False
+        helpers = self.tables.helpers
+        return all(x.hides or x.origin != "own" or x.name in helpers for x in kernels)
+
+    def _traced_answer(self, request: Request) -> Response:
+        if self.tracer:
+            self.tracer.new_case()
+        self._kernels = {}
+        response = self._answer(request)
+        if self._traces(request) and response.status != "unsupported":
+            response.kernels = (*self._kernels, *self.unlogged(request.op))
+        return response
+
+    def unlogged(self, op: str) -> list[Kernel]:
+        """The kernel that this op's call is bound to run, though no tracer is told."""
+        return [Kernel(self.tables.unlogged[op], "", "own")] if op in self.tables.unlogged else []
+
+    def _traces(self, request: Request) -> bool:
+        """Compilers and static programs choose their kernels out of a tracer's sight."""
+        return self.tracer is not None and request.mode in (None, "gradient")
+
+    def _watch(self, call: Callable[[], Any]) -> Any:
+        assert self.tracer is not None
+        self.tracer.start()
         try:
-            response = self._execute(request)
+            return call()
+        finally:
+            kernels = self.tracer.stop()
+            self._kernels.update(dict.fromkeys(kernels))
+            # Also in place of an error, which is then the CPU kernel's.
+            for kernel in kernels:
+                if kernel.origin == "cpu":
+                    raise FellBack(f"`{kernel.name}` ran on the CPU")
+
+    def _answer(self, request: Request) -> Response:
+        try:
+            response = self._execute(request, watched=self._traces(request))
+        except FellBack as fallback:
+            return Response("fallback", str(fallback))
         except Unsupported as error:
             return Response("unsupported", str(error))
         except Exception as error:
@@ -96,7 +155,7 @@ class Executor:
     def targets(self, request: Request) -> tuple[Target, Target | None, Target | None]:
         """The call, its in-place or `out=` form if that is asked for, and the mode."""
         tables, op = self.tables, request.op
-        call = tables.calls.get(op, request.target)
+        call = request.target or tables.calls.get(op)
         if call is None:
             raise Unsupported(f"this backend has no call for {op}")
         if request.mode and request.mode not in tables.modes:
@@ -110,15 +169,18 @@ class Executor:
             second = call
         return call, second, tables.modes.get(request.mode or "")
 
-    def _execute(self, request: Request) -> Response:
+    def _execute(self, request: Request, watched: bool = False) -> Response:
         call, second, mode = self.targets(request)
         if request.padding > self.adapter.longest_axis:
             raise Unsupported(f"an axis holds at most {self.adapter.longest_axis} elements")
         if request.padding and _free_bytes() < _BYTES_PER_PADDING * request.padding:
             raise Unsupported(f"needs {_BYTES_PER_PADDING * request.padding >> 30} GiB of memory")
         others = [resolve(target) if target else None for target in (second, mode)]
+        execution = Execution(self.adapter, request, resolve(call), others[0], others[1])
+        if watched:
+            execution.watch = self._watch
         with np.errstate(all="ignore"):
-            return Execution(self.adapter, request, resolve(call), *others).run()
+            return execution.run()
 
     def _poisoned(self) -> bool:
         """Whether a call that worked a moment ago has stopped working."""

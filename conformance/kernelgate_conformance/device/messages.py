@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,8 +43,28 @@ class Request:
     timeout_factor: float = 1.0
     #: Zeros to put before each input, all vectors, and to cut from the outputs.
     padding: int = 0
-    #: A dotted name to call, for an op that the backend's tables do not list.
+    #: A dotted name to call, in place of what the backend's tables list.
     target: str | None = None
+    #: False switches the framework's view kernels off, and True keeps to them. By default the
+    #: call is made both ways if a view kernel hides one of the device's own.
+    view_kernels: bool | None = None
+
+    def without_views(self) -> Request:
+        return replace(self, view_kernels=False, form="plain", before=[], twice=False)
+
+
+class Kernel(NamedTuple):
+    """A kernel that a call ran."""
+
+    name: str
+    #: Empty where the framework does not say.
+    dtype: str
+    #: "own": the device's. "generic": the framework's, on the device. "cpu": it fell back.
+    #: "implied": a helper that a kernel calls with no word of it.
+    origin: str
+    backward: bool = False
+    #: A view kernel that stood in for a dense one, which the device registers too.
+    hides: bool = False
 
 
 @dataclass
@@ -59,6 +79,12 @@ class Response:
     #: Says what was overwritten that should not have been.
     overwritten: str | None = None
     notes: dict[str, str] = field(default_factory=dict)
+    #: None where the backend cannot know.
+    kernels: tuple[Kernel, ...] | None = None
+    #: The answer with view kernels off, where they hid one of the device's own.
+    hidden: Response | None = None
+    #: For a crash: the innermost function of the vendor's that was running.
+    frame: str | None = None
     #: Stands for all of the above, if the host asked for it.
     digest: bytes | None = None
 
@@ -92,6 +118,10 @@ class Declaration:
     fallback_detection: str
     conventions: dict[str, dict[str, Any]]
     accepts: dict[str, dict[str, str]]
+    #: How it knows which kernels ran, or None if it cannot.
+    kernel_evidence: str | None = None
+    #: Kernels that move or make data for others, each with the one op that judges it, if any.
+    helpers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -104,6 +134,10 @@ class Noted:
 
 class Unsupported(Exception):
     """Raised by a call or a mode for what the framework does not offer."""
+
+
+class FellBack(Exception):
+    """Raised once it is known that the CPU does a call's work. The message names the kernel."""
 
 
 class NoSuchDevice(Exception):

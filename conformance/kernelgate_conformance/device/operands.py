@@ -45,15 +45,16 @@ class Placed:
 class Operands:
     """Puts arguments on the device. A Tensor given twice is placed once."""
 
-    def __init__(self, adapter: Adapter) -> None:
-        self.adapter = adapter
+    def __init__(self, adapter: Adapter, dense: bool = False) -> None:
+        self.adapter, self.dense = adapter, dense
         self.placed: dict[Tensor, Placed] = {}
 
     def place(self, tree: Any) -> Any:
         """Walks the tree itself: with `map_leaves`, a small case took a tenth longer."""
         if isinstance(tree, Tensor):
             if tree not in self.placed:
-                self.placed[tree] = Placed(self.adapter, to_storage(tree), tree.dtype, tree.layout)
+                layout = "contiguous" if self.dense else tree.layout
+                self.placed[tree] = Placed(self.adapter, to_storage(tree), tree.dtype, layout)
             return self.placed[tree].view
         if isinstance(tree, dict):
             return {name: self.place(each) for name, each in tree.items()} if tree else {}

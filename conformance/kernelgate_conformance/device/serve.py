@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import faulthandler
 import gc
 import importlib
 import importlib.util
+import os
 import pickle
 import sys
 import traceback
@@ -14,10 +14,17 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from kernelgate_conformance.device import wire
 from kernelgate_conformance.device.adapter import Adapter
 from kernelgate_conformance.device.executor import Executor
-from kernelgate_conformance.device.isolation import die_with_parent, supervise
+from kernelgate_conformance.device.isolation import (
+    die_with_parent,
+    report_fatal_signals,
+    supervise,
+    works_in_fork,
+)
 from kernelgate_conformance.device.messages import Batch, Died, NoSuchDevice
 from kernelgate_conformance.device.tables import resolve
 
@@ -35,10 +42,25 @@ def load_adapter(reference: str, location: str | None = None) -> Callable[[str],
     return factory
 
 
-def _start(opening: dict[str, Any]) -> Executor:
-    adapter = load_adapter(opening["adapter"], opening["location"])(opening["device"])
+def _start(factory: Callable[[str], Adapter], opening: dict[str, Any]) -> Executor:
+    adapter = factory(opening["device"])
     adapter.configure(opening["settings"])
-    return Executor(adapter)
+    executor = Executor(adapter, opening["traced"])
+    wire.keep_freed_memory()
+    report_fatal_signals()
+    return executor
+
+
+def _opens_in_fork(factory: Any, opening: dict[str, Any]) -> bool:
+    def attempt() -> None:
+        adapter = factory(opening["device"])
+        tensor = adapter.upload(np.ones(1, np.float32), "float32")
+        adapter.synchronize(tensor)
+        adapter.download(tensor)
+
+    # An entry point may name any function that returns an adapter.
+    offers = isinstance(factory, type) and factory.opens_in_fork(opening["device"])  # type: ignore[attr-defined]
+    return offers and works_in_fork(attempt)
 
 
 def serve(requests: BinaryIO, answers: BinaryIO) -> None:
@@ -50,24 +72,30 @@ def serve(requests: BinaryIO, answers: BinaryIO) -> None:
         send(Died(returncode))
         wire.skip_to_resume(requests)
 
+    def work(first: bool) -> None:
+        opened = executor or _start(factory, opening)
+        if first:
+            send(opened.declaration)
+        _answer(opened, requests, send)
+
     warnings.simplefilter("ignore")
     answers.write(wire.GREETING)
+    answers.flush()  # or the supervisor and its fork would each send it
     opening = wire.receive(requests)
     if opening["die_with_parent"]:
         die_with_parent()
+    forks = sys.platform == "linux" and os.environ.get("KERNELGATE_FORK") != "off"
     try:
-        executor = _start(opening)
+        factory = load_adapter(opening["adapter"], opening["location"])
+        gc.freeze()  # or each collection would walk all that the framework imported
+        executor = None if forks and _opens_in_fork(factory, opening) else _start(factory, opening)
     except (NoSuchDevice, ModuleNotFoundError) as error:
         return send(str(error))
     except Exception:
         return send(traceback.format_exc(limit=-3))
-    wire.keep_freed_memory()
-    gc.freeze()  # or each collection would walk all that the framework imported
-    faulthandler.enable(all_threads=False)
-    send(executor.declaration)
-    if executor.adapter.survives_fork and sys.platform == "linux":
-        return supervise(lambda: _answer(executor, requests, send), report_death)
-    return _answer(executor, requests, send)
+    if executor is None or (forks and executor.adapter.survives_fork):
+        return supervise(work, report_death)
+    return work(True)
 
 
 def _answer(executor: Executor, requests: BinaryIO, send: Callable[[Any], None]) -> None:

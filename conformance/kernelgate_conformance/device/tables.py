@@ -45,6 +45,8 @@ class Tables:
         self.out: set[str] = set()
         self.modes: Calls = {}
         self.lacks: dict[str, str] = {}
+        self.helpers: dict[str, str] = {}
+        self.unlogged: dict[str, str] = {}
         self.conventions: dict[str, dict[str, Any]] = {}
         self.accepts: dict[str, dict[str, str]] = {}
         for source in sources:

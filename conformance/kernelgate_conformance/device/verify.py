@@ -16,7 +16,7 @@ from kernelgate_conformance.device.tables import Target
 
 def acceptable(got: Any, exact: Any, want: dict[str, Any]) -> Any:
     if "allowed" not in want:
-        return got == exact
+        return (got == exact) | (np.abs(got.astype(float) - exact) < want.get("within", -1) + 0.5)
     got, allowed = got.astype(exact.dtype), want["allowed"]
     distance = np.abs(got - exact - want.get("residual", 0))
     ok = (got == exact) | (np.isnan(got) & np.isnan(exact))
@@ -32,7 +32,11 @@ def acceptable(got: Any, exact: Any, want: dict[str, Any]) -> Any:
     return ok
 
 
-def mistake(outputs: list[Tensor], wanted: list[dict[str, Any]]) -> str | None:
+def mistake(
+    outputs: list[Tensor], wanted: list[dict[str, Any]], only: str = "", max_wrong: int = 0
+) -> str | None:
+    """With `only`, other kinds of failure are passed over, as are `max_wrong` of that kind."""
+    count = 0
     if wanted and len(outputs) != len(wanted):
         return f"got {len(outputs)} outputs, wanted {len(wanted)}"
     for number, want in enumerate(wanted):
@@ -45,9 +49,16 @@ def mistake(outputs: list[Tensor], wanted: list[dict[str, Any]]) -> str | None:
             ok = acceptable(got, want["exact"], want) | want.get("free", False)
             for other in want.get("also", ()):
                 ok = ok | acceptable(got, other, {**want, "residual": 0})
-        if not np.all(ok):
-            at = tuple(int(i) for i in np.argwhere(~np.asarray(ok))[0])
-            return f"at {list(at)}: got {got[at].item()!r}, wanted {want['exact'][at].item()!r}"
+        wrong = ~np.asarray(ok)
+        if only:
+            special, equal = ~(np.isfinite(got) & np.isfinite(want["exact"])), got == want["exact"]
+            kinds = {"special": special, "zero-sign": equal, "value": ~special & ~equal}
+            wrong = np.asarray(wrong & kinds.get(only, False))
+        count += int(wrong.sum())
+        if count > max_wrong:
+            at = tuple(int(i) for i in np.argwhere(wrong)[0])
+            problem = f"at {list(at)}: got {got[at].item()!r}, wanted {want['exact'][at].item()!r}"
+            return f"{problem}; {count} wrong"
     return None
 
 
@@ -57,9 +68,9 @@ def run_plainly(backend: Any, call: Any, args: list[Any], attrs: dict[str, Any])
     return [from_storage(*backend.download(each)) for each in outputs]
 
 
-def run_watched(execution: Execution, deterministic: bool) -> list[list[Tensor]]:
+def run_watched(execution: Execution, deterministic: bool, guarded: bool) -> list[list[Tensor]]:
     response = execution.run()
-    if response.overwritten:
+    if guarded and response.overwritten:
         raise SystemExit(response.overwritten)
     if response.again is None:
         return [response.outputs]
@@ -95,5 +106,5 @@ def device_part(
     lines.append(f"request = {bundle.expression(request)}")
     return bundle, [
         *lines,
-        f"run = lambda: {bundle.expression(run_watched)}({execution}, repeatable)",
+        f"run = lambda: {bundle.expression(run_watched)}({execution}, repeatable, guarded)",
     ]

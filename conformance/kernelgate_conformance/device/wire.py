@@ -90,7 +90,8 @@ def digest(response: Response) -> bytes:
         found.update(np.ascontiguousarray(data))  # type: ignore[arg-type]
     counts = len(response.outputs), response.again and len(response.again)
     words = response.status, response.message, response.form, response.overwritten, response.notes
-    found.update(ascii((counts, words)).encode())
+    evidence = response.kernels, response.hidden and digest(response.hidden)
+    found.update(ascii((counts, words, evidence)).encode())
     return found.digest()
 
 

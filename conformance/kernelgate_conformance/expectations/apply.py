@@ -28,6 +28,11 @@ def excuse(result: Result, entries: Sequence[Entry], layers: int = 1) -> None:
             unexcused.append(failure)
             if objection := next(filter(None, objections.values()), None):
                 failure.reason += f"; {objection}"
+            if len(unexcused) == 1 and failure.error_ulps is not None:
+                passed = (
+                    entries[n].ceiling_passed(failure) for n in naming if not entries[n].expired
+                )
+                result.limits = dict(sorted(filter(None, passed))[-1:])
     result.unexcused = unexcused
     if result.outcome.failures and not unexcused:
         result.status = "xfailed"
@@ -46,7 +51,9 @@ def find_unexpected_passes(
     """
     groups: dict[tuple[int, str], list[Result]] = {}
     for result in results:
-        for number in result.entries:
+        for number in (
+            n for n in result.entries if result.seed in (entries[n].seed or [result.seed])
+        ):
             groups.setdefault((number, result.op if entries[number].op else ""), []).append(result)
     stale: dict[int, list[str]] = {}
     surprised: dict[str, dict[int, Entry]] = {}

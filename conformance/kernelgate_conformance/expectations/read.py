@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
@@ -13,7 +14,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from kernelgate_conformance import catalog
 from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.errors import SuiteError, unknown
-from kernelgate_conformance.expectations.entries import Entry
+from kernelgate_conformance.expectations.entries import Entry, WrongCap
 from kernelgate_conformance.inputs.grid import Grid, label_of
 from kernelgate_conformance.report import FAILURES
 from kernelgate_conformance.selection import read_text
@@ -22,16 +23,23 @@ SHIPPED = Path(__file__).parent.parent / "known_defects"
 
 _KEYS = (
     *("op", "dtype", "kind", "variant", "classes", "failure"),
-    *("skip", "sometimes", "max_ulps", "reason", "link", "expires"),
+    *("skip", "sometimes", "max_ulps", "max_wrong", "seed", "cases", "reason", "link", "expires"),
 )
 _MAX_CHARACTERS = 2_000_000
+_WRONG_CAP = re.compile(
+    r"(?:(\d{1,15})(?: *\+ *(?=\d)|$))?(?:(\d{1,3}(?:\.\d{1,9})?) *%)?", re.ASCII
+)
+
+
+def shipped_files(framework: str) -> list[Path]:
+    return sorted([*SHIPPED.glob(f"{framework}.yml"), *SHIPPED.glob(f"{framework}/*.yml")])
 
 
 def expectation_files(name: str, framework: str) -> list[Path]:
     """A file, a folder of files, or "shipped" for the framework's known defects."""
     path = Path(name)
     if name == "shipped" and not path.exists():
-        return sorted([*SHIPPED.glob(f"{framework}.yml"), *SHIPPED.glob(f"{framework}/*.yml")])
+        return shipped_files(framework)
     return sorted([*path.glob("*.yml"), *path.glob("*.yaml")]) if path.is_dir() else [path]
 
 
@@ -118,6 +126,9 @@ class _Fields:
             max_ulps=None if ceiling is None else float(ceiling),
             link=link and str(link),
             expires=self.date("expires"),
+            max_wrong=self.wrong_cap(),
+            seed=self.seeds(),
+            cases=self.fingerprints(),
         )
         self.check_it_can_match(entry)
         return entry
@@ -128,6 +139,31 @@ class _Fields:
         if value is not None and (mistaken or not isinstance(value, wanted)):
             self.refuse(key, f'"{key}" must be {described}')
         return value
+
+    def wrong_cap(self) -> WrongCap | None:
+        if self.item.get("max_wrong") is None:
+            return None
+        found = _WRONG_CAP.fullmatch(str(self.item["max_wrong"]).strip())
+        if not found or not any(found.groups()) or float(found[2] or 0) > 100:
+            self.refuse("max_wrong", '"max_wrong" must be like 12, 5% or 12 + 5%')
+        return WrongCap(int(found[1] or 0), float(found[2] or 0))
+
+    def seeds(self) -> tuple[int, ...]:
+        names = self.names("seed", None)
+        if not all(re.fullmatch("[0-9]{1,19}", name) for name in names):
+            self.refuse("seed", '"seed" must be a whole number or a list of them')
+        return tuple(map(int, names))
+
+    def fingerprints(self) -> frozenset[str] | None:
+        text = self.typed("cases", str, "text, with spaces between the fingerprints")
+        if text is None:
+            return None
+        if "seed" not in self.item:
+            self.refuse("cases", '"cases" needs the "seed" that it is for')
+        for word in text.split():
+            if not re.fullmatch("[a-z2-7]{6}", word):
+                self.refuse("cases", f"{word[:40]!r} is not a case's fingerprint")
+        return frozenset(text.split())
 
     def date(self, key: str) -> datetime.date | None:
         value = self.typed(key, str | datetime.date, "a date such as 2030-01-31")

@@ -17,13 +17,13 @@ _LENGTHS = (1, 4, 16, 64)
 
 
 class _Shrinker:
-    def __init__(self, trial: Trial, failure: Failure, run: Run) -> None:
-        self.trial, self.failure, self.run = trial, failure, run
+    def __init__(self, trial: Trial, failure: Failure, run: Run, beyond: float | None) -> None:
+        self.trial, self.failure, self.run, self.beyond = trial, failure, run, beyond
 
     def adopt(self, candidate: Trial) -> bool:
-        candidate.request.target = self.trial.request.target
         (response,) = self.run([candidate.request])
         same = [x for x in candidate.judge(response).failures if x.kind == self.failure.kind]
+        same = [x for x in same if self.beyond is None or (x.error_ulps or 0) > self.beyond]
         if same:
             self.trial, self.failure = candidate, same[0]
         return bool(same)
@@ -33,7 +33,7 @@ class _Shrinker:
         if trial.case.classes.get(axis, label) == label:
             return None
         case = trial.case.with_class(axis, label)
-        return Trial(case, trial.backend, trial.relaxations) if case else None
+        return trial.like(case) if case else None
 
     def simplify_classes(self) -> None:
         for axis, label in _SIMPLEST.items():
@@ -62,19 +62,22 @@ class _Shrinker:
 
         for length in _LENGTHS:
             call = trial.call.map_tensors(lambda tensor, n=length: repeated(tensor, n))
-            candidate = Trial(
-                trial.case, trial.backend, trial.relaxations, replace(call, period=None)
-            )
+            candidate = trial.like(trial.case, replace(call, period=None))
             if candidate.call.elements < trial.call.elements and self.adopt(candidate):
                 return True
         return False
 
 
-def shrink(trial: Trial, failure: Failure, run: Run) -> tuple[Trial, Failure]:
-    """Crashes and hangs are left as they are: each attempt would cost a restart."""
+def shrink(
+    trial: Trial, failure: Failure, run: Run, beyond: float | None = None
+) -> tuple[Trial, Failure]:
+    """Crashes and hangs are left as they are: each attempt would cost a restart.
+
+    The error stays `beyond` that many ulps, so that it does not become one that is excused.
+    """
     if failure.kind in ("crash", "timeout", "internal", "statistics") or trial.call.padding:
         return trial, failure
-    shrinker = _Shrinker(trial, failure, run)
+    shrinker = _Shrinker(trial, failure, run, beyond)
     shrinker.simplify_classes()
     if not shrinker.single_element():
         shrinker.smaller_shape()

@@ -39,7 +39,8 @@ class Composite(Kind):
 
     def grids(self, op: Op) -> Sequence[Grid]:
         only_draws = op.random and not gradient.is_differentiable(op)
-        return () if op.only_kind or only_draws or op.mutates else _grids(op)
+        lacks = op.only_kind or only_draws or op.mutates or not op.composite_dtypes
+        return () if lacks else _grids(op)
 
     def dtypes(self, op: Op) -> Sequence[str]:
         return [name for name in op.dtypes if name in op.composite_dtypes]

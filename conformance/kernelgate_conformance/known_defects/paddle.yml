@@ -427,7 +427,7 @@ expectations:
     failure: special
     sometimes: true
     reason: With AVX-512, the running maximum of the second moment skips a NaN.
-  - op: [adamw, momentum]
+  - op: [adam, adamw, momentum, sgd]
     kind: forward
     classes: {refuse: mismatched-shapes}
     failure: accepted

@@ -17,9 +17,10 @@ from kernelgate_conformance.backends import Backend
 from kernelgate_conformance.device import wire
 from kernelgate_conformance.device.messages import Died
 from kernelgate_conformance.errors import SuiteError
+from kernelgate_conformance.launching.stderr import last_lines
 
 START_TIMEOUT = 300.0
-_STDERR_BYTES = 1500
+_STDERR_BYTES = 1 << 16
 #: What faulthandler writes on a fatal signal, and how long the process then has to end.
 _FATAL, _DYING_SECONDS = b"Fatal Python error: ", 2.0
 _PIPE_BYTES = 1 << 20
@@ -30,8 +31,12 @@ _BOOT = Path(wire.__file__).with_name("boot.py")
 class Lost(Exception):
     """The child stopped answering. If `replaced`, it has already put a fresh fork in its place."""
 
-    def __init__(self, status: str, problem: str, replaced: bool = False) -> None:
-        self.status, self.problem, self.replaced = status, problem, replaced
+    def __init__(self, status: str, problem: str, stderr: str, replaced: bool = False) -> None:
+        self.status, self.problem, self.stderr, self.replaced = status, problem, stderr, replaced
+
+    def explained(self, place: str = "") -> str:
+        text = last_lines(self.stderr)
+        return self.problem + place + (f"; the last of stderr:\n{text}" if text else "")
 
 
 def _ending(code: int) -> str:
@@ -102,23 +107,24 @@ class Child:
         try:
             message = pickle.loads(frame)
         except Exception as error:
-            raise Lost("crashed", f"the answer was garbled ({error!r}){self._stderr()}") from error
+            raise Lost("crashed", f"the answer was garbled ({error!r})", self._stderr()) from error
         if isinstance(message, Died):
+            lost = Lost("crashed", _ending(message.returncode), self._stderr(), replaced=True)
             self.write([wire.RESUME], timeout)
-            raise Lost("crashed", f"{_ending(message.returncode)}{self._stderr()}", replaced=True)
+            raise lost
         return message
 
     def _read(self, deadline: float, timeout: float) -> None:
         dying = False
         while not self._answers_within(min(_DYING_SECONDS, deadline - time.monotonic())):
             if dying:  # a framework's own signal handler can deadlock on a damaged heap
-                raise Lost("crashed", f"the process hung after a fatal signal{self._stderr()}")
+                raise Lost("crashed", "the process hung after a fatal signal", self._stderr())
             if time.monotonic() >= deadline:
-                raise Lost("timeout", f"no answer in {timeout:g} s{self._stderr()}")
+                raise Lost("timeout", f"no answer in {timeout:g} s", self._stderr())
             dying = _FATAL in self._log_tail()
         count = os.readv(self._output, [self._chunk])
         if not count:
-            raise Lost("crashed", f"{self._ending()}{self._stderr()}")
+            raise Lost("crashed", self._ending(), self._stderr())
         self._buffer += self._chunk[:count]
 
     def _answers_within(self, seconds: float) -> bool:
@@ -126,7 +132,7 @@ class Child:
 
     def _log_tail(self) -> bytes:
         size = os.fstat(self._log.fileno()).st_size
-        return os.pread(self._log.fileno(), 8 * _STDERR_BYTES, max(0, size - 8 * _STDERR_BYTES))
+        return os.pread(self._log.fileno(), _STDERR_BYTES, max(0, size - _STDERR_BYTES))
 
     def _ending(self) -> str:
         try:
@@ -138,10 +144,7 @@ class Child:
         raw = self._log_tail()
         self._log.truncate(0)
         os.lseek(self._log.fileno(), 0, os.SEEK_SET)  # the child shares this offset
-        lines = raw.decode(errors="replace").splitlines()
-        ours = (f'  File "{_BOOT.parent}', "Extension modules:")
-        text = "\n".join(line for line in lines if line.strip() and not line.startswith(ours))
-        return f"; the last of stderr:\n{text[-_STDERR_BYTES:]}" if text else ""
+        return raw.decode(errors="replace")
 
     def stop(self) -> None:
         for pipe in (self._process.stdin, self._process.stdout):

@@ -112,6 +112,10 @@ OPS = [
         ],
         elementwise=True,
         gradient=Gradient(definition=lambda x, dtype: x, axes={"to": FLOATS}),
+        probe=lambda dtype: {
+            "values": "ordinary",
+            "to": "int32" if dtype == "float32" else "float32",
+        },
     ),
     Op(
         "clip",

@@ -192,6 +192,12 @@ OPS = [
         EVERY,
         [Grid(_full, where=_can_fill, shape=shapes.SINGLE, fill=_FILLS, given=GIVEN, call=_FORMS)],
         refusals={"negative-size": _invalid(shape=[2, -3], fill_value=1.0)},
+        probe=lambda dtype: {
+            "shape": "matrix",
+            "fill": "fine",
+            "given": "constant",
+            "call": "plain",
+        },
     ),
     Op(
         "full_like",

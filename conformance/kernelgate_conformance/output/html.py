@@ -4,9 +4,10 @@ from collections import Counter
 from html import escape
 from pathlib import Path
 
+from kernelgate_conformance.causes import Cause, causes
 from kernelgate_conformance.dtypes import EVERY
-from kernelgate_conformance.output.causes import Cause, causes
-from kernelgate_conformance.output.remarks import remarks, subject
+from kernelgate_conformance.kernel_coverage import headline, partly_judged, unjudged
+from kernelgate_conformance.output.remarks import framework_note, remarks, subject
 from kernelgate_conformance.report import UNEXPECTED, Report
 
 _CASES_SHOWN = 20
@@ -25,14 +26,15 @@ tbody th { text-align: left; font-weight: 400 }
 """
 
 
-def _cause(cause: Cause, opened: bool) -> str:
+def _cause(report: Report, cause: Cause, opened: bool) -> str:
     cases = "".join(
         f"<pre><b>{escape(case.id)}</b>\n{escape(case.reason or '')}</pre>"
         for case in cause.cases[:_CASES_SHOWN]
     )
+    text = "\n".join([cause.smallest, *framework_note(report, cause)])
     return (
         f"<details{' open' * opened}><summary>{escape(cause.title)}</summary>"
-        f"<pre>{escape(cause.smallest)}</pre><pre>{escape(cause.example.repro or '')}</pre>"
+        f"<pre>{escape(text)}</pre><pre>{escape(cause.example.repro or '')}</pre>"
         f"<details><summary>Cases (up to {_CASES_SHOWN})</summary>{cases}</details></details>"
     )
 
@@ -73,6 +75,18 @@ def _matrix(report: Report) -> str:
     return f"<table><thead><tr><th>op</th>{head}</tr></thead><tbody>{body}</tbody></table>"
 
 
+def _kernels(report: Report) -> str:
+    if report.kernels is None:
+        return ""
+    lists = {"Not judged": unjudged, "Not judged in these dtypes": partly_judged}
+    return f"<h2>{headline(report.kernels)}</h2>" + "".join(
+        f"<details><summary>{title} ({len(names)})</summary>"
+        f"<p>{escape(', '.join(names))}</p></details>"
+        for title, listed in lists.items()
+        if (names := listed(report.kernels))
+    )
+
+
 def write_html(report: Report, path: Path) -> None:
     title = escape(f"Conformance of {subject(report)}")
     counts = ", ".join(f"{count} {status}" for status, count in report.counts.items())
@@ -80,8 +94,8 @@ def write_html(report: Report, path: Path) -> None:
     settings |= {"shard": report.shard} if report.shard else {}
     facts = ", ".join(f"{name} {value}" for name, value in (settings | report.versions).items())
     paragraphs = "".join(f"<p>{escape(text)}</p>" for text in (facts, *remarks(report)))
-    unexpected = "".join(_cause(each, True) for each in causes(report.cases))
-    known = "".join(_cause(each, False) for each in causes(report.cases, ["xfailed"]))
+    unexpected = "".join(_cause(report, each, True) for each in causes(report.cases))
+    known = "".join(_cause(report, each, False) for each in causes(report.cases, ["xfailed"]))
     path.write_text(
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
@@ -90,7 +104,7 @@ def write_html(report: Report, path: Path) -> None:
         f"<h2>Known failures</h2>{known or '<p>None.</p>'}<h2>By op and dtype</h2>"
         "<p>A number is the worst error, in ulps, of cases that all passed. It can be huge where"
         " terms cancel to nearly zero, since the bound there follows the size of the terms.</p>"
-        f"{_matrix(report)}"
+        f"{_matrix(report)}{_kernels(report)}"
         "</html>\n",
         encoding="utf-8",
     )

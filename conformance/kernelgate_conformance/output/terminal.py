@@ -1,15 +1,17 @@
 """Progress and the closing summary: a bar on a terminal, plain lines elsewhere."""
 
 import os
+import shutil
 import textwrap
 import time
 from collections.abc import Sequence
 from typing import TextIO
 
-from kernelgate_conformance.output.causes import causes
-from kernelgate_conformance.output.remarks import remarks, subject
+from kernelgate_conformance.causes import causes
+from kernelgate_conformance.output.remarks import framework_note, remarks, subject
 from kernelgate_conformance.report import UNEXPECTED, Report
 from kernelgate_conformance.running.results import Result
+from kernelgate_conformance.selection import Unit
 
 _BAR_WIDTH = 24
 _SECONDS_BETWEEN_LINES = 10
@@ -24,16 +26,21 @@ class ProgressLine:
         self.cases = self.unexpected = 0
         self.last_line = time.monotonic()
 
-    def __call__(self, done: int, total: int, results: Sequence[Result]) -> None:
+    def __call__(
+        self, done: int, total: int, results: Sequence[Result], running: Sequence[Unit]
+    ) -> None:
         self.cases += len(results)
         self.unexpected += sum(result.status in UNEXPECTED for result in results)
         text = f"{done}/{total} ops, {self.cases} cases, {self.unexpected} unexpected"
+        names = [op if kind == "forward" else f"{op} {kind}" for op, kind in running]
+        text += f"; running {', '.join(names)}" if names else ""
         if self.live:
             bar = ("#" * (_BAR_WIDTH * done // total)).ljust(_BAR_WIDTH, "-")
-            self.stream.write("\r\x1b[K" + (f"[{bar}] {text}" if done < total else ""))
-        elif time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:
+            line = f"[{bar}] {text}"[: shutil.get_terminal_size().columns - 1]
+            self.stream.write("\r\x1b[K" + (line if done < total else ""))
+        elif results and time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:
             self.last_line = time.monotonic()
-            self.stream.write(f"{text}\n")
+            self.stream.write(f"{text}; finished {results[0].op}\n")
         self.stream.flush()
 
 
@@ -41,6 +48,7 @@ def summary(report: Report, seconds: float) -> str:
     lines = []
     for cause in causes(report.cases):
         lines += [cause.title, textwrap.indent(cause.smallest, "    ")]
+        lines += [f"    {note}" for note in framework_note(report, cause)]
         lines += [f"    {cause.example.repro}", ""] if cause.example.repro else [""]
     lines += [textwrap.fill(remark, 100) for remark in remarks(report)]
     counts = ", ".join(f"{count} {status}" for status, count in report.counts.items())

@@ -4,16 +4,17 @@ import hashlib
 import itertools
 import pickle
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.catalog import is_built_in
-from kernelgate_conformance.device.messages import Declaration, Response
+from kernelgate_conformance.device.messages import Declaration, Request, Response
 from kernelgate_conformance.judge import Failure, Outcome, Trial
 from kernelgate_conformance.judging.bounds import RELAXATIONS
 from kernelgate_conformance.running.cache import Cache
+from kernelgate_conformance.running.helpers import Helpers, probes
 from kernelgate_conformance.running.result_cache import ResultCache
 from kernelgate_conformance.session import Encoded, Session
 
@@ -38,21 +39,48 @@ def relaxations_for(profile: str | None, declaration: Declaration) -> tuple[str,
 
 
 class BatchRunner:
-    def __init__(self, session: Session, profile: str | None, cache: Cache | None = None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        profile: str | None,
+        cache: Cache | None = None,
+        helpers: Helpers | None = None,
+    ) -> None:
         self.session, self.profile, self.cache = session, profile, cache
+        self.helpers = helpers or Helpers()
+
+    def probe_helpers(self, skips: Callable[[Case], object] = lambda _: False) -> None:
+        """Finds the broken ones, which later cases then do without."""
+        plain = BatchRunner(self.session, self.profile)
+        for _, grouped in itertools.groupby(probes(self.session.declaration), lambda x: x.op):
+            cases = [case for case in grouped if not self.helpers.instead_of_running(case)]
+            for case in filter(skips, cases):
+                self.helpers.note(case, Outcome("skipped"))
+            for case, outcome in plain.judged([case for case in cases if not skips(case)]):
+                if not self.helpers.culprit(case, outcome, self.session.declaration):
+                    self.helpers.note(case, outcome)
+        kinds = {x.kind for _, outcome in self.helpers.broken.values() for x in outcome.failures}
+        if kinds & {"memory", "unstable"}:
+            self.session.close()  # its heap may be damaged
 
     def trial(self, case: Case) -> Trial:
-        declaration = self.session.declaration
-        return Trial(case, declaration, relaxations_for(self.profile, declaration))
+        declaration, target = (
+            self.session.declaration,
+            case.op.calls.get(self.session.backend.framework),
+        )
 
-    def requested(self, case: Case) -> Trial:
-        """A trial whose request is made."""
-        trial = self.trial(case)
-        trial.request.target = case.op.calls.get(self.session.backend.framework)
-        return trial
+        def adapt(request: Request) -> Request:
+            request.target = target
+            return self.helpers.adapted(request)
+
+        return Trial(case, declaration, relaxations_for(self.profile, declaration), adapt=adapt)
 
     def judged(self, cases: Sequence[Case]) -> Judged:
         """The cases are all of one op and kind. Those of one dtype share a cache entry."""
+        for case, outcome in self._judged(cases):
+            yield case, self.helpers.attributed(case, outcome, self.session.declaration)
+
+    def _judged(self, cases: Sequence[Case]) -> Judged:
         # A third party's reference may use any code at all, so no key could stand for it.
         cache = self.cache if cases and is_built_in(cases[0].op) else None
         declaration, caches = self.session.declaration, []
@@ -60,9 +88,11 @@ class BatchRunner:
         size = 0
         for _, grouped in itertools.groupby(cases, lambda case: case.dtype):
             group = list(grouped)
-            caches.append(ResultCache(cache, group, self._rules if cache else ""))
+            caches.append(ResultCache(cache, group, self._rules if cache else "", self._lacking))
             for case in group:
-                if outcome := _without_running(case, declaration):
+                if outcome := self.helpers.instead_of_running(case) or _without_running(
+                    case, declaration
+                ):
                     yield case, outcome
                     continue
                 try:
@@ -84,10 +114,14 @@ class BatchRunner:
         facts = (backend.device, backend.variant_name, self.profile, declaration)
         return hashlib.sha256(pickle.dumps(facts)).hexdigest()
 
+    @cached_property
+    def _lacking(self) -> str:
+        return str(sorted({*self.helpers.broken, *self.helpers.absent}))
+
     def _prepared(self, case: Case, cached: ResultCache) -> _Pending:
         if request := cached.request(case):
             return _Pending(case, cached, request, None)
-        trial = self.requested(case)
+        trial = self.trial(case)
         return _Pending(case, cached, cached.keep_request(case, trial.request), trial)
 
     def _judged_batch(self, batch: list[_Pending]) -> Judged:

@@ -25,10 +25,13 @@ Frames = dict[str, tuple[bytes | memoryview, float]]
 class ResultCache:
     """Without a cache, it knows nothing and keeps nothing."""
 
-    def __init__(self, cache: Cache | None, cases: Sequence[Case], rules: str) -> None:
-        """`rules` stands for all that a verdict depends on, apart from the case and the answer."""
+    def __init__(
+        self, cache: Cache | None, cases: Sequence[Case], rules: str, lacking: str
+    ) -> None:
+        """`rules` stands for all that a verdict depends on, apart from the case and the answer.
+        `lacking` names the helpers that the requests do without."""
         self._cache = cache
-        ids = " ".join(case.id for case in cases)
+        ids = " ".join([lacking, *(case.id for case in cases)])
         self._keys = {"requests": f"requests {ids}", "verdicts": f"verdicts {rules} {ids}"}
         self._frames: Frames = {}
         #: Each outcome is pickled at once, since its reader goes on to add notes to it.

@@ -7,22 +7,28 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from kernelgate_conformance.catalog import find_op
+from kernelgate_conformance.catalog import all_kinds, find_case, find_op
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.expectations.apply import find_unexpected_passes
 from kernelgate_conformance.report import Report
 from kernelgate_conformance.running.batch_runner import relaxations_for
-from kernelgate_conformance.running.results import Result, case_result, op_summaries
-from kernelgate_conformance.running.unit_runner import Plan, UnitResults, UnitRunner
+from kernelgate_conformance.running.helpers import Helpers
+from kernelgate_conformance.running.results import (
+    Result,
+    case_result,
+    op_summaries,
+    registered_kernels,
+)
+from kernelgate_conformance.running.unit_runner import Plan, Preflight, UnitResults, UnitRunner
 from kernelgate_conformance.selection import Unit
 from kernelgate_conformance.session import Session
 
-#: Called with the units done, the units in all, and the results of the latest.
-Progress = Callable[[int, int, Sequence[Result]], None]
+#: Called with the units done, the units in all, the results of the latest, and those now running.
+Progress = Callable[[int, int, Sequence[Result], Sequence[Unit]], None]
 
 _MOST_JOBS = 4
 _UNITS_PER_JOB = 16
@@ -57,29 +63,35 @@ def run(
     if jobs > 1 and session:
         session.close()
     done: dict[Unit, UnitResults] = {}
-    stopped = None
+    preflight = stopped = None
     try:
-        for unit, found in (
-            _in_parallel(plan, units, jobs) if jobs > 1 else _in_turn(plan, units, session)
+        with (
+            _in_parallel(plan, units, jobs) if jobs > 1 else _in_turn(plan, units, session) as pair
         ):
-            done[unit] = found
+            preflight, finished = pair
             if progress:
-                progress(len(done), len(units), found.results)
+                progress(0, len(units), [], units[:jobs])
+            for unit, found in finished:
+                done[unit] = found
+                if progress:
+                    running = [each for each in units if each not in done][:jobs]
+                    progress(len(done), len(units), found.results, running)
     except KeyboardInterrupt:
         stopped = "interrupted"
     except (SuiteError, BrokenProcessPool) as error:
         if not done:
             raise SuiteError(str(error)) from error
         stopped = str(error)
-    return gather(plan, [done[unit] for unit in units if unit in done], stopped)
+    return gather(plan, preflight, [done[unit] for unit in units if unit in done], stopped)
 
 
-def _in_turn(
-    plan: Plan, units: Sequence[Unit], session: Session | None
-) -> Iterator[tuple[Unit, UnitResults]]:
+_Started = Iterator[tuple[Preflight, Iterator[tuple[Unit, UnitResults]]]]
+
+
+@contextmanager
+def _in_turn(plan: Plan, units: Sequence[Unit], session: Session | None) -> _Started:
     with closing(UnitRunner(plan, session)) as unit_runner:
-        for unit in units:
-            yield unit, unit_runner.run_unit(unit)
+        yield unit_runner.preflight(), ((unit, unit_runner.run_unit(unit)) for unit in units)
 
 
 _unit_runner: UnitRunner | None = None
@@ -97,29 +109,41 @@ def _start_worker(plan: Plan) -> None:
     signal.signal(signal.SIGTERM, stop)
 
 
-def _run_unit(unit: Unit) -> UnitResults:
+def _preflight() -> Preflight:
     assert _unit_runner is not None
+    return _unit_runner.preflight()
+
+
+def _run_unit(unit: Unit, helpers: Helpers) -> UnitResults:
+    assert _unit_runner is not None
+    _unit_runner.adopt(helpers)
     return _unit_runner.run_unit(unit)
 
 
-def _in_parallel(
-    plan: Plan, units: Sequence[Unit], jobs: int
-) -> Iterator[tuple[Unit, UnitResults]]:
+@contextmanager
+def _in_parallel(plan: Plan, units: Sequence[Unit], jobs: int) -> _Started:
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(jobs, context, _start_worker, (plan,)) as pool:
         try:
-            futures = {pool.submit(_run_unit, unit): unit for unit in units}
-            for future in as_completed(futures):
-                yield futures[future], future.result()
+            preflight = pool.submit(_preflight).result()
+            futures = {pool.submit(_run_unit, unit, preflight.helpers): unit for unit in units}
+            yield preflight, ((futures[each], each.result()) for each in as_completed(futures))
         finally:
             for process in set(multiprocessing.active_children()) - others:
                 process.terminate()
 
 
-def gather(plan: Plan, units: Sequence[UnitResults], stopped: str | None = None) -> Run:
+def gather(
+    plan: Plan,
+    preflight: Preflight | None,
+    units: Sequence[UnitResults],
+    stopped: str | None = None,
+) -> Run:
     selection, backend = plan.selection, plan.backend
     results = [result for unit in units for result in unit.results]
+    if preflight:
+        results[:0] = _broken_helpers(plan, preflight, results)
     partial = {each for unit in units for each in unit.partial} | _not_reached(plan)
     if stopped or selection.only is not None or selection.depth == "quick":
         partial |= {(n, op) for n, entry in enumerate(plan.entries) for op in entry.op or [""]}
@@ -133,12 +157,35 @@ def gather(plan: Plan, units: Sequence[UnitResults], stopped: str | None = None)
             report.seconds[op] = round(report.seconds.get(op, 0) + unit.seconds, 3)
     report.shard = selection.shard and "{}/{}".format(*selection.shard)
     report.versions = {"kernelgate": version("kernelgate")}
-    if units:
-        declaration = units[0].declaration
-        report.versions |= declaration.versions
+    report.kinds = list(selection.kinds or all_kinds()) if selection.only is None else None
+    if preflight:
+        declaration = preflight.declaration
+        report.kernel_evidence = declaration.kernel_evidence or "cannot know"
+        if preflight.registered is not None:
+            report.kernels = registered_kernels(preflight.registered, results)
+        views = preflight.helpers.views_left_out()
+        report.versions |= ({"views": views} if views else {}) | declaration.versions
         report.fallback_detection = declaration.fallback_detection
         report.profile = "relaxed" if relaxations_for(plan.profile, declaration) else "strict"
     return Run(report, results, stale, partial, stopped)
+
+
+def _broken_helpers(plan: Plan, preflight: Preflight, results: Sequence[Result]) -> list[Result]:
+    """The failed probes that the report lacks. One that cost a case is named, selected or not."""
+    selection, listed = plan.selection, {result.id for result in results}
+    if selection.only is not None or not preflight.results:
+        return []
+    selected = {op for op, kind in selection.units() if kind == "forward"}
+    missed = {
+        (x.outcome.notes["without"], x.dtype) for x in results if "without" in x.outcome.notes
+    }
+
+    def is_wanted(probe: Result) -> bool:
+        if probe.op in selected and (not selection.dtypes or probe.dtype in selection.dtypes):
+            return selection.keeps(find_case(probe.id))
+        return (probe.op, probe.dtype) in missed and probe.id not in selection.excluded
+
+    return [probe for probe in preflight.results if probe.id not in listed and is_wanted(probe)]
 
 
 def list_cases(report: Report, results: Sequence[Result], plan: Plan) -> None:

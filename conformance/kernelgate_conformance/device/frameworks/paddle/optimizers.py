@@ -10,6 +10,8 @@ from kernelgate_conformance.device.tables import Calls
 
 def _step(kind: Any, start: Any, grad: Any, state: dict[str, Any], **options: Any) -> list[Any]:
     """An optimizer makes its state in its first step, so we overwrite that and step again."""
+    if kind is not paddle.optimizer.AdamW and not options.get("weight_decay"):
+        options["weight_decay"] = None  # even a decay of 0 needs two more kernels
     param = paddle.base.framework.EagerParamBase.from_tensor(start.clone())
     optimizer = kind(parameters=[param], **options)
     param.grad = grad

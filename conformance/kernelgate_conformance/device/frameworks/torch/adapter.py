@@ -11,7 +11,9 @@ import numpy as np
 import torch
 
 from kernelgate_conformance.device.adapter import ALL_DTYPES, Adapter
+from kernelgate_conformance.device.frameworks.torch.tracing import Profile
 from kernelgate_conformance.device.messages import Array, NoSuchDevice
+from kernelgate_conformance.device.tracing import Tracer
 
 _NO_KERNEL = re.compile(
     r"not implemented for|not currently implemented for|(is|are) not (yet )?supported"
@@ -36,7 +38,9 @@ def present_devices() -> list[str]:
 class Backend(Adapter):
     tables: tuple[str, ...] = ("kernelgate_conformance.device.frameworks.torch",)
     has_views = True
-    fallback_detection = "a missing kernel raises, since the fallback switches are kept off"
+    fallback_detection = (
+        "a missing kernel raises, or the profiler shows its tensors going to the CPU"
+    )
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
@@ -50,11 +54,16 @@ class Backend(Adapter):
             self.dtypes = tuple(x for x in ALL_DTYPES if x not in ("float64", "complex128"))
             fast = os.environ.get("PYTORCH_MPS_FAST_MATH") == "1"
             self.relaxations = ("flush-to-zero", "fast-math") if fast else ("flush-to-zero",)
-        if self.kind == "xpu":
-            self.fallback_detection = "cannot know: some XPU ops are registered as CPU fallbacks"
-            if not torch.xpu.get_device_properties(self.place).has_fp64:
-                self.dtypes = tuple(x for x in ALL_DTYPES if x not in ("float64", "complex128"))
+        if self.kind == "xpu" and not torch.xpu.get_device_properties(self.place).has_fp64:
+            self.dtypes = tuple(x for x in ALL_DTYPES if x not in ("float64", "complex128"))
         self.configure({})
+
+    def tracer(self) -> Tracer | None:
+        return Profile(self.kind) if hasattr(torch.autograd, "_enable_profiler_legacy") else None
+
+    def forbid_fallback(self) -> None:
+        if self.kind != "cpu":
+            self.fallback_detection = "cannot know: a backend may send ops to the CPU with no error"
 
     def configure(self, settings: dict[str, Any]) -> None:
         """Settings are attributes under `torch`, such as "backends.cudnn.allow_tf32"."""

@@ -1,17 +1,27 @@
-"""Groups failing cases by their likely cause."""
+"""Groups failing cases by their likely cause. Imports only the standard library."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kernelgate_conformance.report import FAILURES, UNEXPECTED, CaseResult
 
+_OPS_NAMED = 4
+
 
 @dataclass
 class Cause:
-    op: str
-    kind: str
     failure: str
     cases: list[CaseResult]
+
+    @property
+    def ops(self) -> list[str]:
+        """One, unless several crash in one function. A kind other than forward follows its op."""
+        named = (x.op if x.kind == "forward" else f"{x.op} {x.kind}" for x in self.cases)
+        return list(dict.fromkeys(named))
+
+    @property
+    def framework_defect(self) -> str | None:
+        return self.cases[0].framework_defect
 
     @property
     def worst_ulps(self) -> float:
@@ -42,9 +52,13 @@ class Cause:
 
     @property
     def title(self) -> str:
-        kind = "" if self.kind == "forward" else f" {self.kind}"
+        ops, frame = self.ops, self.cases[0].frame
+        named = ", ".join(ops[:_OPS_NAMED]) + (
+            f" and {len(ops) - _OPS_NAMED} more" * (len(ops) > _OPS_NAMED)
+        )
+        failure = f"{self.failure} in {frame}" if frame else self.failure
         count = f"{len(self.cases)} case{'s' * (len(self.cases) != 1)}"
-        return f"{self.op}{kind}: {self.failure}, {count} [{self.shared}]"
+        return f"{named}: {failure}, {count} [{self.shared}]"
 
 
 def classes_of(case_id: str) -> dict[str, str]:
@@ -53,12 +67,20 @@ def classes_of(case_id: str) -> dict[str, str]:
 
 
 def causes(cases: Iterable[CaseResult], statuses: Iterable[str] = UNEXPECTED) -> list[Cause]:
-    """Worst first: by kind of failure, then by the size of the error."""
-    groups: dict[tuple[str, str, str], list[CaseResult]] = {}
+    """Worst first: by kind of failure, then by the size of the error. The framework's come last."""
+    groups: dict[tuple[object, ...], Cause] = {}
     for case in cases:
         if case.status in statuses:
-            key = (case.op, case.kind, case.failure or "unexpected pass")
-            groups.setdefault(key, []).append(case)
+            failure = case.failure or "unexpected pass"
+            key = (failure, case.framework_defect, case.frame or (case.op, case.kind))
+            groups.setdefault(key, Cause(failure, [])).cases.append(case)
     rank = {name: index for index, name in enumerate(FAILURES)}
-    found = [Cause(*key, group) for key, group in groups.items()]
-    return sorted(found, key=lambda x: (rank.get(x.failure, len(rank)), -x.worst_ulps, x.op))
+    return sorted(
+        groups.values(),
+        key=lambda x: (
+            bool(x.framework_defect),
+            rank.get(x.failure, len(rank)),
+            -x.worst_ulps,
+            x.ops,
+        ),
+    )
