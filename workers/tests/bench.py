@@ -1,5 +1,6 @@
 """A real service on loopback, real worker processes, and a repository to run jobs from."""
 
+import json
 import os
 import secrets
 import subprocess
@@ -15,6 +16,7 @@ from kernelgate_service.core import background
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.core.storage import blobs
 from kernelgate_service.operations.hosting import server
+from kernelgate_service.pipelines.loading import read_pipeline
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_service.runs.tables import Attempt, StoredFile
@@ -150,7 +152,15 @@ class BenchWorker(ExitStack):
 
     def run(self, run, context=None, **fields):
         """The job's first attempt, once it has ended, with its `log` and `files`."""
-        attempt = self.bench.ended(self.bench.start(self.job(run, **fields), **context or {}))
+        return self._outcome(self.job(run, **fields), context)
+
+    def run_as_written(self, **keys):
+        """The same, for a job as a pipeline file has it."""
+        text = json.dumps({"jobs": {"job": {"pool": self.pools[0], **keys}}})
+        return self._outcome(*read_pipeline(lambda _: text.encode()).planned)
+
+    def _outcome(self, job, context=None):
+        attempt = self.bench.ended(self.bench.start(job, **context or {}))
         attempt.log, attempt.files = self.bench.log(attempt), self.bench.files(attempt)
         return attempt
 

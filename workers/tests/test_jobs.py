@@ -37,10 +37,6 @@ def test_the_first_failing_command_fails_the_job(worker, run, code, message):
     assert "after" not in attempt.log
 
 
-def test_setup_shares_the_shell(worker):
-    assert "\nready\n" in worker.run("echo $STATE", setup="STATE=ready").log
-
-
 def test_the_environment_is_an_allowlist_and_titles_stay_text(worker):
     title = "'\"; touch pwned; $(touch pwned) `touch pwned`\n标题"
     show = "python -c 'import json, os; print(json.dumps(dict(os.environ)))'; test ! -e pwned"

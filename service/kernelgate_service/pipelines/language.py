@@ -73,12 +73,14 @@ class JobBlock(Block):
     pool: Words
     """The pool of workers that runs it."""
     run: Many[Words] | None = None
-    """A shell command, or a list of them, run in the checkout."""
+    """A shell command, or a list of steps, run in the checkout. One that fails stops the job."""
     conform: ConformBlock | None = None
     ctest: CTestBlock | None = None
     publish: PublishBlock | None = None
     setup: Many[Words] | None = None
-    """Runs first, in the same shell."""
+    """Steps that run first, in the same shell."""
+    pipefail: bool | None = None
+    """True makes `a | b` fail when `a` does. Left out, as its file says."""
     inputs: Many[str] = Field(default=[])
     """Names of upstream inputs. It also gets those of the jobs that it needs."""
     image: Words | None = None
@@ -182,6 +184,8 @@ class VendorFile(Block):
     jobs: dict[Name, JobBlock] = Field(default={})
     env: Environment = Field(default={})
     """For every job of this file."""
+    pipefail: bool | None = None
+    """For every job of this file. Left out, as the main file says, or else false."""
     inputs: dict[InputName, InputBlock] = Field(default={}, max_length=50)
     schedules: dict[Name, Schedule] = Field(default={})
 

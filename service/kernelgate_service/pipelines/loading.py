@@ -98,7 +98,10 @@ def _expanded(files: Sequence[_File], known_pools: Collection[str] | None) -> li
     for file in files:
         env = {**files[0].content.env, **file.content.env}
         for name, block in file.content.jobs.items():
-            for variant in variants(file.document, name, block, env):
+            said = (each.pipefail for each in (block, file.content, files[0].content))
+            pipefail = next((each for each in said if each is not None), None)
+            whole = block.model_copy(update={"pipefail": pipefail})
+            for variant in variants(file.document, name, whole, env):
                 problems += _pool_problems(variant, file.pools, known_pools)
                 twin = found.setdefault(name_key(variant.planned.name), variant)
                 if twin is not variant:

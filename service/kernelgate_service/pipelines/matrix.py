@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from kernelgate_service.pipelines import shell
 from kernelgate_service.pipelines.document import Document, Location
 from kernelgate_service.pipelines.errors import PipelineError, Problem, suggestion
 from kernelgate_service.pipelines.language import JobBlock
@@ -94,6 +95,10 @@ def _planned(
     fields = block.model_dump(include=PlannedJob.model_fields.keys() - {"inputs"})
     fields |= {key: "\n".join(fields[key]) for key in ("run", "setup") if fields[key]}
     fields |= {key: None for key in ("run", "setup") if not fields[key]}
+    steps = shell.steps([*(block.setup or ()), *(block.run or ())])
+    if steps != [fields[key] for key in ("setup", "run") if fields[key]]:
+        fields["steps"] = steps
+    fields["pipefail"] = bool(block.pipefail)
     fields["env"] = {**env, **block.env}
     if block.conform and block.conform.expectations:
         fields["conform"]["expectations"] = posixpath.normpath(block.conform.expectations)

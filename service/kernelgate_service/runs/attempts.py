@@ -73,6 +73,7 @@ def close(attempt: Attempt, finish: Finish) -> None:
     attempt.exit_code = finish.exit_code
     attempt.message = finish.message
     attempt.missing_reports = finish.missing_reports
+    attempt.failed_step = finish.failed_step
     attempt.versions = {**(attempt.versions or {}), **finish.versions}
     attempt.finished_at = clock.now()
     fields = {name: getattr(attempt, name) for name in ("run_id", "pool", "device", "outcome")}

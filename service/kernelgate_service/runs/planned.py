@@ -9,6 +9,8 @@ from pydantic import BaseModel
 
 from kernelgate_workers.protocol.messages import Cache, Conform, CTest, Publish
 
+_STEP_NAME_LENGTH = 100
+
 
 class Coverage(BaseModel):
     report: str  # lcov or Cobertura
@@ -76,6 +78,8 @@ class PlannedJob(BaseModel):
 
     setup: str | None = None
     run: str | None = None
+    steps: list[str] = []  # Those two, divided, where either has several.
+    pipefail: bool = False
     conform: Conform | None = None
     ctest: CTest | None = None
     publish: Publish | None = None
@@ -98,6 +102,17 @@ class PlannedJob(BaseModel):
     select: dict[str, list[str]] = {}
 
     @property
+    def commands(self) -> list[str]:
+        """The shell text of each step that the pipeline wrote."""
+        return self.steps or [text for text in (self.setup, self.run) if text]
+
+    @property
+    def step_names(self) -> list[str]:
+        """Of its commands, and then of the suite or CTest."""
+        own = ["conform"] if self.conform else ["ctest"] if self.ctest else []
+        return [*map(_first_line, self.commands), *own]
+
+    @property
     def demands(self) -> dict[str, Any] | None:
         """What it asks of a worker. None where any of its pool will do."""
         asked = self.cards > 1 or self.labels or self.image
@@ -112,6 +127,12 @@ class PlannedJob(BaseModel):
             return None
         pins = sorted((each.name, each.pinned, each.attempt_id) for each in self.inputs)
         return hashlib.sha256(json.dumps(pins).encode()).hexdigest()[:32]
+
+
+def _first_line(script: str) -> str:
+    whole = script.strip()
+    line = whole.partition("\n")[0][:_STEP_NAME_LENGTH]
+    return line if line == whole else f"{line} …"
 
 
 @dataclass(frozen=True)

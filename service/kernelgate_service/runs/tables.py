@@ -11,6 +11,7 @@ from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import Base, TypedJson
 from kernelgate_service.runs.planned import AttemptPlan, Dependency, PlannedJob
 from kernelgate_service.runs.states import ATTEMPT_MOVES, JOB_MOVES, State, checked_move
+from kernelgate_workers.protocol.messages import FailedStep
 
 # Ids appear in links and file names, so one that was pruned is never given out again.
 _FRESH_IDS = {"sqlite_autoincrement": True}
@@ -162,6 +163,7 @@ class Attempt(Base):
     exit_code: Mapped[int | None]
     message: Mapped[str] = mapped_column(default="")
     missing_reports: Mapped[list[str]] = mapped_column(default=list)
+    failed_step: Mapped[FailedStep | None] = mapped_column(TypedJson(FailedStep))
 
     queued_at: Mapped[datetime]
     unserved_since: Mapped[datetime | None]  # Queued, with no live worker that could take it.

@@ -11,6 +11,7 @@ from kernelgate_service.pipelines.inputs import variable
 from kernelgate_service.runs.planned import Input, PlannedJob
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Attempt, Job, Run, StoredFile
+from kernelgate_service.scheduling import steps
 from kernelgate_service.upstreams import builds
 from kernelgate_service.verdicts import judging
 from kernelgate_workers.protocol.messages import (
@@ -45,6 +46,7 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
         for source in reversed(_input_sources(job))
         for file in session.scalars(_artifacts_of([source]))
     }
+    setup, commands = steps.scripts(plan)
     assigned = Assignment(
         attempt_id=attempt.id,
         job=job.name,
@@ -52,8 +54,9 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
         repository=run.repository,
         clone_url=_without_credentials(listed.clone_url) if listed else "",
         commit=run.commit or run.sha,
-        setup=plan.setup,
-        run=plan.run,
+        setup=setup,
+        run=commands,
+        steps=plan.step_names,
         conform=plan.conform,
         ctest=plan.ctest,
         publish=plan.publish if run.trusted and run.event in _MAY_PUBLISH else None,

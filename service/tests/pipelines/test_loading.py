@@ -219,6 +219,7 @@ def test_everything_that_a_job_can_do_can_be_written():
         "family",
         "filtered",
         "gets_trees",
+        "steps",
     }
     assert Conform.model_fields.keys() - ConformBlock.model_fields == {"shard"}
 

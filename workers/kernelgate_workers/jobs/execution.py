@@ -2,9 +2,8 @@
 
 import logging
 import os
-import signal
 import sys
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from kernelgate_workers import disk, processes
@@ -23,6 +22,7 @@ from kernelgate_workers.jobs.lease import STOPPED, Lease
 from kernelgate_workers.jobs.log import LogWriter
 from kernelgate_workers.jobs.outputs import Outputs
 from kernelgate_workers.jobs.results import MAX_MESSAGE, Parcel, Result
+from kernelgate_workers.jobs.steps import Steps
 from kernelgate_workers.jobs.upstreams import place_upstreams
 from kernelgate_workers.machine import Machine
 from kernelgate_workers.protocol.messages import Assignment, Finish
@@ -72,6 +72,7 @@ class _Execution:
         self._log = writer
         self._settings = machine.config.for_pool(job.pool)
         self._folder: JobFolder = machine.job_folder(health.card)
+        self._steps = Steps(job.steps, self._folder)
         self._mirrors = machine.mirrors / git.folder_name(job.repository)
         self._secrets: dict[str, str] = {}
         self._caches: list[Planned] = []
@@ -90,6 +91,8 @@ class _Execution:
                 finish = self._carry_out()
             except EndedEarly as end:
                 finish = Finish(outcome=end.outcome, message=str(end)[:MAX_MESSAGE])
+                if self._started and end.outcome == "timed_out":
+                    finish.failed_step = self._steps.current()
             except ServiceRejected as refusal:
                 finish = results.infrastructure(f"The service refused a request: {refusal}").finish
             result = Result(finish=self._blame(finish))
@@ -202,9 +205,7 @@ class _Execution:
                 f"Its trees were made at {min(self._trees_made_at)}, and this worker's jobs run at "
                 f"{self._seen_at()}. Install bubblewrap on both, or mount both at one path."
             )
-        if code == 0:
-            return Finish(outcome="passed", exit_code=0)
-        return Finish(outcome="failed", exit_code=code, message=_exit_message(code))
+        return self._steps.ended(code)
 
     def _seen_at(self) -> str:
         """The workspace's path inside the wrapper."""
@@ -260,6 +261,8 @@ class _Execution:
         missing = [pattern for kind, at, pattern in wanted if not outputs.gather(kind, at, pattern)]
         for pattern in missing:
             self._log.say(f"no report was found at {pattern}")
+        if finish.failed_step:
+            finish.failed_step.earlier_reports = self._steps.written_earlier(outputs.report_times)
         for pattern in job.artifacts:
             if not outputs.gather("artifact", workspace, pattern):
                 self._log.say(f"no artifact was found at {pattern}")
@@ -269,9 +272,3 @@ class _Execution:
             finish = results.incomplete(finish, outputs.shortfall)
         finish.missing_reports = [pattern[:MAX_MESSAGE] for pattern in missing[:100]]
         return Result(finish=finish, uploads=[*outputs.uploads.values()])
-
-
-def _exit_message(code: int) -> str:
-    with suppress(ValueError):
-        return f"It exited with {code} ({signal.Signals(code - 128).name})."
-    return f"It exited with {code}."

@@ -22,6 +22,7 @@ class Outputs:
         self, parcel: Parcel, limits: Limits, secrets: list[str], say: Callable[[str], None]
     ) -> None:
         self.uploads: dict[tuple[FileKind, str], Upload] = {}
+        self.report_times: dict[str, int] = {}  # When each test report was last written.
         self.shortfall = ""  # The first file that a limit kept out, and why.
         self._parcel = parcel
         self._limits = limits
@@ -71,8 +72,10 @@ class Outputs:
         if not os.access(path, os.R_OK):
             self._fall_short(name, "it is not readable")
         elif self._fits(kind, name, status.st_size):
-            if self._secrets and kind in ("junit", "conformance"):  # They quote a test's output.
-                path = self._masked_copy(path)
+            if kind in ("junit", "conformance"):
+                self.report_times[name] = status.st_ctime_ns
+                if self._secrets:  # They quote a test's output.
+                    path = self._masked_copy(path)
             with path.open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()
             self._parcel.add(path, sha256)

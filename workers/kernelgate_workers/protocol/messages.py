@@ -27,6 +27,8 @@ MAX_LOG_CHUNK_BYTES = 4 * 2**20
 MAX_CLAIM_WAIT_SECONDS = 30
 ANY_POOL = "*"
 TREES = ".kernelgate-trees/"  # An artifact under this is an archive of a job's `trees`.
+STEP_MARK = "step"  # In the job's control folder. Each of several steps writes its number there.
+MOST_NAMED = 1000
 
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
 Text = Annotated[str, Field(max_length=2000)]
@@ -180,6 +182,7 @@ class Assignment(BaseModel):
     commit: Commit
     setup: str | None = None  # Runs first, in the same shell as `run` or `conform`.
     run: str | None = None
+    steps: list[str] = []  # The names of the steps that those hold, the suite or CTest included.
     conform: Conform | None = None
     ctest: CTest | None = None
     publish: Publish | None = None  # Done by the worker itself, once the commands have passed.
@@ -220,9 +223,20 @@ class LogReply(BaseModel):
     cancel: bool | None = None  # As a heartbeat's. Where it is given, this counted as one.
 
 
+class FailedStep(BaseModel):
+    """Where a job's commands failed or timed out."""
+
+    number: int = Field(ge=1)  # Counted through `setup`, and then `run`, the suite or CTest.
+    name: Text
+    not_run: int = Field(ge=0)  # How many steps came after it.
+    # The test reports that earlier steps wrote. Their failures do not account for this step's.
+    earlier_reports: list[Text] = Field(default=[], max_length=MOST_NAMED)
+
+
 class Finish(BaseModel):
     outcome: Outcome
     exit_code: int | None = None
     message: Text = ""
     versions: Versions = {}
     missing_reports: list[Text] = Field(default=[], max_length=100)
+    failed_step: FailedStep | None = None  # An older worker sends none.
