@@ -46,6 +46,9 @@ foreach(way crash import class hang)
   set_tests_properties(bad_${way} PROPERTIES ENVIRONMENT WAY=${way})
 endforeach()
 set_tests_properties(bad_hang PROPERTIES TIMEOUT 0.1)
+foreach(way abort exit0 class failfast pytest)
+  add_test(NAME half_${way} COMMAND ${PYTHON} ${HERE}/half.py ${way})
+endforeach()
 add_test(NAME bad_unbuilt COMMAND no-such-program)
 """,
     "ops/lib/helper.py": "",
@@ -61,6 +64,29 @@ class TestAdd(unittest.TestCase):
 unittest.main()
 """,
     "ops/test_sin.py": "def test_one(): pass\ndef test_two(): assert 1 == 2\n",
+    "ops/half.py": """
+import os, sys, unittest
+way = os.environ.setdefault("WAY", sys.argv[-1])
+class A(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        if way == "class": os._exit(1)
+    def test_dies(self):
+        if way == "failfast": self.fail("known")
+        os._exit(0) if way == "exit0" else os.abort()
+class B(unittest.TestCase):
+    def test_broken(self): self.fail("by the change")
+    def test_sound(self): pass
+class C(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise unittest.SkipTest("no card")
+    def test_skipped(self): pass
+if __name__ == "__main__" and way == "pytest":
+    import pytest
+    sys.exit(pytest.main(["-p", "no:kernelgate_conformance", "--rootdir", sys.path[0], __file__]))
+elif __name__ == "__main__":
+    unittest.main(argv=["half"], failfast=way == "failfast")
+""",
     "ops/bad.py": """
 import os, time, unittest
 way = os.environ["WAY"]
@@ -97,7 +123,7 @@ def run_ctest(worker, **options):
 
 
 def test_inner_cases_are_tracked_re_run_and_quarantined_singly(worker):
-    job = run_ctest(worker, exclude="^bad_", parallel=2)
+    job = run_ctest(worker, exclude="^(bad|half)_", parallel=2)
     first, again = (results(worker, attempt) for attempt in job.attempts)
     assert first == {
         "add_op": "passed",
@@ -127,8 +153,11 @@ def test_what_no_inner_case_accounts_for_fails_the_file(worker):
     said = {failure.name: failure.message for failure in failures}
     wanted = {
         "bad_class": "AssertionError",
+        "bad_class::T.test_a": "AssertionError",
+        "bad_class::T.test_b": "AssertionError",
         "bad_crash": "it ended during T.test_b",
         "bad_crash::T.test_a": "known",
+        "bad_crash::T.test_b": "The process ended during this case: Subprocess aborted",
         "bad_hang": "Timeout",
         "bad_import": "No module named 'no_such_module'",
         "bad_pytest::test_sin.test_two": "assert 1 == 2",
@@ -138,6 +167,22 @@ def test_what_no_inner_case_accounts_for_fails_the_file(worker):
     assert {name: text for name, text in said.items() if wanted[name] not in text} == {}
     first, again = (results(worker, attempt) for attempt in job.attempts)
     assert first.keys() - again.keys() == {"bad_pytest::test_sin.test_one"}
+
+
+def test_a_file_that_dies_halfway_hides_none_of_its_cases(worker):
+    job = run_ctest(worker, include="^half_", parallel=2)
+    found = results(worker, job.attempts[0])
+    for way in ("abort", "exit0", "class", "failfast", "pytest"):
+        cases = {n.rpartition("test_")[2]: s for n, s in found.items() if f"half_{way}::" in n}
+        wanted = {"dies": "failed", "broken": "failed", "sound": "passed", "skipped": "skipped"}
+        assert cases == wanted, worker.bench.log(job.attempts[0])
+        assert found[f"half_{way}"] == ("passed" if way == "failfast" else "failed")
+
+
+def test_what_ctests_own_report_calls_not_run_has_failed(worker):
+    run = "cmake -S . -B build; cd build; ctest -R 'unbuilt|off' --output-junit r.xml || true"
+    attempt = worker.run(run, junit=["build/r.xml"])
+    assert results(worker, attempt) == {"bad_unbuilt": "failed", "off": "skipped"}
 
 
 @pytest.mark.parametrize(

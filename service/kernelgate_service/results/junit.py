@@ -25,6 +25,8 @@ _RETRY_TAGS = {"flakyFailure", "flakyError", "rerunFailure", "rerunError", "reru
 _KEPT_IN_A_TEST = {*_RETRY_TAGS, "system-out", "system-err", "skipped"}
 _FAILED_WORDS = {"fail", "failed", "failure", "error", "errored"}
 _SKIPPED_WORDS = {"skip", "skipped", "notrun", "disabled", "suppressed", "ignored", "pending"}
+# CTest writes "Not Run", which it counts as a failure, like a skip but for the message.
+_MEANT_SKIP = re.compile(r"SKIP_|Disabled|$", re.I)
 _MAX_DEPTH = 200
 _MAX_FAILURES_A_CASE = 20
 # CTest, Go and Bazel say the same of every failure, so the output has to tell them apart.
@@ -47,6 +49,7 @@ class _Test:
     seconds: float = 0
     passed: bool = False
     skip: str | None = None
+    not_run: bool = False
     failures: list[_Element] = field(default_factory=list)
     retries: list[_Element] = field(default_factory=list)
     output: str = ""
@@ -154,7 +157,7 @@ class _Reader:
         if words & _FAILED_WORDS:
             self._test.failures.append(_Element("status"))
         elif words & _SKIPPED_WORDS:
-            self._test.skip = ""
+            self._test.skip, self._test.not_run = "", words == {"notrun", ""}
 
     def _end_element(self, element: _Element) -> None:
         self._element = None
@@ -169,6 +172,8 @@ class _Reader:
             self._stopped_collecting |= element.message == "collection failure"
         elif element.tag in _RETRY_TAGS:
             test.retries = test.retries or [element]
+        elif element.tag == "skipped" and test.not_run and not _MEANT_SKIP.match(element.message):
+            test.failures = [_Element("error", "not run", f"Not run: {element.message}")]
         elif element.tag == "skipped":
             test.skip = element.message or clip(element.text.strip(), MAX_MESSAGE)
         else:

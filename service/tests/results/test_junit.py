@@ -37,6 +37,14 @@ DIALECTS = {
         ),
         {"a": "failed", "b": "skipped", "c": "passed"},
     ),
+    "ctest's Not Run": (
+        suite(
+            '<testcase name="a" status="notrun"><skipped message="Unable to find executable"/>'
+            '</testcase><testcase name="b" status="notrun"><skipped message="SKIP_RETURN_CODE=4"/>'
+            "</testcase>"
+        ),
+        {"a": "failed", "b": "skipped"},
+    ),
     "googletest": (
         suite('<testcase classname="A" name="DISABLED_x" status="notrun" result="suppressed"/>'),
         {"A::DISABLED_x": "skipped"},

@@ -13,6 +13,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement, parse
@@ -21,6 +22,7 @@ HERE = Path(__file__).resolve().parent
 _FILTERS = {"include": "-R", "exclude": "-E", "labels": "-L", "exclude_labels": "-LE"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _KEPT_OUTPUT = 1000000
+_MOST_RESTARTS = 5  # Of one file. Each may take as long as its timeout.
 _NO_TESTS_RAN = "5"  # As pytest exits, and unittest since Python 3.12.
 _TESTFILE = """\
 function(add_test name)
@@ -50,7 +52,15 @@ def main() -> int:
     code = 0
     if chosen:
         code = _run(build, every, chosen, common, options)
-        for test in _results():
+        tests = ended = _results()
+        for left in reversed(range(_MOST_RESTARTS + 1)):
+            rest = _rest_of(ended, chosen, may_restart=left > 0)
+            if not rest:
+                break
+            print(f"kernelgate: running the rest of {', '.join(rest)}", flush=True)
+            _run(build, every, rest, common, options)
+            ended = [test for test in _results() if test.findtext("Name") in rest]
+        for test in tests:
             _report(suite, test, chosen.get(test.findtext("Name", ""), {}))
     ElementTree(suite).write(HERE / "report.xml", "utf-8")
     ran = {case.get("name") for case in suite if not case.get("classname")}
@@ -99,7 +109,7 @@ def _run(
         folder = os.path.realpath(properties.get("WORKING_DIRECTORY", ""))
         order["commands"][folder] = test.get("command")  # Two folders may share a test's name.
         order.setdefault("cases", str(HERE / f"cases-{number}.jsonl"))
-        chosen.get(name, {})["cases"] = order["cases"]
+        chosen.get(name, {}).update(cases=order["cases"], will_fail=properties.get("WILL_FAIL"))
     (HERE / "orders.json").write_text(json.dumps(orders), "utf-8")
     paths = {"python": sys.executable, "launcher": HERE / "launcher.py", "build": build}
     quoted = {key: f"[==[{path}]==]" for key, path in paths.items()}
@@ -117,6 +127,7 @@ def _run(
     command += ["--test-output-size-failed", str(_KEPT_OUTPUT)]
     if options["test_timeout_seconds"]:
         command += ["--timeout", str(options["test_timeout_seconds"])]
+    shutil.rmtree(HERE / "Testing", ignore_errors=True)
     return subprocess.run(command, cwd=HERE).returncode
 
 
@@ -125,13 +136,52 @@ def _results() -> list[Element]:
     return [test for file in files for test in parse(file).iterfind("Testing/Test")]
 
 
+def _measurements(test: Element) -> dict[str | None, str]:
+    return {m.get("name"): m.findtext("Value", "") for m in test.iterfind("*/NamedMeasurement")}
+
+
+def _rest_of(tests: list[Element], chosen: dict[str, Json], may_restart: bool) -> dict[str, Json]:
+    """Orders for the cases that files left unrun, by dying or by stopping at a failure.
+
+    Otherwise an old crash would hide every case after it.
+    """
+    rest = {}
+    for test in tests:
+        name, said = test.findtext("Name", ""), _measurements(test)
+        order = chosen.get(name)
+        if not order or order["will_fail"] or test.get("Status") == "notrun":
+            continue
+        inner = _Inner(order["cases"])
+        how = said.get("Exit Code", "Failed")
+        how = f"exit code {said.get('Exit Value', 0)}" if how == "Failed" else how
+        for case in sorted(inner.running):
+            inner.fail(case, f"The process ended during this case: {how}")
+            inner.fail("", f"it ended during {case}")
+        if inner.unrun and not (inner.running or inner.finished):
+            inner.fail("", f"it ended before {inner.unrun[0]}")
+        if inner.unrun and inner.unrun == order.get("rest"):  # Its class cannot be set up.
+            owner = inner.unrun[0].rpartition(".")[0]
+            for case in (each for each in inner.unrun if each.rpartition(".")[0] == owner):
+                inner.fail(case, f"Not run: the process ended before this case: {how}")
+        order["rest"] = _Inner(order["cases"]).unrun
+        if order["rest"] and may_restart:
+            rest[name] = {"only": order["rest"], "excluded": []}
+        else:
+            for case in order["rest"]:
+                inner.fail(case, f"Not run: its file ended early {_MOST_RESTARTS + 1} times")
+    return rest
+
+
 def _report(suite: Element, test: Element, order: Json) -> None:
     """The test's own entry fails for what no inner case accounts for, such as a crash."""
     name, status = test.findtext("Name", ""), test.get("Status")
-    said = {m.get("name"): m.findtext("Value", "") for m in test.iterfind("*/NamedMeasurement")}
+    said = _measurements(test)
     ending, code = said.get("Completion Status", ""), said.get("Exit Value", "")
     how = said.get("Exit Code") or ending
-    cases, trouble = _inner_cases(order.get("cases"))
+    recorded = _Inner(order.get("cases"))
+    cases, trouble = recorded.cases, "; ".join(recorded.troubles[:3])
+    if status == "passed" and recorded.cut_short:  # As after `exit(0)` in a library.
+        status, how = "failed", "Failed"
     failures = [case for case in cases.values() if case["status"] == "failed"]
     for inner, case in cases.items():
         # Where CTest is content, as with WILL_FAIL, that is the last word.
@@ -150,26 +200,42 @@ def _report(suite: Element, test: Element, order: Json) -> None:
     _add(suite, "", name, outcome, said.get("Execution Time", 0), message, "", output)
 
 
-def _inner_cases(path: str | None) -> tuple[dict[str, Json], str]:
-    """Those that ended, and what went wrong outside them."""
-    cases: dict[str, Json] = {}
-    running, troubles = set(), []
-    lines = Path(path).read_text("utf-8").splitlines() if path and Path(path).exists() else []
-    for line in lines:
-        try:
-            case = json.loads(line)
-        except ValueError:  # Cut short by a crash.
-            continue
-        name = case["name"]
-        if case["status"] == "started":
-            running.add(name)
+class _Inner:
+    """What `inner.py` recorded in every run of one file."""
+
+    def __init__(self, path: str | None) -> None:
+        self.cases: dict[str, Json] = {}  # Those that ended.
+        self.troubles: list[str] = []  # What went wrong outside them.
+        self.running: set[str] = set()
+        self.finished = False  # The last runner came to its end.
+        self.cut_short = False
+        self._path = Path(path or os.devnull)
+        self._planned: dict[str, None] = {}
+        for line in self._path.read_text("utf-8").splitlines() if self._path.exists() else []:
+            with suppress(ValueError):  # A crash may have cut it.
+                self._read(json.loads(line))
+        self.unrun = [name for name in self._planned if name not in self.running]
+
+    def fail(self, name: str, message: str) -> None:
+        case = {"name": name, "status": "failed", "seconds": 0, "message": message, "text": ""}
+        with self._path.open("a", encoding="utf-8") as lines:
+            lines.write(f"\n{json.dumps({**case, 'cut_short': True})}\n")
+
+    def _read(self, case: Json) -> None:
+        name, status = case["name"], case["status"]
+        self.cut_short |= "cut_short" in case
+        if status in ("planned", "finished"):
+            self.finished = status == "finished"
+            self._planned.update(dict.fromkeys(case.get("names", ())))
+        elif status == "started":
+            self.running.add(name)
         elif not name:
-            troubles.append(case["message"])
+            self.troubles += [] if case["message"] in self.troubles else [case["message"]]
         else:
-            running.discard(name)
-            if cases.get(name, {}).get("status") != "failed":
-                cases[name] = case
-    return cases, "; ".join([*troubles[:3], *(f"it ended during {n}" for n in sorted(running)[:3])])
+            self.running.discard(name)
+            self._planned.pop(name, None)
+            if status != "unseen" and self.cases.get(name, {}).get("status") != "failed":
+                self.cases[name] = case
 
 
 def _add(

@@ -9,6 +9,7 @@ import importlib.machinery
 import importlib.util
 import json
 import os
+import re
 import sys
 import time
 import traceback
@@ -30,15 +31,27 @@ _OUTCOMES = {
     "addSubTest": "failed",
 }
 _running: dict[str, float] = {}  # By name, since when.
+_planned: dict[str, None] = {}  # The unittest cases that have no result yet.
 
 
 def _record(name: str, status: str, message: str = "", text: str = "") -> None:
-    """With no name, it is a failure of the file as a whole."""
+    """With no name, it is about the file as a whole."""
+    if status != "started":
+        _planned.pop(name, None)
     seconds = time.monotonic() - _running.get(name, time.monotonic())
     case = {"name": name, "status": status, "seconds": round(seconds, 3)}
     case.update(message=message[:_LONGEST], text=text[-_LONGEST:])
+    _write(case)
+
+
+def _write(line: object) -> None:
     with Path(_ORDER["cases"]).open("a", encoding="utf-8") as cases:
-        cases.write(json.dumps(case) + "\n")
+        cases.write(json.dumps(line) + "\n")
+
+
+def _plan(names: list[str]) -> None:
+    """So that the driver can tell which never ran."""
+    _write({"name": "", "status": "planned", "names": names})
 
 
 def _begin(name: str) -> None:
@@ -66,7 +79,7 @@ def _observe(owner: type, method: str, before: Callable[..., object]) -> None:
     original = getattr(owner, method)
 
     def observed(self: object, test: object, *more: Any) -> Any:
-        if before(_name(test), *more) is not False:
+        if before(test, *more) is not False:
             return original(self, test, *more)
         return None
 
@@ -76,26 +89,29 @@ def _observe(owner: type, method: str, before: Callable[..., object]) -> None:
 def _watch_unittest() -> None:
     depth = 0  # Above 1, a case is running cases of its own.
 
-    def start(name: str) -> None:
+    def start(test: object) -> None:
         nonlocal depth
         depth += 1
-        if name and depth == 1:
+        if (name := _name(test)) and depth == 1:
             _begin(name)
 
-    def stop(name: str) -> None:
+    def stop(test: object) -> None:
         nonlocal depth
         depth = max(depth - 1, 0)
 
     def ending(method: str) -> Callable[..., None]:
-        def end(name: str, *more: Any) -> None:
+        def end(test: object, *more: Any) -> None:
             status, detail = _OUTCOMES[method], more[-1] if more else method[3:]
-            if depth > 1 or detail is None or not (name or status == "failed"):
+            if depth > 1 or detail is None:
                 return
+            said, text = str(detail), ""
             if isinstance(detail, tuple):
                 said = "".join(traceback.format_exception_only(*detail[:2])).strip()
-                _record(name, status, said, "".join(traceback.format_exception(*detail)))
-            else:
-                _record(name, status, str(detail))
+                text = "".join(traceback.format_exception(*detail))
+            if _name(test) or status == "failed":
+                _record(_name(test), status, said, text)
+            for name in _kept_from_running(test):
+                _record(name, status, said, text)
 
         return end
 
@@ -103,7 +119,53 @@ def _watch_unittest() -> None:
     _observe(unittest.TestResult, "stopTest", stop)
     for method in _OUTCOMES:
         _observe(unittest.TestResult, method, ending(method))
-    _observe(unittest.BaseTestSuite, "addTest", lambda name: not name or depth or _wanted(name))
+
+    def add(test: object) -> bool:
+        return not _name(test) or bool(depth) or _wanted(_name(test))
+
+    _observe(unittest.BaseTestSuite, "addTest", add)
+    _watch_suites(lambda: depth > 0)
+
+
+def _kept_from_running(test: object) -> list[str]:
+    """The cases of a class or module whose set-up failed or skipped, which `test` stands for."""
+    owner = re.fullmatch(r"setUp(?:Class|Module) \((.*)\)", getattr(test, "description", ""))
+    prefix = re.sub(r"^__main__\.", "", f"{owner[1]}.") if owner else None
+    return [name for name in _planned if prefix is not None and name.startswith(prefix)]
+
+
+def _watch_suites(in_a_case: Callable[[], bool]) -> None:
+    run_suite, call_case = unittest.TestSuite.run, unittest.TestCase.__call__
+    is_inner = False
+
+    def run(suite: Any, *arguments: Any, **options: Any) -> Any:
+        nonlocal is_inner
+        if is_inner or in_a_case():
+            return run_suite(suite, *arguments, **options)
+        _planned.update(dict.fromkeys(filter(None, _names_in(suite))))
+        _plan(list(_planned))
+        is_inner = True
+        try:
+            result = run_suite(suite, *arguments, **options)
+        finally:
+            is_inner = False
+        _record("", "finished")
+        return result
+
+    def call(case: Any, *arguments: Any, **options: Any) -> Any:
+        result = call_case(case, *arguments, **options)
+        if _name(case) in _planned:  # Its runner's own result class told us nothing.
+            _record(_name(case), "unseen")
+        return result
+
+    unittest.TestSuite.run = run  # type: ignore[method-assign, assignment]
+    unittest.TestCase.__call__ = call  # type: ignore[method-assign, assignment]
+
+
+def _names_in(test: object) -> list[str]:
+    if isinstance(test, unittest.BaseTestSuite):
+        return [name for each in test for name in _names_in(each)]
+    return [_name(test)]
 
 
 def _pytest_name(node_id: str) -> str:
@@ -112,6 +174,16 @@ def _pytest_name(node_id: str) -> str:
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     items[:] = [item for item in items if _wanted(_pytest_name(item.nodeid))]
+
+
+def pytest_collection_finish(session: Any) -> None:
+    if _ORDER and not session.config.option.collectonly:
+        _plan([_pytest_name(item.nodeid) for item in session.items])
+
+
+def pytest_sessionfinish() -> None:
+    if _ORDER:
+        _record("", "finished")
 
 
 def pytest_collectreport(report: Any) -> None:
