@@ -2,10 +2,10 @@
 
 import io
 import posixpath
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import IO, TypedDict
 
+from kernelgate_service.results.measurements.report_paths import Match, ReportPaths, meant
 from kernelgate_service.results.xml_stream import Malformed, encoding_of, stream_xml
 
 _LONGEST_LINE = 2**16
@@ -31,19 +31,19 @@ class Tally:
     def __init__(self, changed: Lines, tracked: Collection[str]) -> None:
         """`tracked` is every file of the commit."""
         self._changed = changed
-        self._by_name: defaultdict[str, list[str]] = defaultdict(list)
-        for path in tracked:
-            self._by_name[posixpath.basename(path)].append(path)
+        self._paths = ReportPaths(tracked)
         self._ran: dict[tuple[str, int], bool] = {}
         self._reported: set[str] = set()
-        self._current = ""
+        self._found: dict[Match, dict[int, bool]] = {}  # In the report that is being read.
+        self._current: Match | None = None
         self._roots: list[str] = []
         self._in_source = False
 
     def read(self, source: IO[bytes]) -> None:
         buffered = io.BufferedReader(_Raw(source))
         head = buffered.peek(200)
-        encoding, self._roots, self._current = encoding_of(head), [], ""
+        encoding = encoding_of(head)
+        self._roots, self._found, self._current = [], {}, None
         if head.decode(encoding, "ignore").lstrip().startswith("<"):
             try:
                 stream_xml(buffered, self)
@@ -51,6 +51,10 @@ class Tally:
                 raise Unreadable(str(error)) from None
         else:
             self._read_lcov(io.TextIOWrapper(buffered, encoding, "replace"))
+        for match in meant(self._found):
+            self._reported.add(match.path)
+            for number, ran in self._found[match].items():
+                self._ran[match.path, number] = ran or self._ran.get((match.path, number), False)
         if not self._reported:
             raise Unreadable("is not lcov or Cobertura, or names no file of this repository")
 
@@ -97,26 +101,19 @@ class Tally:
         self._in_source = False
 
     def _open(self, reported: str) -> None:
-        """A report's paths start anywhere, so the file that shares most of its ending is meant."""
-        reported = reported.replace("\\", "/")
-        spellings = [posixpath.normpath(f"/{root}/{reported}") for root in (*self._roots, "")]
-        candidates = self._by_name.get(posixpath.basename(reported), [])
-        fits = [p for p in candidates if any(full.endswith(f"/{p}") for full in spellings)]
-        if not fits:
-            fits = [p for p in candidates if f"/{p}".endswith("/" + spellings[-1].lstrip("/"))]
-            fits = fits if len(fits) == 1 else []
-        self._current = max(fits, key=len, default="")
+        self._current = self._paths.match(reported, self._roots)
         if self._current:
-            self._reported.add(self._current)
+            self._found.setdefault(self._current, {})
 
     def _count(self, number: str, hits: str) -> None:
-        if lines := self._changed.get(self._current):
+        match = self._current
+        if match and (lines := self._changed.get(match.path)):
             try:
-                place, ran = (self._current, int(number)), float(hits) > 0
+                line, ran = int(number), float(hits) > 0
             except ValueError:
-                raise Unreadable(f"has a line of {self._current} with no number or count") from None
-            if place[1] in lines:
-                self._ran[place] = ran or self._ran.get(place, False)
+                raise Unreadable(f"has a line of {match.path} with no number or count") from None
+            if line in lines:
+                self._found[match][line] = ran or self._found[match].get(line, False)
 
 
 def _lines(text: IO[str]) -> Iterator[str]:
