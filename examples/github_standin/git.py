@@ -59,6 +59,9 @@ class BareRepository:
     def point(self, ref: str, commit: str) -> None:
         self._git("update-ref", ref, commit)
 
+    def delete(self, ref: str) -> None:
+        self._git("update-ref", "-d", ref)
+
     def _git(self, *arguments: str, stdin: bytes = b"") -> str:
         done = subprocess.run(
             ["git", f"--git-dir={self.path}", *arguments],

@@ -19,6 +19,7 @@ class PullRequest(Issue):
     head: str
     draft: bool = False
     merge_commit: str | None = None
+    merge_group: Json = field(default_factory=dict)  # While it is queued.
     reviews: list[Json] = field(default_factory=list)
 
     def push(self, files: Files, *, message: str = "Update", force: bool = False) -> str:
@@ -83,32 +84,58 @@ class PullRequest(Issue):
         self.changed(user, "reopened")
 
     def merge(self, user: str) -> str:
-        message = f"{self.title} (#{self.number})"
-        self.merge_commit = self._merge_onto(f"refs/heads/{self.base}", message)
+        """From the front of the queue, the branch moves to the commit of its group."""
+        message, ref = f"{self.title} (#{self.number})", f"refs/heads/{self.base}"
+        git, tip = self.repository.git, self.repository.branches[self.base]
+        if self.merge_group:
+            if self.merge_group["base_sha"] != tip:
+                raise RuntimeError(f"#{self.number} is not at the front of the queue")
+            self.merge_commit = str(self.merge_group["head_sha"])
+            git.point(ref, self.merge_commit)
+            self._leave_queue(user, "merged")
+        else:
+            self.merge_commit = git.merge(ref, tip, self.head, message)
         self.close(user)
         self.repository.branch_moved(user, self.base, self.merge_commit, message)
         return self.merge_commit
 
     def enqueue(self, user: str) -> Json:
-        """Add to the merge queue, and return the merge group, whose `head_sha` needs checks."""
-        tip = self.repository.branches[self.base]
-        branch = f"gh-readonly-queue/{self.base}/pr-{self.number}-{tip}"
-        commit = self._merge_onto(f"refs/heads/{branch}", self.title)
-        group = {
+        """Add to the merge queue, and return the merge group, whose `head_sha` needs checks.
+
+        It is made on the group ahead of it, so it holds every pull request in the queue.
+        """
+        repository, queue = self.repository, self.repository.queues[self.base]
+        parent = queue[-1].merge_group["head_sha"] if queue else repository.branches[self.base]
+        branch = f"gh-readonly-queue/{self.base}/pr-{self.number}-{parent}"
+        commit = repository.git.merge(f"refs/heads/{branch}", parent, self.head, self.title)
+        self.merge_group = group = {
             "head_sha": commit,
             "head_ref": f"refs/heads/{branch}",
-            "base_sha": tip,
+            "base_sha": parent,
             "base_ref": f"refs/heads/{self.base}",
             "head_commit": {"id": commit, "message": self.title},
         }
-        self.repository.branch_moved(user, branch, commit, self.title)
-        self.repository.emit("merge_group", user, action="checks_requested", merge_group=group)
+        queue.append(self)
+        repository.branch_moved(user, branch, commit, self.title)
+        repository.emit("merge_group", user, action="checks_requested", merge_group=group)
         return group
 
-    def dequeue(self, user: str, group: Json) -> None:
-        self.repository.emit(
-            "merge_group", user, action="destroyed", reason="dequeued", merge_group=group
-        )
+    def dequeue(self, user: str) -> None:
+        """Leave the queue. The groups behind it are made again without it."""
+        queue = self.repository.queues[self.base]
+        behind = queue[queue.index(self) + 1 :]
+        self._leave_queue(user, "dequeued")
+        for pull in behind:
+            pull._leave_queue(user, "invalidated")
+        for pull in behind:
+            pull.enqueue(user)
+
+    def _leave_queue(self, user: str, reason: str) -> None:
+        repository, group, self.merge_group = self.repository, self.merge_group, {}
+        repository.queues[self.base].remove(self)
+        repository.git.delete(group["head_ref"])
+        del repository.branches[group["head_ref"].removeprefix("refs/heads/")]
+        repository.emit("merge_group", user, action="destroyed", reason=reason, merge_group=group)
 
     def press_rerun(self, user: str, check: str | None = None) -> None:
         """The Checks page's buttons: "Re-run" beside one check, or "Re-run all checks"."""
@@ -145,11 +172,6 @@ class PullRequest(Issue):
             "head": {"ref": f"change-{self.number}", "sha": self.head},
             "base": {"ref": self.base, "sha": self.repository.branches[self.base]},
         }
-
-    def _merge_onto(self, ref: str, message: str) -> str:
-        return self.repository.git.merge(
-            ref, self.repository.branches[self.base], self.head, message
-        )
 
     def _label_changed(self, user: str, action: str, name: str) -> None:
         self.events.append({"event": action, "actor": user_json(user), "label": {"name": name}})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from github_standin.git import BareRepository, Files
@@ -24,6 +25,7 @@ class Repository:
         self.clone_url = str(self.git.path)
         self.roles: dict[str, str] = {}  # admin, maintain, write, triage or read, by login.
         self.branches: dict[str, str] = {}
+        self.queues: defaultdict[str, list[PullRequest]] = defaultdict(list)  # By base branch.
         self.issues: dict[int, Issue] = {}  # Pull requests too, as on GitHub.
         self.check_history: list[Check] = []
 

@@ -215,14 +215,15 @@ def test_a_damaged_mirror_costs_one_retry(bench, new_worker):
     assert bench.ended(run, number=2).outcome == "passed"
 
 
-def test_a_commit_can_tighten_its_judge_and_cannot_loosen_or_replace_it(bench, worker):
+@pytest.mark.parametrize(("named", "file"), [("known.yml", "known.yml"), ("known", "known/a.yml")])
+def test_a_commit_can_tighten_its_judge_and_cannot_loosen_or_replace_it(bench, worker, named, file):
     skip = "expectations: [{{op: [{}], skip: true, reason: Hangs.}}]".format
-    base = bench.repo.commit({"known.yml": skip("abs, negative")})
+    base = bench.repo.commit({file: skip("abs, negative")})
     own_judge = {"kernelgate_cli/__init__.py": "", "kernelgate_cli/__main__.py": ""}
-    bench.repo.commit({"known.yml": skip("abs, sign"), **own_judge})
+    bench.repo.commit({file: skip("abs, sign"), **own_judge})
     ops = ["abs", "negative", "sign"]
     conform = Conform(
-        backend="mlx:cpu", ops=ops, dtypes=["int32"], depth="quick", expectations="known.yml"
+        backend="mlx:cpu", ops=ops, dtypes=["int32"], depth="quick", expectations=named
     )
     attempt = worker.run(None, {"config_sha": base}, conform=conform)
     cases = json.loads(attempt.files["conformance.json"])["cases"]

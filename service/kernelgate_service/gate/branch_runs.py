@@ -1,6 +1,5 @@
-"""Runs on commits that are already on a branch: pushes, the merge queue, and skipped jobs."""
+"""Runs on commits that are already on a branch: pushes, tags and skipped jobs."""
 
-import re
 from collections.abc import Sequence
 
 from sqlalchemy import select
@@ -12,12 +11,12 @@ from kernelgate_service.gate import skips
 from kernelgate_service.gate.errors import Ignored
 from kernelgate_service.github import payloads
 from kernelgate_service.pipelines.errors import MissingPipeline, PipelineError
+from kernelgate_service.pipelines.filters import branch_matches
 from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.language import MainFile
-from kernelgate_service.pipelines.patterns import branch_matches
 from kernelgate_service.pipelines.planning import Trigger, plan
 from kernelgate_service.repositories import sources
-from kernelgate_service.repositories.tables import PullRequest, RunInputs
+from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.results.selection.jobs import select_tests
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import PlannedJob
@@ -27,7 +26,6 @@ from kernelgate_service.upstreams import commits
 from kernelgate_service.upstreams.errors import Missing
 
 _BRANCH, _TAG = "refs/heads/", "refs/tags/"
-_QUEUED_PULL = re.compile(r"/pr-(\d{1,9})-[0-9a-f]+$")
 
 
 def prepare(
@@ -143,37 +141,6 @@ def run_what_was_skipped(service: Service, repository: str, number: int) -> None
         for record in owed:
             session.add(record)
             record.base_run_id = run_id
-
-
-def queued(service: Service, repository: str, event: payloads.MergeGroupEvent) -> None:
-    """A merge group is judged as its pull request was: the same skips, markers and approval."""
-    group = event.merge_group
-    with service.database.read() as session:
-        same = {"repository": repository, "sha": group.head_sha, "event": Event.MERGE_GROUP}
-        known = session.scalar(select(Run).filter_by(**same).order_by(Run.id.desc()))
-        number = _QUEUED_PULL.search(group.head_ref)
-        pull = session.get(PullRequest, (repository, int(number[1]))) if number else None
-        gated = session.get(Run, pull.run_id) if pull and pull.run_id else None
-        records = skips.active_records(session, pull) if pull else ()
-    if event.action == "destroyed":
-        if known:
-            with service.database.write() as session:
-                run = lifecycle.lock_run(session, known.id)
-                lifecycle.cancel(session, run, "It left the merge queue.")
-        return
-    if known and known.state != State.CANCELLED:
-        raise Ignored("the merge group has a run")
-    sources.fetch(service, repository, [f"+{group.head_sha}:refs/merge-queue"])
-    inputs = pull.inputs if pull else RunInputs()
-    changed = service.mirror(repository).changed_files(group.base_sha, group.head_sha)
-    branch = group.base_ref.removeprefix(_BRANCH)
-    trigger = Trigger(Event.MERGE_GROUP, branch, changed, inputs.markers)
-    config = group.head_sha if inputs.approved else group.base_sha
-    run, jobs = prepare(service, repository, group.head_sha, trigger, config)
-    run.base_sha, run.trusted = group.base_sha, bool(gated and gated.trusted)
-    carried = {record.job: lifecycle.Skip(record.by, record.label) for record in records}
-    with service.database.write() as session:
-        lifecycle.start_run(session, run, jobs, skips=carried)
 
 
 def runs_on_push(service: Service, repository: str, branch: str) -> bool:

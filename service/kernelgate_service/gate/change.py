@@ -40,7 +40,7 @@ class Change:
     def gating_files(self) -> list[str]:
         """The changed files that apply only once a maintainer has approved the head."""
         pipelines = [p for p in (self._on_base, self._on_head) if isinstance(p, Pipeline)]
-        return [path for path in self.files if any(path in p.gating_files for p in pipelines)]
+        return [path for path in self.files if any(p.is_gating(path) for p in pipelines)]
 
     def pipeline(self, *, approved: bool) -> Pipeline | str:
         """The pipeline that judges this change, or why none can."""
@@ -64,7 +64,7 @@ class Change:
         """Their syntax is checked even if their job is skipped. The job checks their meaning."""
         if not (self.pinned and isinstance(self._on_head, Pipeline)):
             return None
-        for path in sorted(self._on_head.expectations.intersection(self.files)):
+        for path in filter(self._on_head.holds_expectations, self.files):
             try:
                 if raw := self._mirror.read_file(self.pinned.commit, path, document.MAX_BYTES):
                     document.parse(path, raw)

@@ -7,7 +7,8 @@ from kernelgate_service.gate import template
 from kernelgate_service.gate.change import Change
 from kernelgate_service.gate.permissions import Permissions, described
 from kernelgate_service.pipelines.conventions import ApprovalRule, Conventions
-from kernelgate_service.pipelines.patterns import branch_matches, folded, path_matcher
+from kernelgate_service.pipelines.filters import branch_matches, path_matcher
+from kernelgate_service.pipelines.patterns import folded
 from kernelgate_service.repositories.tables import PullRequest
 
 TEMPLATE, APPROVAL = "template", "approval"

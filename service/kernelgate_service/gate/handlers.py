@@ -12,7 +12,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.core import audit as audit
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.core.settings import RepositorySettings
-from kernelgate_service.gate import branch_runs, comments, pull_facts, pull_runs
+from kernelgate_service.gate import branch_runs, comments, merge_queue, pull_facts, pull_runs
 from kernelgate_service.gate.commands.parsing import Typed
 from kernelgate_service.gate.errors import HeadNotFetched, Ignored
 from kernelgate_service.gate.permissions import WRITE, Permissions
@@ -82,7 +82,7 @@ class Handler:
         branch_runs.pushed(self.service, self.repository.name, self._read(payloads.PushEvent))
 
     def merge_group(self) -> None:
-        branch_runs.queued(self.service, self.repository.name, self._read(payloads.MergeGroupEvent))
+        merge_queue.queued(self.service, self.repository.name, self._read(payloads.MergeGroupEvent))
 
     def resync(self) -> None:
         event = self._read(payloads.Resync)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from kernelgate_service.pipelines.conventions import Template, TemplateSection
 from kernelgate_service.pipelines.errors import nearest
-from kernelgate_service.pipelines.patterns import branch_matches, folded
+from kernelgate_service.pipelines.filters import branch_matches
+from kernelgate_service.pipelines.patterns import folded
 
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _FENCE = re.compile(r" {0,3}(```|~~~)")

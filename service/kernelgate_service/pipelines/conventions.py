@@ -4,7 +4,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from kernelgate_service.pipelines.values import Block, Many, PathPattern, Scalar, Words
+from kernelgate_service.pipelines.values import (
+    Block,
+    BranchPattern,
+    Filter,
+    Many,
+    PathPattern,
+    Words,
+)
 
 _WELCOME = """\
 感谢你的贡献！CI 的结果会显示在本页的检查项中，评论 `/help` 可以查看可用的命令。
@@ -53,7 +60,7 @@ class TemplateSection(Block):
 
 
 class Template(Block):
-    branches: Many[Scalar] | None = None
+    branches: Filter[BranchPattern] | None = None
     sections: dict[Words, TemplateSection] = Field(default={})
     """By heading. Each must be present and filled in."""
     contains: Many[Words] = Field(default=[])
@@ -61,14 +68,14 @@ class Template(Block):
 
 
 class ApprovalRule(Block):
-    paths: Many[PathPattern] | None = None
+    paths: Filter[PathPattern] | None = None
     adds: Many[Words] | None = None
     """Text in a line that the change adds."""
     files: int | None = Field(default=None, ge=0)
     """More changed files than this."""
     lines: int | None = Field(default=None, ge=0)
     """More added lines than this."""
-    branches: Many[Scalar] | None = None
+    branches: Filter[BranchPattern] | None = None
     approvers: Many[Words] = Field(default=["write"], min_length=1)
     """Logins, @org/teams, or `write` for anyone with write access."""
 

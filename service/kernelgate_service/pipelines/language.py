@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from kernelgate_service.pipelines.blocks import (
     CTestBlock,
@@ -19,7 +19,9 @@ from kernelgate_service.pipelines.conventions import Conventions
 from kernelgate_service.pipelines.errors import nearest
 from kernelgate_service.pipelines.values import (
     Block,
+    BranchPattern,
     Environment,
+    Filter,
     Folder,
     Many,
     Name,
@@ -28,6 +30,7 @@ from kernelgate_service.pipelines.values import (
     Scalar,
     Variable,
     Words,
+    not_only_negative,
 )
 
 FILE_NAME = ".kernelgate.yml"
@@ -47,7 +50,7 @@ class ConformBlock(Block):
     depth: str | None = None
     seed: int | None = Field(default=None, ge=0)
     expectations: RelativePath | None = None
-    """Known failures. A pull request is judged by its base branch's copy."""
+    """Known failures, in a file or a folder. A pull request is judged by its base branch's copy."""
 
     @field_validator("ops", "dtypes", "kinds")
     @classmethod
@@ -119,12 +122,14 @@ class JobBlock(Block):
     """Combinations of the matrix to leave out."""
     shards: int = Field(default=1, ge=1, le=64)
 
-    events: Many[TriggerEvent] | None = None
-    branches: Many[Scalar] | None = None
+    events: Filter[TriggerEvent] | None = None
+    branches: Filter[BranchPattern] | None = None
     """For a pull request, its base branch."""
-    paths: Many[PathPattern] | None = None
+    paths: Filter[PathPattern] | None = None
     """On a pull request, it runs only if one of these changed."""
-    paths_ignore: Many[PathPattern] = Field(default=[])
+    paths_ignore: Annotated[Many[PathPattern], AfterValidator(not_only_negative)] = Field(
+        default=[]
+    )
     on_request: bool = False
     """On a pull request, it runs only if a marker adds it."""
 
@@ -142,6 +147,8 @@ class JobBlock(Block):
             raise ValueError("a job that publishes never runs for a pull request")
         if self.select and not self.conform:
             raise ValueError("'select' chooses ops, so it needs 'conform'")
+        for pattern in self.select:
+            not_only_negative([pattern])
         return self
 
 
@@ -153,6 +160,11 @@ class Schedule(Block):
     """Left out, the default branch."""
     jobs: Many[str] | None = None
     """Left out, every job that runs on `schedule`."""
+
+    @field_validator("branch")
+    @classmethod
+    def _short_name(cls, branch: str) -> str:
+        return branch.removeprefix("refs/heads/")
 
     @field_validator("cron")
     @classmethod
@@ -207,9 +219,9 @@ class MainFile(VendorFile):
     """kernelgate's pipeline: the jobs that a repository runs, and its conventions."""
 
     include: Many[Include] = Field(default=[], max_length=50)
-    push_branches: Many[Scalar] = Field(default=["main", "master", "develop", "release/*"])
+    push_branches: Many[BranchPattern] = Field(default=["main", "master", "develop", "release/*"])
     """Pushes to these, and to the default branch, start a run."""
-    push_tags: Many[Scalar] = Field(default=[])
+    push_tags: Many[BranchPattern] = Field(default=[])
     """Pushing one of these tags, such as v*, starts a run."""
     parameters: dict[Variable, Parameter] = Field(default={}, max_length=50)
     conventions: Conventions = Conventions()

@@ -1,26 +1,12 @@
-"""Matching paths, branches and the names that people give to jobs."""
+"""Matching the names that people give to jobs."""
 
-import fnmatch
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
-
-import pathspec
+from collections.abc import Iterable, Mapping, Sequence
 
 from kernelgate_service.runs.planned import PlannedJob
 
 ALL = "all"
-
-
-def path_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Patterns are written as in `.gitignore`."""
-    return pathspec.GitIgnoreSpec.from_lines(
-        p.removeprefix(".") if p.startswith("./") else p for p in patterns
-    ).match_file
-
-
-def branch_matches(branch: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatch.fnmatchcase(branch, pattern) for pattern in patterns)
 
 
 def folded(text: str) -> str:

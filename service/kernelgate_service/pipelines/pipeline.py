@@ -6,6 +6,7 @@ from functools import cached_property
 
 from kernelgate_service.pipelines.blocks import Parameter
 from kernelgate_service.pipelines.conventions import Conventions
+from kernelgate_service.pipelines.expectations import is_expectations_file
 from kernelgate_service.pipelines.inputs import DeclaredInput
 from kernelgate_service.pipelines.language import JobBlock, Schedule
 from kernelgate_service.runs.planned import PlannedJob
@@ -32,15 +33,17 @@ class Pipeline:
     def planned(self) -> list[PlannedJob]:
         return [job.planned for job in self.jobs]
 
-    @property
+    @cached_property
     def expectations(self) -> set[str]:
         conforms = (job.conform for job in self.planned if job.conform)
         return {conform.expectations for conform in conforms if conform.expectations}
 
-    @cached_property
-    def gating_files(self) -> set[str]:
-        """The files that a pull request may not change for itself without approval."""
-        return {*self.files, *self.expectations}
+    def holds_expectations(self, path: str) -> bool:
+        return any(is_expectations_file(path, named) for named in self.expectations)
+
+    def is_gating(self, path: str) -> bool:
+        """Whether a pull request needs approval to change that file for itself."""
+        return path in self.files or self.holds_expectations(path)
 
     def tightened_by(self, other: "Pipeline") -> "Pipeline":
         """With every job that `other` makes required or unskippable made so here."""

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from kernelgate_service.core.git.mirror import GitError, Mirror
 from kernelgate_service.pipelines.conventions import Conventions, Marker
 from kernelgate_service.pipelines.errors import JobUnavailable, PipelineError
+from kernelgate_service.pipelines.filters import branch_matches, may_match_within, path_matcher
 from kernelgate_service.pipelines.loading import load_pipeline
-from kernelgate_service.pipelines.patterns import branch_matches, folded, named, path_matcher
+from kernelgate_service.pipelines.patterns import folded, named
 from kernelgate_service.pipelines.pipeline import Pipeline, PipelineJob
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import Event
@@ -131,14 +132,20 @@ def _unwanted(pipeline: Pipeline, trigger: Trigger) -> dict[str, str]:
             reasons[name] = f"The marker {narrowing[0]} leaves it out."
         elif job.block.on_request and trigger.event in (Event.PULL_REQUEST, Event.MERGE_GROUP):
             reasons[name] = "It runs only when a marker asks for it."
-        elif not _touched(job, trigger.changed_files, pipeline.gating_files):
+        elif not _touched(job, trigger.changed_files, pipeline):
             reasons[name] = "None of its paths changed."
     return reasons
 
 
-def _touched(job: PipelineJob, changed: Sequence[str] | None, gating: Collection[str]) -> bool:
-    paths, ignored = job.block.paths, job.block.paths_ignore
-    if changed is None or (paths is None and not ignored):
+def _touched(job: PipelineJob, changed: Sequence[str] | None, pipeline: Pipeline) -> bool:
+    paths, ignored = job.block.paths or ["*"], job.block.paths_ignore
+    if changed is None or not (job.block.paths or ignored):
         return True
-    wanted, unwanted = path_matcher(["*"] if paths is None else paths), path_matcher(ignored)
-    return any(path in gating or (wanted(path) and not unwanted(path)) for path in changed)
+    matches, unwanted = path_matcher(paths), path_matcher(ignored)
+
+    def wanted(path: str) -> bool:
+        return may_match_within(paths, path) if path.endswith("/") else matches(path)
+
+    return any(
+        pipeline.is_gating(path) or (wanted(path) and not unwanted(path)) for path in changed
+    )

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from kernelgate_service.pipelines.patterns import path_matcher
+from kernelgate_service.pipelines.filters import branch_rules, path_rules
 
 T = TypeVar("T")
 
@@ -61,12 +61,25 @@ def _below_the_top(path: str) -> str:
     return "/".join(parts)
 
 
-def _valid_pattern(pattern: str) -> str:
-    try:
-        path_matcher([pattern])
-    except (ValueError, re.error):
-        raise ValueError(f"{pattern[:80]!r} is not a valid path pattern") from None
-    return pattern
+def _readable(read: Callable[[list[str]], object]) -> Callable[[str], str]:
+    def check(pattern: str) -> str:
+        if "${{" not in pattern:  # It is checked again once the matrix is filled in.
+            read([pattern])
+        return pattern
+
+    return check
+
+
+def _not_empty(items: list[T]) -> list[T]:
+    if not items:
+        raise ValueError("an empty list matches nothing; leave the key out to match everything")
+    return items
+
+
+def not_only_negative(patterns: list[str]) -> list[str]:
+    if patterns and all(pattern.lstrip().startswith("!") for pattern in patterns):
+        raise ValueError(f"{patterns[0][:80]!r} is an exception to nothing; leave out the '!'")
+    return patterns
 
 
 def _not_reserved(name: str) -> str:
@@ -94,4 +107,6 @@ Variable = Annotated[
 Environment = dict[Variable, Annotated[Scalar, BeforeValidator(lambda v: "" if v is None else v)]]
 RelativePath = Annotated[str, AfterValidator(_inside_checkout)]
 Folder = Annotated[RelativePath, AfterValidator(_below_the_top)]
-PathPattern = Annotated[str, AfterValidator(_valid_pattern)]
+PathPattern = Annotated[str, AfterValidator(_readable(path_rules))]
+BranchPattern = Annotated[Scalar, AfterValidator(_readable(branch_rules))]
+Filter = Annotated[Many[T], AfterValidator(_not_empty)]

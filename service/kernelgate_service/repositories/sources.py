@@ -47,12 +47,22 @@ def default_branch(service: Service, repository: str) -> str:
 
 
 def ask_default_branch(service: Service, repository: str) -> str:
-    url = _clone_url(service, repository)
-    env = config_variables(_credential(service, repository, url))
-    listing = service.mirror(repository).git("ls-remote", "--symref", "--", url, "HEAD", env=env)
+    listing = _list_remote(service, repository, "HEAD")
     if match := re.match(r"ref: refs/heads/(\S+)\tHEAD", listing):
         return match[1]
     raise GitError(f"{repository} has no default branch")
+
+
+def remote_refs(service: Service, repository: str, pattern: str) -> dict[str, str]:
+    """Each one's commit, with nothing fetched."""
+    lines = _list_remote(service, repository, pattern).splitlines()
+    return {ref: commit for commit, _, ref in (line.partition("\t") for line in lines)}
+
+
+def _list_remote(service: Service, repository: str, pattern: str) -> str:
+    url = _clone_url(service, repository)
+    env = config_variables(_credential(service, repository, url))
+    return service.mirror(repository).git("ls-remote", "--symref", "--", url, pattern, env=env)
 
 
 def pipeline_at(service: Service, repository: str, commit: str) -> Pipeline:

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.core.git.mirror import GitError
+from kernelgate_service.pipelines.expectations import expectations_files
 from kernelgate_service.pipelines.inputs import variable
 from kernelgate_service.runs.planned import Input, PlannedJob
 from kernelgate_service.runs.states import Event
@@ -63,7 +64,6 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
         image=plan.image,
         cards=attempt.cards or [],
         occasion=_occasion(session, run, plan),
-        expectations=_trusted_expectations(service, run, plan),
         env={**plan.env, **_describing_variables(attempt)},
         secrets=plan.secrets if run.trusted else [],
         timeout_seconds=plan.timeout_minutes * 60,
@@ -83,6 +83,8 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
             files=limits.files,
         ),
     )
+    if plan.conform and plan.conform.expectations:
+        _add_expectations(service, run, assigned, plan.conform.expectations)
     for pin in plan.inputs:
         _add_input(service, session, assigned, pin)
     return assigned
@@ -158,17 +160,17 @@ def cache_scopes(run: Run) -> list[str]:
     return [f"commit:{run.commit}" if run.event != Event.MANUAL else "manual", branch]
 
 
-def _trusted_expectations(service: Service, run: Run, plan: PlannedJob) -> str | None:
-    if not (plan.conform and plan.conform.expectations):
-        return None
-    commit = run.config_sha or run.base_sha or run.sha
+def _add_expectations(service: Service, run: Run, assigned: Assignment, named: str) -> None:
+    mirror, commit = service.mirror(run.repository), run.config_sha or run.base_sha or run.sha
     try:
-        raw = service.mirror(run.repository).read_file(commit, plan.conform.expectations)
+        if (raw := mirror.read_file(commit, named)) is not None:
+            assigned.expectations = decode(raw, errors="replace")
+            return
+        for path in expectations_files(mirror, commit, named):
+            text = decode(mirror.read_file(commit, path) or b"", errors="replace")
+            assigned.expectations_folder[path.rpartition("/")[2]] = text
     except GitError as error:
-        raise UnreadableInput(f"{plan.conform.expectations}: {error}") from error
-    if raw is None:
-        return None
-    return decode(raw, errors="replace")
+        raise UnreadableInput(f"{named}: {error}") from error
 
 
 def _describing_variables(attempt: Attempt) -> dict[str, str]:

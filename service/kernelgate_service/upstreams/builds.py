@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.pipelines.errors import JobUnavailable
-from kernelgate_service.pipelines.patterns import path_matcher
+from kernelgate_service.pipelines.filters import path_matcher
 from kernelgate_service.pipelines.planning import job_with_needs
 from kernelgate_service.repositories import sources
 from kernelgate_service.repositories.tables import PullRequest

@@ -1,4 +1,4 @@
-"""Pushes, the merge queue and schedules."""
+"""Pushes and schedules."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -56,24 +56,6 @@ def test_only_writers_re_run_a_branchs_failed_check(gate):
     for user, rerun in (("olga", []), ("wei", ["unit"])):
         gate.repository.emit("check_run", user, action="rerequested", check_run=pressed)
         assert gate.work() == rerun
-
-
-def test_a_merge_group_gets_the_summary_check_and_keeps_its_pull_requests_skips(gate):
-    pull = gate.open()
-    pull.label("wei", "skip-ci: cpu")
-    gate.work()
-    group = pull.enqueue("wei")
-    assert gate.work() == ["build", "unit"]
-    assert gate.repository.checks(group["head_sha"])["kernelgate"].state == "success"
-    assert gate.runs(event="push") == []
-
-
-def test_leaving_the_merge_queue_cancels(gate):
-    pull = gate.open()
-    gate.work()
-    pull.dequeue("wei", pull.enqueue("wei"))
-    assert gate.work() == []
-    assert [run.state for run in gate.runs(event="merge_group")] == ["cancelled"]
 
 
 @pytest.mark.parametrize("files", [{".kernelgate.yml": NIGHTLY}])

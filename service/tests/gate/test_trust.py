@@ -100,6 +100,24 @@ def test_expectations_come_from_the_base_until_approved_and_are_always_linted(ga
     assert broken.checks()["kernelgate"].title.startswith("x.yml, line")
 
 
+IN_A_FOLDER = {
+    ".kernelgate.yml": CONFORMING[".kernelgate.yml"].replace("x.yml", "known/"),
+    "known/a.yml": "# a\n",
+    "known/README": "",
+    "known/old/b.yml": "",
+}
+
+
+@pytest.mark.parametrize("files", [IN_A_FOLDER])
+def test_a_folder_of_expectations_is_guarded_as_a_file_is(gate):
+    pull = gate.open({"known/b.yaml": "# b\n"})
+    assert gate.worker.claim().assignment.expectations_folder == {"a.yml": "# a\n"}
+    pull.review("wei")
+    gate.settle()
+    assert list(gate.worker.claim().assignment.expectations_folder) == ["a.yml", "b.yaml"]
+    assert gate.open({"known/c.yml": "["}).checks()["kernelgate"].title.startswith("known/c.yml")
+
+
 @pytest.mark.parametrize(
     "files", [{".kernelgate.yml": PIPELINE.replace("run: bench", "run: bench, required: false")}]
 )

@@ -114,15 +114,20 @@ def _suite_command(
     if job.excluded_tests:
         words.append('--exclude-from="$KERNELGATE_EXCLUDED_TESTS"')
     if conform.expectations:
-        words += _expectations(conform.expectations, job.expectations, folder)
+        words += _expectations(conform.expectations, job, folder)
     return " ".join(words)
 
 
-def _expectations(path: str, trusted: str | None, folder: JobFolder) -> list[str]:
-    if trusted is None:
+def _expectations(path: str, job: Assignment, folder: JobFolder) -> list[str]:
+    trusted = job.expectations_folder
+    if job.expectations is not None:
+        trusted = {f"{Path(path).stem}.yml": job.expectations}
+    if not trusted:
         return ["--expectations=shipped"] if path == "shipped" else []
-    (folder.control / "expectations.yml").write_text(trusted, "utf-8")
+    (folder.control / "expectations").mkdir()
+    for name, text in trusted.items():
+        (folder.control / "expectations" / name).write_text(text, "utf-8")
     return [
-        f"--expectations={_CONTROL}/expectations.yml",
+        f"--expectations={_CONTROL}/expectations",
         f'--tightened-by="$KERNELGATE_WORKSPACE"/{shlex.quote(path)}',
     ]

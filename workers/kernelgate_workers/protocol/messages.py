@@ -31,6 +31,7 @@ STEP_MARK = "step"  # In the job's control folder. Each of several steps writes 
 MOST_NAMED = 1000
 
 Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]+$")]
+FileName = Annotated[str, Field(pattern=r"^[^/\x00]+\.ya?ml$")]
 Text = Annotated[str, Field(max_length=2000)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
@@ -194,6 +195,7 @@ class Assignment(BaseModel):
     confidential: list[str] = []  # Its private inputs, by name.
     # The trusted text of `conform.expectations`. The checkout's own file may only tighten it.
     expectations: str | None = None
+    expectations_folder: dict[FileName, str] = {}  # The same by file, where it names a folder.
     env: dict[str, str] = {}
     secrets: list[str] = []  # Names to look up on the worker. Empty for untrusted code.
     timeout_seconds: float

@@ -17,6 +17,7 @@ PINS = "pinned"
 # Git cannot see the pins, so only `upkeep` may collect garbage.
 _NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}
 _TIMEOUT_SECONDS = 1800
+_SUBMODULE_MODE = "160000"
 # Fixed, so that merging the same two commits always gives the same commit.
 _MERGER = {
     f"GIT_{role}_{field}": value
@@ -139,9 +140,16 @@ class Mirror:
         return self.git("ls-tree", "-r", "-z", "--name-only", commit, "--", folder).split("\0")[:-1]
 
     def changed_files(self, base: str, head: str) -> list[str]:
-        """Since they diverged. A renamed file counts under both its names."""
-        names = self.git("diff", "--name-only", "--no-renames", "-z", f"{base}...{head}", "--")
-        return names.split("\0")[:-1]
+        """Since they diverged. A renamed file counts under both its names.
+
+        A submodule's name ends in `/`.
+        """
+        options = ("--raw", "--no-renames", "--ignore-submodules=none", "-z")
+        fields = self.git("diff", *options, f"{base}...{head}", "--").split("\0")[:-1]
+        return [
+            f"{name}/" if _SUBMODULE_MODE in modes[1:].split()[:2] else name
+            for modes, name in zip(fields[::2], fields[1::2], strict=True)
+        ]
 
     def pack(self, commit: str, have: Sequence[str]) -> Iterator[bytes]:
         """A thin pack of what `commit` needs beyond `have`."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from kernelgate_service.pipelines.patterns import path_matcher
+from kernelgate_service.pipelines.filters import path_matcher
 
 _OP = "{op}"
 
