@@ -26,6 +26,27 @@ def commit_in(folder: Path, ref: str) -> tuple[Path, str]:
     return Path(top), commit
 
 
+def top_of(folder: Path) -> Path | None:
+    return Path(top) if (top := _ask(folder, "rev-parse", "--show-toplevel")) else None
+
+
+def is_whole(checkout: Path) -> bool:
+    """False for a shallow or a partial clone."""
+    shallow = _ask(checkout, "rev-parse", "--is-shallow-repository") == "true"
+    return not (shallow or _ask(checkout, "config", "--get-regexp", r"^remote\..*\.promisor$"))
+
+
+def working_tree(checkout: Path) -> str:
+    """A commit of the files that git tracks, as they are now. The checkout does not change."""
+    identity = ("-c", "user.name=kernelgate", "-c", "user.email=kernelgate@localhost")
+    if _ask(checkout, "ls-files", "--others", "--exclude-standard", "--directory"):
+        click.echo("Note: files that git does not track are left out; `git add` them.", err=True)
+    stashed = _git(checkout, *identity, "stash", "create")
+    if stashed is None:
+        raise CannotRun(f"git cannot take a snapshot of {checkout}; commit the changes first")
+    return stashed.decode().strip() or commit_in(checkout, "HEAD")[1]
+
+
 def origin_of(folder: Path) -> str:
     return _ask(folder, "config", "--get", "remote.origin.url")
 

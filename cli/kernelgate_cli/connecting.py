@@ -15,9 +15,9 @@ from kernelgate_cli.home import URL_FILE, plain_errors
 from kernelgate_workers.client import is_loopback
 
 
-def api_client(url: str, token: str) -> httpx.Client:
+def api_client(url: str, token: str | None) -> httpx.Client:
     try:
-        headers = {"Authorization": f"Bearer {token}"}
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
         return httpx.Client(
             base_url=f"{url.rstrip('/')}/api/v1/",
             headers=headers,

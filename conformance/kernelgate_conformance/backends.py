@@ -7,7 +7,6 @@ import shutil
 import sys
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
-from pathlib import Path
 
 from kernelgate_conformance.device import frameworks
 from kernelgate_conformance.errors import SuiteError, unknown
@@ -54,11 +53,8 @@ def find_backend(name: str, python: str | None = None, variant: str | None = Non
         location = spec.origin if spec else None
     if not device:
         raise SuiteError(f"a backend is FRAMEWORK:DEVICE, such as {framework}:cpu")
-    interpreter = (
-        shutil.which(Path(python).expanduser() if "/" in python else python)
-        if python
-        else sys.executable
-    )
+    # As a Path, ./python would lose its folder and be looked up on the PATH.
+    interpreter = shutil.which(os.path.expanduser(python)) if python else sys.executable  # noqa: PTH111
     if interpreter is None:
         raise SuiteError(f"--python {python}: no such executable")
     settings = find_variant(framework, device, variant) if variant else Variant()

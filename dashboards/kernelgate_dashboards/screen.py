@@ -33,6 +33,7 @@ class Screen:
         self.request, self.viewer = request, viewer
         self.service: Service = request.app.state.service
         self.path = request.scope["path"]
+        self.site = self.service.public_url or str(request.base_url).rstrip("/")
         self.query = dict(request.query_params)
         self.partial = "HX-Request" in request.headers
         self._chosen: dict[str, str] = {}

@@ -88,7 +88,7 @@ def test_an_author_goes_from_a_red_check_to_a_reproducer(visit):
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     copied = page.evaluate("navigator.clipboard.readText()")
-    assert copied == f"kernelgate repro --backend paddle:xpu '{BAD_CASE}'"
+    assert copied == f"kernelgate repro --run --job {page.url.partition('/case')[0]} {BAD_CASE}"
 
 
 def test_a_log_is_searched_by_keyboard_and_its_lines_have_addresses(visit, world):

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jinja2.ext import extract_from_ast
 
+from kernelgate_conformance.report import FAILURES
 from kernelgate_dashboards import ansi, job_graph, language, plots, spreadsheet, wording
 from kernelgate_dashboards.templating import TEMPLATES, environment
 from kernelgate_service.results.cases import STATUSES
@@ -20,7 +21,7 @@ FINITE = st.floats(allow_nan=False, allow_infinity=False)
 
 
 def test_everything_is_translated_with_the_same_placeholders():
-    english = {*State, *Verdict, *Event, *STATUSES, *OP_STATES}
+    english = {*State, *Verdict, *Event, *STATUSES, *OP_STATES, *FAILURES}
     for template in TEMPLATES.glob("*.html"):
         for _, _, texts in extract_from_ast(environment("en").parse(template.read_text("utf-8"))):
             english.add(texts if isinstance(texts, str) else [*filter(None, texts)][-1])

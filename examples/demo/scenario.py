@@ -46,6 +46,12 @@ def _read_the_red_check(stage: Stage, pull: PullRequest) -> None:
     for word in ("remainder", "got", "wanted", "kernelgate repro"):
         expect(word in check.text, f"the check to say {word!r}")
     _check(stage, pull, "kernelgate", "failure")
+    expect("5 of 5 registered kernels judged" in check.text, "the check to count the kernels")
+    line = next(line for line in check.text.splitlines() if line.startswith("kernelgate repro"))
+    say("Pasted in a clean checkout, its command builds that commit and shows the failure:")
+    pasted = stage.paste(stage.checkout(stage.plugin), line)
+    quote(pasted.stdout.strip())
+    expect(pasted.returncode == 1 and "wanted" in pasted.stdout, f"a failure: {pasted.stdout}")
 
 
 def _rerun(stage: Stage, pull: PullRequest) -> None:

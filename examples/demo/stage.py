@@ -1,8 +1,10 @@
 """A stand-in for GitHub and a real `kernelgate up`, wired to each other."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -78,6 +80,27 @@ class Stage:
             return run if run and run["finished_at"] and ready(run) else None
 
         return self.until(f"the run of {sha[:7]}", ended)
+
+    def checkout(self, repository: Repository) -> Path:
+        """A fresh clone of the default branch."""
+        folder = tempfile.mkdtemp(dir=self.home.parent)
+        subprocess.run(["git", "clone", "--quiet", repository.clone_url, folder], check=True)
+        return Path(folder)
+
+    def paste(self, folder: Path, line: str) -> subprocess.CompletedProcess[str]:
+        """As into a shell in which kernelgate is installed. `stdout` holds both streams."""
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        own = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+        return subprocess.run(
+            line,
+            shell=True,
+            cwd=folder,
+            env={**own, "PATH": path},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
 
     def _tell(self, job: Json) -> None:
         news = f"{job['name']:<10} attempt {job['attempt']}  {job['state']}"

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Response
 
 from kernelgate_dashboards import plots, spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
+from kernelgate_service.results import reproducing
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.web.access.lookup import Id
 from kernelgate_service.web.api import cases
@@ -44,10 +45,14 @@ def show_case(screen: ScreenDep, job_id: Id, name: str) -> Response:
     service = screen.service
     with service.database.read() as session:
         view = cases.get_case(session, service.settings, screen.viewer, job_id, name)
-    parts = _WRONG_ANSWER.fullmatch(view.case.message) if view.case.op else None
+    case = view.case
+    smallest = (case.notes or {}).get("smallest")
+    parts = _WRONG_ANSWER.fullmatch(smallest or case.message) if case.op else None
     return screen.render(
         "case.html",
         view=view,
+        smallest=smallest,
+        reproduce=reproducing.for_case(screen.site, job_id, case),
         answer=parts and parts.groupdict(),
-        plot=view.case.samples and plots.error_plot(view.case.samples),
+        plot=case.samples and plots.error_plot(case.samples),
     )

@@ -25,5 +25,18 @@ def export_expectations(screen: ScreenDep, repository: Text = None) -> Response:
         page = expectations.list_expectations(
             session, screen.viewer, repository, None, spreadsheet.MAX_ROWS + 1
         )
-    fields = list(expectations.Expectation.model_fields)
-    return spreadsheet.export_fields("expectations", fields, page.items)
+    # The optional ones come last, so that no column has moved since they were added.
+    known = expectations.Expectation.model_fields
+    fields = [*sorted(known, key=lambda field: not known[field].is_required()), "expired"]
+    rows = (
+        [
+            _classes(entry.classes) if field == "classes" else getattr(entry, field)
+            for field in fields
+        ]
+        for entry in page.items
+    )
+    return spreadsheet.export("expectations", fields, rows)
+
+
+def _classes(classes: dict[str, str]) -> str:
+    return "; ".join(f"{axis}={labels}" for axis, labels in classes.items())

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, HTTPException, Response
 
 from kernelgate_dashboards import ansi
 from kernelgate_dashboards.screen import ScreenDep
+from kernelgate_service.results import reproducing
 from kernelgate_service.web.access.lookup import Id
 from kernelgate_service.web.api import artifacts, cases, logs, runs
 from kernelgate_service.web.api.paging import Cursor, Number
@@ -36,6 +37,7 @@ def job(
         attempt=shown,
         files=files,
         tests=tests,
+        reproduce=reproducing.for_job(screen.site, job_id),
         log=log,
         wanted=wanted,
         window=logs.WINDOW_LINES,

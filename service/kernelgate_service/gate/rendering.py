@@ -6,13 +6,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kernelgate_service.gate import sentences
 from kernelgate_service.github import markup
 from kernelgate_service.github.outbox import Check
+from kernelgate_service.results import reproducing
+from kernelgate_service.results.causes import Cause as FailureCause
+from kernelgate_service.results.kernels import KernelCoverage
 from kernelgate_service.results.queries import CaseDetail
 from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams.views import described, pins_of
+from kernelgate_service.verdicts.prose import counted
 
 SUMMARY = "kernelgate"
 JOB_PREFIX = f"{SUMMARY} / "
@@ -35,11 +40,12 @@ _CONDITION_STATES = {True: "success", False: "failure", None: "queued"}
 class JobDetails:
     """What is known of a finished job beyond its row. Empty for a private job."""
 
-    failures: Sequence[CaseDetail] = ()
+    causes: Sequence[FailureCause] = ()
     verdicts: Mapping[str, int] = field(default_factory=dict)
     tests: Mapping[str, int] = field(default_factory=dict)
     notes: Sequence[str] = ()
     log_tail: str = ""
+    kernels: KernelCoverage | None = None  # Over all its shards.
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,7 @@ class Report:
             parts.append(self._plain(run.hold))
         if run.jobs:
             parts.append(self._table())
+        parts.append(self._kernels())
         parts += [self._listed(c["text"]) for c in run.conditions if not c["met"]]
         parts += self.notes
         if run.pr_number and any(map(rules.went_wrong, run.jobs)):
@@ -145,7 +152,12 @@ class Report:
             state = "success"
         elif not job.required and state in ("failure", "timed_out"):
             state = "neutral"
-        text = markup.document(self._findings(job, len(self._details(job).failures)))
+        details = self._details(job)
+        parts = self._findings(job, len(details.causes))
+        if details.kernels:
+            parts += [sentences.kernel_summary(details.kernels)]
+            parts += sentences.kernel_lists(details.kernels)
+        text = markup.document(parts)
         return Check(JOB_PREFIX + job.name, state, self._job_title(job), text, self._job_url(job))
 
     def _details(self, job: Job) -> JobDetails:
@@ -155,46 +167,54 @@ class Report:
         details, outcome = self._details(job), _outcome(job).capitalize()
         if job.state in (State.SKIPPED, State.CANCELLED):
             return _detail(job) or outcome
-        if job.state == State.FAILED and details.failures:
-            first, more = details.failures[0], sum(details.verdicts.values()) - 1
+        if job.state == State.FAILED and details.causes:
+            first, more = details.causes[0], sum(details.verdicts.values()) - 1
             others = f" and {more:,} more" if more > 0 else ""
-            return f"{outcome}: {markup.line(first.name, 90)}{others}: {first.message[:300]}"
+            if first.ops and first.smallest:
+                return f"{outcome}: {first.smallest[:300]} ({counted(more + 1, 'case')} in all)"
+            if first.ops:
+                return f"{outcome}: {first.title}"
+            return f"{outcome}: {markup.line(first.title, 90)}{others}: {first.smallest[:300]}"
         tests = ", ".join(f"{n:,} {status}" for status, n in details.tests.items() if n)
         reason = _detail(job) or tests or (self.run.hold if job.state == State.WAITING else "")
+        if details.kernels and job.state == State.PASSED:
+            said = sentences.added_kernels(details.kernels), sentences.kernel_count(details.kernels)
+            reason = " ".join(filter(None, (*said, reason)))
         return f"{outcome}: {reason}" if reason else outcome
 
     def _findings(self, job: Job, limit: int) -> list[str]:
         details = self._details(job)
+        shown = details.causes[:limit]
         parts = [f"**{_outcome(job).capitalize()}.** {self._plain(_detail(job))}".strip()]
         parts += [self._plain(note) for note in details.notes[:20]]
         parts += [] if job.private else _inputs([job])
-        for failure in details.failures[:limit]:
-            parts.append(self._failure(failure))
-        if (more := sum(details.verdicts.values()) - len(details.failures[:limit])) > 0:
+        parts += [sentences.cause(each, self.site, job.id) for each in shown]
+        if (more := sum(details.verdicts.values()) - sum(each.count for each in shown)) > 0:
             counts = ", ".join(f"{n:,} {verdict}" for verdict, n in details.verdicts.items())
             parts.append(f"And {more:,} more; in all, {counts}. {self._job_url(job)}".strip())
         if details.log_tail:
             parts.append(f"The end of the log:\n{markup.block(details.log_tail)}")
-        reproducible = any(failure.reproduce for failure in details.failures)
-        command = job.state == State.FAILED and _command(job, details.failures)
-        if command and not (job.private or reproducible):
-            script = "\n".join(filter(None, (job.plan.setup, command)))
-            parts.append(f"To reproduce it, run in a checkout:\n{markup.block(script, 2000)}")
+        command = job.state == State.FAILED and _command(job, [c.example for c in details.causes])
+        if command and not job.private:
+            script = markup.block("\n".join(filter(None, (job.plan.setup, command))), 2000)
+            if self.site:
+                line = markup.block(reproducing.for_job(self.site, job.id))
+                parts.append(f"To reproduce it, paste this in a checkout:\n{line}")
+            parts.append(f"The job runs:\n{script}")
         return parts
 
-    def _failure(self, failure: CaseDetail) -> str:
-        verdict = (failure.verdict or failure.status) + ("" if failure.blocks else ", excused")
-        evidence = self._plain(failure.evidence, 400)
-        if failure.evidence_run_id and self.site:
-            evidence += (
-                f" [Run {failure.evidence_run_id}]({self.site}/runs/{failure.evidence_run_id})"
-            )
-        lines = [f"{markup.code(failure.name)}: **{verdict}**. {evidence}".strip()]
-        if failure.message:
-            lines.append(markup.block(failure.message, 1500))
-        if failure.reproduce:
-            lines += ["To reproduce it:", markup.block(failure.reproduce, 1500)]
-        return "\n".join(lines)
+    def _kernels(self) -> str:
+        """Once for all the shards of a job."""
+        found = {
+            job.plan.unsharded_name: self._details(job).kernels
+            for job in self.run.jobs
+            if self._details(job).kernels
+        }
+        return "\n".join(
+            f"- {markup.code(name)}: {sentences.kernel_summary(kernels)}"
+            for name, kernels in list(found.items())[:_TABLE_ROWS]
+            if kernels
+        )
 
 
 def _command(job: Job, failures: Sequence[CaseDetail]) -> str | None:

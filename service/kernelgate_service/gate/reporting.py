@@ -14,7 +14,7 @@ from kernelgate_service.gate.rendering import JOB_PREFIX, JobDetails, Report
 from kernelgate_service.github import outbox
 from kernelgate_service.github.outbox import Check, Urgency
 from kernelgate_service.repositories.tables import PullRequest
-from kernelgate_service.results import queries
+from kernelgate_service.results import causes, kernels, queries
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.states import Event, State
 from kernelgate_service.runs.tables import Job, Run
@@ -146,12 +146,13 @@ def _rendered(service: Service, session: Session, run: Run) -> Report:
     judged = [job for job in run.jobs if job.state in _JUDGED and not job.private]
     tests = queries.counts(session, [job.id for job in judged])
     notes = queries.notes_of(session, [job.id for job in judged])
-    details = {
-        job.name: _with_failures(
-            service, session, job, JobDetails(tests=tests.get(job.id, {}), notes=notes[job.id])
-        )
-        for job in judged
-    }
+    unsharded = {job.plan.unsharded_name: job for job in judged}
+    covered = {name: kernels.of_job(session, job) for name, job in unsharded.items()}
+    details = {}
+    for job in judged:
+        its = covered[job.plan.unsharded_name]
+        known = JobDetails(tests=tests.get(job.id, {}), notes=notes[job.id], kernels=its)
+        details[job.name] = _with_failures(service, session, job, known)
     pull = _pull_of(session, run)
     return Report(run, details, pull.notes if pull else (), service.public_url)
 
@@ -159,11 +160,10 @@ def _rendered(service: Service, session: Session, run: Run) -> Report:
 def _with_failures(service: Service, session: Session, job: Job, known: JobDetails) -> JobDetails:
     if job.state == State.PASSED and not job.verdict:
         return known
-    failures = queries.failures(session, job, _FAILURES_SHOWN)
+    failures = causes.of_job(session, job, _FAILURES_SHOWN)
     tail = ""
     if job.state != State.PASSED and job.attempts and not failures:
         text = service.logs.tail(job.attempts[-1].id, _LOG_TAIL_BYTES)
         tail = "\n".join(text.splitlines()[-_LOG_TAIL_LINES:]).strip()
-    return JobDetails(
-        failures, queries.failure_counts(session, job), known.tests, known.notes, tail
-    )
+    verdicts = queries.failure_counts(session, job)
+    return replace(known, causes=failures, verdicts=verdicts, log_tail=tail)

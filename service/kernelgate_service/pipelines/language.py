@@ -51,6 +51,8 @@ class ConformBlock(Block):
     seed: int | None = Field(default=None, ge=0)
     expectations: RelativePath | None = None
     """Known failures, in a file or a folder. A pull request is judged by its base branch's copy."""
+    unjudged_kernels: Literal["warn", "block"] = "warn"
+    """What happens to a change that registers a kernel or a dtype which no case here judges."""
 
     @field_validator("ops", "dtypes", "kinds")
     @classmethod

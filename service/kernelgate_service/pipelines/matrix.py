@@ -100,6 +100,8 @@ def _planned(
         fields["steps"] = steps
     fields["pipefail"] = bool(block.pipefail)
     fields["env"] = {**env, **block.env}
+    if block.conform:
+        fields["unjudged_kernels"] = block.conform.unjudged_kernels
     if block.conform and block.conform.expectations:
         fields["conform"]["expectations"] = posixpath.normpath(block.conform.expectations)
     suffix = list(values.values())

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kernelgate_conformance.report import UNEXPECTED
+from kernelgate_conformance.report import UNEXPECTED, RegisteredKernel
 
 # A status is stored as its place here, so this only ever grows at the end.
 STATUSES = (
@@ -54,6 +54,11 @@ class Detail:
     reproduce: str | None = None
     samples: list[list[float]] | None = None
     notes: dict[str, str] | None = None
+    failures: list[dict[str, Any]] | None = None  # The suite's `FailureSize`s, worst first.
+    relaxed: list[str] | None = None  # The relaxations without which it would not have passed.
+    kernels: list[str] | None = None  # The device's own that it ran.
+    frame: str | None = None  # Where it crashed.
+    framework_defect: str | None = None
 
 
 class Case(NamedTuple):
@@ -63,6 +68,14 @@ class Case(NamedTuple):
     detail: Detail | None = None
 
 
+@dataclass(frozen=True)
+class KernelReport:
+    """Which of the device's kernels a conformance job judged."""
+
+    kinds: list[str]  # Those that it was asked to run.
+    registered: list[RegisteredKernel] | None  # None where the backend cannot know.
+
+
 @dataclass
 class Parsed:
     """All the reports of one attempt."""
@@ -70,9 +83,10 @@ class Parsed:
     cases: dict[str, Case] = field(default_factory=dict)
     # Why the cases may not be all that the job was meant to run.
     problems: list[str] = field(default_factory=list)
-    backend: str | None = None  # These three come with a conformance report.
+    backend: str | None = None  # These come with a conformance report.
     profile: str | None = None
     accuracy: list[dict[str, Any]] = field(default_factory=list)
+    kernels: KernelReport | None = None
 
 
 def clean_name(name: str) -> str:

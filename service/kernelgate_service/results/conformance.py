@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import IO
 
-from kernelgate_conformance.report import CaseResult, Report, ReportError
+from kernelgate_conformance.report import CaseResult, RegisteredKernel, Report, ReportError
 from kernelgate_service.results.cases import (
     FAILING,
     MAX_CASES,
@@ -12,6 +12,7 @@ from kernelgate_service.results.cases import (
     Case,
     Detail,
     Group,
+    KernelReport,
     Parsed,
     clean_name,
     clip,
@@ -21,6 +22,8 @@ from kernelgate_service.results.signatures import fingerprints
 MAX_BYTES = 256 * 2**20  # It is parsed in memory.
 _MAX_SAMPLES = 200
 _MAX_NOTES = 20
+_MAX_KERNELS = 20_000
+_MAX_LABELS = 50
 
 
 def read_conformance(path: str, source: IO[bytes]) -> Parsed:
@@ -33,10 +36,13 @@ def read_conformance(path: str, source: IO[bytes]) -> Parsed:
         return Parsed(problems=[f"{path} cannot be read: {error}."])
     if len(report.cases) > MAX_CASES:
         return Parsed(problems=[f"{path} has more than {MAX_CASES:,} cases; shard the job."])
+    if len(report.kernels or ()) > _MAX_KERNELS:
+        return Parsed(problems=[f"{path} lists more than {_MAX_KERNELS:,} kernels."])
     parsed = Parsed(
         backend=clean_name(report.backend),
         profile=clean_name(report.profile),
         accuracy=[asdict(summary) for summary in report.ops],
+        kernels=_kernels(report),
     )
     if not report.complete:
         parsed.problems.append("The suite stopped before every case had a result.")
@@ -48,7 +54,7 @@ def read_conformance(path: str, source: IO[bytes]) -> Parsed:
             group = Group(*map(_label, (*key, report.families.get(result.op, ""))))
             share = min(max(report.seconds.get(result.op, 0), 0), 1e9) / sizes[result.op]
             case = passes[key] = Case("passed", group, share)
-        if result.status != "passed" or result.notes:
+        if result.status != "passed" or result.notes or result.relaxed:
             case = Case(result.status, case.group, case.seconds, _detail(result, report.seed))
         name = clean_name(result.id)
         if name not in cases or (case.status != "passed" and cases[name].status not in FAILING):
@@ -60,6 +66,21 @@ def _label(text: str) -> str:
     return clean_name(text[:100])
 
 
+def _labels(texts: list[str] | None) -> list[str]:
+    return [_label(text) for text in (texts or [])[:_MAX_LABELS]]
+
+
+def _kernels(report: Report) -> KernelReport | None:
+    """None for a suite that is too old to say."""
+    if report.kernels is None:
+        return KernelReport(_labels(report.kinds), None) if report.kernel_evidence else None
+    registered = [
+        RegisteredKernel(_label(each.name), _labels(each.dtypes), _labels(each.judged_dtypes))
+        for each in report.kernels
+    ]
+    return KernelReport(_labels(report.kinds), registered)
+
+
 def _detail(result: CaseResult, seed: int) -> Detail:
     detail = Detail(
         message=clip(result.reason or "", MAX_MESSAGE),
@@ -67,7 +88,14 @@ def _detail(result: CaseResult, seed: int) -> Detail:
         error_ulps=result.error_ulps,
         reproduce=result.repro and clip(result.repro, MAX_MESSAGE),
         samples=result.samples and result.samples[:_MAX_SAMPLES],
+        relaxed=_labels(result.relaxed) or None,
+        kernels=_labels(result.kernels) or None,
+        frame=result.frame and clean_name(result.frame),
+        framework_defect=result.framework_defect and clip(result.framework_defect, MAX_MESSAGE),
     )
+    if result.failures:
+        sizes = result.failures[:_MAX_LABELS]
+        detail.failures = [asdict(size) | {"kind": _label(size.kind)} for size in sizes]
     if result.notes:
         notes = list(result.notes.items())[:_MAX_NOTES]
         detail.notes = {_label(key): clip(text, MAX_MESSAGE) for key, text in notes}

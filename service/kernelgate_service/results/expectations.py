@@ -22,6 +22,7 @@ from kernelgate_service.runs.tables import Run
 from kernelgate_workers.protocol.settings_files import decode
 
 _log = logging.getLogger(__name__)
+_MOST_CLASSES = 50
 _BLAMED_LINE = re.compile(
     r"^author (.*)\n(?:.*\n){5}committer-time (\d{1,11})$", re.MULTILINE | re.ASCII
 )
@@ -38,6 +39,14 @@ class Entry(BaseModel):
     reason: str
     link: str
     expires: str
+    kind: str = ""
+    variant: str = ""
+    classes: dict[str, str] = {}
+    skip: bool = False
+    sometimes: bool = False
+    max_wrong: str = ""
+    seed: str = ""
+    cases: int | None = None  # How many it is limited to, on that seed.
 
 
 def read_entries(mirror: Mirror, commit: str, path: str) -> list[Entry]:
@@ -56,9 +65,19 @@ def read_entries(mirror: Mirror, commit: str, path: str) -> list[Entry]:
                 "since": datetime.fromtimestamp(int(seconds), UTC),
                 "author": author,
             }
-            words = {key: _words(item.get(key)) for key in Entry.model_fields}
-            entries.append(Entry.model_validate(words | origin))
+            entries.append(Entry.model_validate(_fields(item) | origin))
     return entries
+
+
+def _fields(item: CommentedMap) -> dict[str, object]:
+    classes, cases = item.get("classes"), item.get("cases")
+    axes = list(classes.items())[:_MOST_CLASSES] if isinstance(classes, dict) else []
+    return {key: _words(item.get(key)) for key in Entry.model_fields} | {
+        "classes": {_words(axis): _words(labels) for axis, labels in axes},
+        "skip": item.get("skip") is True,
+        "sometimes": item.get("sometimes") is True,
+        "cases": len(cases.split()) if isinstance(cases, str) else None,
+    }
 
 
 def _listed(raw: bytes) -> CommentedSeq | None:

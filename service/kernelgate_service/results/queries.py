@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,11 @@ class CaseDetail:
     samples: list[list[float]] | None  # [input, error in ulps, bound in ulps]
     notes: dict[str, str] | None
     reproduce: str | None
+    failures: list[dict[str, Any]] | None  # Each kind, with its size and its wrong elements.
+    relaxed: list[str] | None
+    kernels: list[str] | None
+    frame: str | None
+    framework_defect: str | None
     op: str
     dtype: str
     kind: str
@@ -179,6 +185,11 @@ def _described(session: Session, job: Job, findings: dict[str, Finding | None]) 
                 samples=detail.samples,
                 notes=detail.notes,
                 reproduce=detail.reproduce,
+                failures=detail.failures,
+                relaxed=detail.relaxed,
+                kernels=detail.kernels,
+                frame=detail.frame,
+                framework_defect=detail.framework_defect,
                 **group._asdict(),
             )
         )

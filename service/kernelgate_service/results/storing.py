@@ -10,8 +10,8 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core import clock
-from kernelgate_service.results import catalogs
-from kernelgate_service.results.cases import FAILING, Detail, Parsed
+from kernelgate_service.results import catalogs, kernels
+from kernelgate_service.results.cases import FAILING, Detail, KernelReport, Parsed
 from kernelgate_service.results.catalogs import PAGE, Listing, deflate, deflate_json
 from kernelgate_service.results.sheets import CODES, Sheet, count_statuses
 from kernelgate_service.results.tables import DetailPage, JobResults, ResultSet, Series
@@ -33,6 +33,7 @@ class Packed:
     backend: str | None
     profile: str | None
     accuracy: bytes | None
+    kernels: KernelReport | None
 
 
 def pack(parsed: Parsed) -> Packed:
@@ -59,6 +60,7 @@ def pack(parsed: Parsed) -> Packed:
         backend=parsed.backend,
         profile=parsed.profile,
         accuracy=deflate_json(parsed.accuracy) if parsed.accuracy else None,
+        kernels=parsed.kernels,
     )
 
 
@@ -66,6 +68,7 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
     job = attempt.job
     catalogs.save(session, packed.listing)
     latest = session.get(JobResults, job.id)
+    earlier_kernels = latest.kernels if latest and packed.kernels else None
     same_tests = latest is not None and latest.catalog == packed.listing.digest
     results = ResultSet(
         attempt_id=attempt.id,
@@ -96,6 +99,8 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
             digest, codes = _overlaid(session, latest, packed)
     latest.backend = packed.backend or latest.backend
     latest.profile = packed.profile or latest.profile
+    if packed.kernels:
+        latest.kernels = kernels.joined([packed.kernels, earlier_kernels])
     latest.catalog, latest.statuses = digest, deflate(codes.tobytes())
     latest.counts = count_statuses(codes)
     session.flush()

@@ -10,7 +10,8 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base, owned_by
+from kernelgate_service.core.database.base import Base, TypedJson, owned_by
+from kernelgate_service.results.cases import KernelReport
 
 
 class Catalog(Base):
@@ -96,6 +97,9 @@ class JobResults(Base):
     counts: Mapped[dict[str, Any]]
     catalog: Mapped[str] = mapped_column(ForeignKey("catalogs.digest"), index=True)
     statuses: Mapped[bytes]
+    kernels: Mapped[KernelReport | None] = mapped_column(TypedJson(KernelReport), deferred=True)
+    # The dtypes of each kernel that the base does not register. None until the two are compared.
+    added_kernels: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 
 
 class Finding(Base):

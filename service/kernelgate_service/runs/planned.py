@@ -65,6 +65,13 @@ class Dependency(BaseModel):
     base: str
 
 
+def without_shard(name: str, shard: str | None) -> str:
+    """`ops (xpu2, 1/3)` becomes `ops (xpu2)`, and `ops (1/3)` becomes `ops`."""
+    if shard and name.endswith(f", {shard})"):
+        return name.removesuffix(f", {shard})") + ")"
+    return name.removesuffix(f" ({shard})") if shard else name
+
+
 class PlannedJob(BaseModel):
     name: str
     pool: str
@@ -100,6 +107,16 @@ class PlannedJob(BaseModel):
     coverage: Coverage | None = None
     # Changed files to the ops that they affect, for conformance jobs: path pattern -> op names.
     select: dict[str, list[str]] = {}
+    unjudged_kernels: str = "warn"  # Or "block". See the pipeline's `ConformBlock`.
+
+    @property
+    def shard(self) -> str | None:
+        """Such as 2/3."""
+        return self.conform.shard if self.conform else self.env.get("KERNELGATE_SHARD")
+
+    @property
+    def unsharded_name(self) -> str:
+        return without_shard(self.name, self.shard)
 
     @property
     def commands(self) -> list[str]:

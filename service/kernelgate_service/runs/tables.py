@@ -115,6 +115,17 @@ class Job(Base):
         self.demands, self.inputs_key = plan.demands, plan.inputs_key
         vars(self).pop("plan", None)
 
+    def shards(self) -> list["Job"]:
+        """It and the other shards of its job. A job that is not sharded is its only one."""
+        if not self.plan.shard:
+            return [self]
+        name = self.plan.unsharded_name
+        return [job for job in self.run.jobs if job.plan.unsharded_name == name]
+
+    def gets_files_of(self, need: "Job") -> bool:
+        """A private job's files reach only the same vendor's private jobs."""
+        return not need.private or (self.private and self.pool == need.pool)
+
     def all_needs(self) -> list["Job"]:
         """Its needs and theirs, nearest first."""
         by_name = {job.name: job for job in self.run.jobs} if self.needs else {}

@@ -145,8 +145,7 @@ def _input_sources(job: Job) -> list[int]:
     return [
         need.output_attempt_id
         for need in job.all_needs()
-        # A private job's files reach only the same vendor's private jobs.
-        if need.output_attempt_id and (not need.private or (job.private and job.pool == need.pool))
+        if need.output_attempt_id and job.gets_files_of(need)
     ]
 
 

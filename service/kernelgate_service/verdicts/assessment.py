@@ -54,7 +54,7 @@ def assess(service: Service, session: Session, job: Job) -> None:
             coverage = compare_coverage(evidence, evidence.sets[whole.id], disabled)
     weighed.outcomes.update(coverage.lost)
     weighed.notes += coverage.notes + gated.notes
-    weighed.objections = gated.objections
+    weighed.objections = coverage.objections + gated.objections
 
     needs = {name: each for name, each in weighed.outcomes.items() if isinstance(each, Need)}
     if policy.base_open:

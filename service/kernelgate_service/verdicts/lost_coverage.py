@@ -17,6 +17,7 @@ from kernelgate_service.runs.tables import Job
 from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Decision
 from kernelgate_service.verdicts.prose import counted, some
+from kernelgate_service.verdicts.registrations import compare_registrations
 
 _NOT_ON_THE_DEVICE = ("fallback", "unsupported")
 _DRIFT_ULPS = 0.25  # With `_DRIFT_RATIO`: a smaller change is only other rounding.
@@ -28,6 +29,7 @@ class CoverageChange:
     lost: dict[str, Decision] = field(default_factory=dict)
     to_ask: list[str] = field(default_factory=list)  # Cases that the base must run first.
     notes: list[str] = field(default_factory=list)
+    objections: list[str] = field(default_factory=list)  # Each fails the job.
 
 
 def compare_coverage(
@@ -47,6 +49,11 @@ def compare_coverage(
         return coverage
     _compare_statuses(evidence, head, coverage)
     _confirm_gone(evidence, gone, coverage)
+    registrations = compare_registrations(evidence, latest)
+    coverage.objections += registrations.objections
+    coverage.notes += registrations.notes
+    if registrations.ask_base and not coverage.to_ask and len(head.codes):
+        coverage.to_ask += head.names.at([0])
     if coverage.lost:
         coverage.notes.append(f"Coverage lost: {counted(len(coverage.lost), 'case')}.")
     if reference and whole.accuracy and reference.accuracy:

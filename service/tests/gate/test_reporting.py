@@ -8,10 +8,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from sqlalchemy import update
 
 from kernelgate_service.github import markup
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.tables import Job
 from service.tests import support
 from service.tests.gate.scenario import NAME, as_app, check, either_way, summary, summary_comment
 
@@ -71,11 +73,11 @@ def test_a_red_check_names_the_op_the_input_the_values_the_verdict_and_the_comma
     report = {"format": 1, "backend": "a:b", "counts": {"failed": 1}, "cases": [case]}
     finish_with(gate, "conformance", "conformance.json", json.dumps(report))
     red = check(pull, "ops")
-    assert red.title == f"Failed (new): {case['id']}: {case['reason']}"
+    assert red.title == f"Failed (new): {case['reason']} (1 case in all)"
     assert red.url.startswith("http://testserver/jobs/")
     for text in [summary_comment(pull), *[red.text] * red.is_run]:
         assert case["reason"] in text
-        assert case["repro"] in text
+        assert f"kernelgate repro --run --job {red.url} {case['id']}\n" in text
 
 
 @either_way
@@ -150,8 +152,9 @@ def test_what_green_means(gate):
         with gate.service.database.write() as session:
             run = lifecycle.lock_run(session, session.get(PullRequest, (NAME, 1)).run_id)
             run.hold, run.problem, run.unreported = facts.get("hold"), facts.get("problem"), True
-            for name in (*usual, "state"):
-                setattr(run.jobs[0], name, (usual | facts)[name])
+            # As a statement, since not every row's state can follow the last.
+            fields = {name: (usual | facts)[name] for name in (*usual, "state")}
+            session.execute(update(Job).filter_by(run_id=run.id).values(fields))
         gate.settle()
         assert (check(pull, "unit").state, summary(pull)) == (job_check, summary_check), row
 

@@ -215,6 +215,7 @@ def test_mistakes_in_inputs_hardware_and_publishing(top, job, problem):
 
 def test_everything_that_a_job_can_do_can_be_written():
     assert PlannedJob.model_fields.keys() - JobBlock.model_fields == {
+        "unjudged_kernels",
         "name",
         "family",
         "filtered",

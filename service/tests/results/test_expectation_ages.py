@@ -36,3 +36,20 @@ def test_each_entry_has_its_own_age(repo, tmp_path, monkeypatch, mark, newline):
 )
 def test_a_file_of_another_shape_has_no_entries(repo, tmp_path, monkeypatch, content):
     assert entries(repo, tmp_path, monkeypatch, content) == []
+
+
+def test_every_key_of_an_entry_is_read(repo, tmp_path, monkeypatch):
+    text = """expectations:
+      - {op: matmul, kind: gradient, variant: tf32, classes: {call: [out, inplace]}, reason: r,
+         max_wrong: 12 + 5%, seed: [0, 7], cases: abcdef ghijkl, sometimes: true}
+      - {op: sin, skip: true, max_wrong: 0, seed: 0, cases: "", classes: 3, reason: r}
+    """
+    first, second = entries(repo, tmp_path, monkeypatch, text.encode())
+    assert (first.kind, first.variant, first.classes) == (
+        "gradient",
+        "tf32",
+        {"call": "out, inplace"},
+    )
+    assert (first.max_wrong, first.seed, first.cases) == ("12 + 5%", "0, 7", 2)
+    assert (first.sometimes, first.skip, second.skip) == (True, False, True)
+    assert (second.max_wrong, second.seed, second.cases, second.classes) == ("0", "0", 0, {})

@@ -18,6 +18,7 @@ PINS = "pinned"
 _NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}
 _TIMEOUT_SECONDS = 1800
 _SUBMODULE_MODE = "160000"
+_MOST_MERGES = 50
 # Fixed, so that merging the same two commits always gives the same commit.
 _MERGER = {
     f"GIT_{role}_{field}": value
@@ -85,6 +86,19 @@ class Mirror:
         (self.path / PINS).mkdir(exist_ok=True)
         (self.path / PINS / full).touch()
         return Pinned(commit, tree)
+
+    def merges_in(self, commit: str) -> list[tuple[str, str, str]]:
+        """How `pin` made it: each merge with its base and its head, in the order of making."""
+        made: list[tuple[str, str, str]] = []
+        pending = [commit]
+        while pending and len(made) < _MOST_MERGES:
+            shown = self.git("show", "--no-patch", "--format=%H %P%n%ce", pending.pop(), "--")
+            ids, _, committer = shown.partition("\n")
+            if committer == _MERGER["GIT_COMMITTER_EMAIL"] and ids.count(" ") == 2:
+                merge, base, head = ids.split()
+                made.insert(0, (merge, base, head))
+                pending += [base, head]
+        return made
 
     def unpin(self, commit: str) -> None:
         (self.path / PINS / commit).unlink(missing_ok=True)

@@ -8,7 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core.settings import Settings
-from kernelgate_service.results import queries
+from kernelgate_service.results import causes, kernels, queries
+from kernelgate_service.results.causes import Cause
+from kernelgate_service.results.kernels import KernelCoverage
 from kernelgate_service.results.sheets import Sheet
 from kernelgate_service.results.tables import Finding, JobResults
 from kernelgate_service.runs.states import Verdict
@@ -25,11 +27,14 @@ _JOBS_DESCRIBED = 5
 class JobTests(BaseModel):
     job_id: int
     job: str
+    unsharded: str  # Its name without its shard.
     conformance: bool
     counts: dict[str, int]  # By status.
     verdicts: dict[str, int] = {}
     notes: list[str] = []
     failures: list[queries.CaseDetail] = []  # The first few; those that block come first.
+    causes: list[Cause] = []  # The same for its causes, each of which may be many failures.
+    kernels: KernelCoverage | None = None  # Over all its shards.
 
 
 class TestList(Page[queries.Listed]):
@@ -84,17 +89,24 @@ def _described(session: Session, jobs: list[Job], limit: int) -> list[JobTests]:
     has_findings = select(Finding.job_id).where(Finding.job_id == Job.id).exists()
     failed = set(session.scalars(select(Job.id).where(Job.id.in_(ids), has_findings)))
     found, room = [], _JOBS_DESCRIBED
+    unsharded = {job.plan.unsharded_name: job for job in jobs if "conform" in job.spec}
+    covered = {name: kernels.of_job(session, job) for name, job in unsharded.items()}
     for job in jobs:
         tests = JobTests(
             job_id=job.id,
             job=job.name,
+            unsharded=job.plan.unsharded_name,
             conformance="conform" in job.spec,
             counts=counts.get(job.id, {}),
             notes=notes[job.id],
         )
+        if tests.conformance:
+            tests.kernels = covered[job.plan.unsharded_name]
         if job.id in failed:
             tests.verdicts = queries.failure_counts(session, job)
-            tests.failures = queries.failures(session, job, limit) if room > 0 else []
+            if room > 0:
+                tests.failures = queries.failures(session, job, limit)
+                tests.causes = causes.of_job(session, job, 2 * limit)
             room -= 1
         if tests.counts or tests.notes:
             found.append(tests)

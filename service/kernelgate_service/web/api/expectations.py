@@ -1,8 +1,10 @@
 """Expected failures, oldest first."""
 
+from pydantic import computed_field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from kernelgate_service.core import clock
 from kernelgate_service.results.expectations import Entry
 from kernelgate_service.results.tables import ExpectationsFile
 from kernelgate_service.web.access.lookup import filtered_repositories
@@ -15,6 +17,12 @@ class Expectation(Entry):
     path: str
     commit: str
     pool: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def expired(self) -> bool:
+        """It then excuses nothing."""
+        return bool(self.expires) and self.expires[:10] < clock.now().date().isoformat()
 
 
 def list_expectations(

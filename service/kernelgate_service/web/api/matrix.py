@@ -13,8 +13,9 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core.settings import Settings
-from kernelgate_service.results import queries
+from kernelgate_service.results import kernels, queries
 from kernelgate_service.results.cases import STATUSES, Group
+from kernelgate_service.results.kernels import KernelCoverage
 from kernelgate_service.results.sheets import Sheet
 from kernelgate_service.results.tables import JobResults
 from kernelgate_service.runs.tables import Job
@@ -56,6 +57,7 @@ class Cell:
 class Column(Target):
     score: float | None  # Of the cases that the filters leave.
     ops: dict[str, int]  # By state.
+    kernels: KernelCoverage | None  # Of its latest run, whatever the filters.
 
 
 class OpRow(BaseModel):
@@ -162,6 +164,7 @@ def get_matrix(
             **dict(target),
             score=scores.score({s: sum(c.get(s, 0) for c in counts.values()) for s in STATUSES}),
             ops=Counter(row[number].state for row in cells.values()),
+            kernels=kernels.coverage(session, target.scores[0].job_ids),
         )
         for number, (target, counts) in enumerate(counted)
     ]

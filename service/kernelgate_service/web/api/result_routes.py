@@ -16,10 +16,12 @@ from kernelgate_service.web.api import (
     expectations,
     history,
     matrix,
+    reproduction,
     scores,
     skips,
 )
 from kernelgate_service.web.api.paging import Cursor, Limit, Page, Text
+from kernelgate_service.web.api.reproduction_format import Reproduction
 
 router = APIRouter(prefix="/api/v1")
 
@@ -91,6 +93,15 @@ def list_job_tests(
 def get_case(service: ServiceDep, viewer: Viewer, job_id: Id, name: str) -> cases.CaseView:
     with service.database.read() as session:
         return cases.get_case(session, service.settings, viewer, job_id, name)
+
+
+@router.get("/jobs/{job_id}/reproduction")
+def get_reproduction(
+    service: ServiceDep, viewer: Viewer, job_id: Id, name: str | None = None
+) -> Reproduction:
+    """For `kernelgate repro --job`: the job's commits, variables and commands."""
+    with service.database.read() as session:
+        return reproduction.get_reproduction(service, session, viewer, job_id, name)
 
 
 @router.get("/history")
