@@ -16,11 +16,12 @@ from kernelgate_conformance.expectations.measuring import (
     ulps_ceiling,
     wrong_cap,
 )
+from kernelgate_conformance.judge import Failure
 from kernelgate_conformance.report import FAILURES
 from kernelgate_conformance.running.results import Result
 
 #: Errors further apart than this are different defects.
-_SPAN = 64
+_SPAN = 256
 #: The share of wrong elements from which a defect is no longer a matter of a few.
 _WIDESPREAD = 0.1
 #: A class is left out only if it would otherwise have shown the failure about this often.
@@ -39,17 +40,19 @@ def draft(
         fields = _where(loose, results, seeds)
         kinds = {each.failure.kind for each in loose}
         kinds |= set(_ERRATIC) if kinds & set(_ERRATIC) else set()
-        listed = [kind for kind in FAILURES if kind in kinds]
-        yield _entry(fields, {"failure": listed, "sometimes": True}, loose, seeds)
-    for defect in _defects([each for each in sightings if each.row not in erratic]):
-        failure = defect[0].failure
-        limits: dict[str, Any] = {"failure": failure.kind}
+        yield _entry(fields, {"failure": _kinds(kinds), "sometimes": True}, loose, seeds)
+    for defect in _defects([each for each in sightings if each.row not in erratic], seeds):
+        limits: dict[str, Any] = {"failure": _kinds(each.failure.kind for each in defect)}
         if _is_graded(defect[0]):
             limits["max_ulps"] = ulps_ceiling(defect)
-        if failure.wrong:
+        if defect[0].failure.wrong:
             cap = wrong_cap(defect)
             limits["max_wrong"] = str(cap) if cap.percent else cap.count
         yield _entry(_where(defect, results, seeds), limits, defect, seeds)
+
+
+def _kinds(found: Iterable[str]) -> list[str]:
+    return sorted(set(found), key=list(FAILURES).index)
 
 
 def _erratic_rows(results: Iterable[Result], seeds: Sequence[int]) -> set[str]:
@@ -70,15 +73,20 @@ def _is_graded(sighting: Sighting) -> bool:
     return sighting.failure.kind == "value" and error < no_right_digit(sighting.result.dtype)
 
 
-def _defects(sightings: Iterable[Sighting]) -> Iterator[list[Sighting]]:
+def _defects(sightings: Iterable[Sighting], seeds: Sequence[int]) -> list[list[Sighting]]:
     """Splits failures that are unlike in kind, in whose they are, in size or in extent."""
     groups: dict[object, list[Sighting]] = {}
     for each in sightings:
         failure, dtype = each.failure, each.result.dtype if _is_graded(each) else None
         groups.setdefault((failure.kind, failure.framework_defect, dtype), []).append(each)
+    found: list[list[Sighting]] = []
     for group in groups.values():
-        for similar in _by_size(group) if _is_graded(group[0]) else [group]:
-            yield from _by_extent(similar)
+        for part in _founded(_by_size(group) if _is_graded(group[0]) else _by_extent(group), seeds):
+            if alike := next((other for other in found if _are_one(part, other)), None):
+                alike += part
+            else:
+                found.append(part)
+    return found
 
 
 def _by_size(group: list[Sighting]) -> Iterator[list[Sighting]]:
@@ -90,12 +98,40 @@ def _by_size(group: list[Sighting]) -> Iterator[list[Sighting]]:
 
 def _by_extent(group: list[Sighting]) -> list[list[Sighting]]:
     """A small output is mostly wrong with one wrong element, so it founds no group of its own."""
-    parts: dict[bool, list[Sighting]] = {}
-    for each in group:
-        share = (each.failure.wrong or 0) / (each.failure.elements or 1)
-        parts.setdefault(share > _WIDESPREAD, []).append(each)
-    founded = any((each.failure.wrong or 0) > FEW for each in parts.get(True, ()))
-    return list(parts.values()) if founded else [group]
+    widespread = {each.row for each in group if _is_widespread(each.failure)}
+    parts = [[x for x in group if (x.row in widespread) == many] for many in (True, False)]
+    founded = any((each.failure.wrong or 0) > FEW for each in parts[0])
+    return list(filter(None, parts)) if founded else [group]
+
+
+def _is_widespread(failure: Failure) -> bool:
+    return (failure.wrong or 0) > _WIDESPREAD * (failure.elements or 1)
+
+
+def _founded(parts: Iterable[list[Sighting]], seeds: Sequence[int]) -> list[list[Sighting]]:
+    """Of parts that come worst first, one seen only on other seeds joins the one before it."""
+    kept: list[list[Sighting]] = []
+    for part in parts:
+        if kept and not any(each.result.seed in seeds for each in part):
+            kept[-1] += part
+        else:
+            kept.append(part)
+    return kept
+
+
+def _are_one(first: Sequence[Sighting], second: Sequence[Sighting]) -> bool:
+    """Errors of one size in several dtypes, or several kinds of failure in the same cases."""
+    one, other = first[0], second[0]
+    if one.failure.framework_defect != other.failure.framework_defect:
+        return False
+    if _is_graded(one) and _is_graded(other):
+        low, high = sorted(map(ulps_ceiling, (first, second)))
+        return high <= 2 * low and one.result.dtype not in {x.result.dtype for x in second}
+    return (
+        not (_is_graded(one) or _is_graded(other))
+        and bool(one.failure.wrong) == bool(other.failure.wrong)
+        and {each.row for each in first} == {each.row for each in second}
+    )
 
 
 def _where(

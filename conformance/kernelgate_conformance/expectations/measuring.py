@@ -77,4 +77,4 @@ def _two_digits(value: float) -> float:
     """Rounded up."""
     step = 10.0 ** (math.floor(math.log10(value)) - 1)
     rounded = float(f"{math.ceil(value / step) * step:.2g}")
-    return int(rounded) if 10 <= rounded < 1e9 else rounded
+    return int(rounded) if rounded.is_integer() and rounded < 1e16 else rounded
