@@ -41,6 +41,10 @@ class ReportChanges:
     newly_failing: list[CaseResult] = field(default_factory=list)
     #: Passed before, and now falls back, is unsupported or skipped, or is absent.
     no_longer_covered: list[CaseResult] = field(default_factory=list)
+    #: Passed before without one of the relaxations that it now needs.
+    newly_relaxed: list[CaseResult] = field(default_factory=list)
+    #: Kernels, each with the dtypes in which the device registered it and now does not.
+    no_longer_registered: list[str] = field(default_factory=list)
     newly_passing: list[CaseResult] = field(default_factory=list)
     newly_covered: list[CaseResult] = field(default_factory=list)
     numbers_changed: list[Drift] = field(default_factory=list)
@@ -50,7 +54,8 @@ class ReportChanges:
 
     @property
     def regressed(self) -> bool:
-        return bool(self.newly_failing or self.no_longer_covered)
+        lost = self.no_longer_covered or self.no_longer_registered
+        return bool(self.newly_failing or self.newly_relaxed or lost)
 
     def text(self) -> str:
         return "\n".join(
@@ -58,6 +63,8 @@ class ReportChanges:
                 *self.remarks,
                 *_by_op("Newly failing", self.newly_failing),
                 *_by_op("No longer covered", self.no_longer_covered),
+                *_by_op("Newly in need of a relaxation", self.newly_relaxed),
+                *_section("No longer registered", self.no_longer_registered),
                 *_by_op("Newly passing", self.newly_passing),
                 *_by_op("Newly covered", self.newly_covered),
                 *_section("Numbers changed while still passing", self.numbers_changed),
@@ -132,7 +139,8 @@ def compare_reports(base: Report, head: Report) -> ReportChanges:
     ]
     earlier = {case.id: case for case in base.cases}
     for case in head.cases:
-        was = earlier.pop(case.id).status if case.id in earlier else "absent"
+        before = earlier.pop(case.id, None)
+        was = before.status if before else "absent"
         if case.status in FAILING:
             # A known failure that arrives with its case is no regression.
             if was in PASSING or (case.status != "xfailed" and was not in FAILING - {"xfailed"}):
@@ -140,6 +148,13 @@ def compare_reports(base: Report, head: Report) -> ReportChanges:
         elif case.status in PASSING:
             if was not in PASSING:
                 (found.newly_passing if was in FAILING else found.newly_covered).append(case)
+            # A report from before kernels were recorded does not say what its cases needed.
+            elif (
+                before
+                and base.kernel_evidence
+                and {*(case.relaxed or ())} - {*(before.relaxed or ())}
+            ):
+                found.newly_relaxed.append(case)
         elif was in PASSING:
             found.no_longer_covered.append(case)
     found.no_longer_covered += [
@@ -147,6 +162,7 @@ def compare_reports(base: Report, head: Report) -> ReportChanges:
         for case in earlier.values()
         if case.status in PASSING
     ]
+    found.no_longer_registered = _no_longer_registered(base, head)
     pairs = _comparable(base, head)
     found.compared = len(pairs)
     found.numbers_changed = [Drift(a, b) for a, b in pairs if a.digest != b.digest]
@@ -165,6 +181,18 @@ def compare_timings(base: Timings, head: Timings, threshold: float) -> TimingCha
     return TimingChanges(
         slower, faster[::-1], same, lost, _remarks(base, head, "backend", "variant")
     )
+
+
+def _no_longer_registered(base: Report, head: Report) -> list[str]:
+    if base.kernels is None or head.kernels is None or base.backend != head.backend:
+        return []
+    now = {kernel.name: kernel.dtypes for kernel in head.kernels}
+    return [
+        " ".join([kernel.name, *lost])
+        for kernel in base.kernels
+        if (lost := [x for x in kernel.dtypes if x not in now.get(kernel.name, ())])
+        or kernel.name not in now
+    ]
 
 
 def _comparable(base: Report, head: Report) -> list[tuple[OpSummary, OpSummary]]:

@@ -66,6 +66,16 @@ def stall(executor, how):
     signal.setitimer(signal.ITIMER_REAL, 0.2)
 
 
+def with_wrong_numbers(result, fault):
+    if fault == "tail" and result.size > 64:
+        result.flat[-1] = 77
+    if fault == "head" and result.size:
+        result.flat[0] = 77
+    if fault.startswith("ulps"):
+        result = result + np.where(np.abs(result) < 100, int(fault[4:]) * np.spacing(result), 0)
+    return np.array(result / 2 if fault == "halve" else result)
+
+
 def add(x, y):
     fault = STATE["fault"]
     STATE["calls"] += 1
@@ -76,10 +86,8 @@ def add(x, y):
     if fault == "broadcasts-anything" and np.shape(y) == (4,):
         return x
     result = np.array(x + y)
-    if fault == "tail" and result.size > 64:
-        result.flat[-1] = 77
-    if fault.startswith("ulps"):
-        result = result + np.where(np.abs(result) < 100, int(fault[4:]) * np.spacing(result), 0)
+    for each in fault.split("+"):
+        result = with_wrong_numbers(result, each)
     if fault == "clobber" and x.size > 1 and x.flags.writeable:
         x[...] = 0
     if fault == "race" and result.size > 1 and STATE["calls"] % 2:

@@ -64,15 +64,22 @@ def unpack_volta(packed: Any, bits: int) -> Any:
     return codes.astype(np.int8)
 
 
+def like(x: Any, values: Any) -> Any:
+    """Converted on the host, so that the device needs no kernel but the one being judged."""
+    on_host = paddle.to_tensor(np.asarray(values, np.float64), place=paddle.CPUPlace())
+    return paddle.to_tensor(on_host.astype(x.dtype), place=x.place)
+
+
 def weight_quantize(x: Any, bits: int, group_size: int) -> Any:
     algo = f"weight_only_int{bits}"
     packed, scale = quant.weight_quantize(x, algo, packed_for(x), group_size)
     if x.place.is_cpu_place():  # which has no kernel to dequantise
-        codes = paddle.to_tensor(unpack_volta(packed.numpy(), bits).reshape(x.shape))
+        codes = unpack_volta(packed.numpy(), bits).reshape(x.shape)
     else:
-        ones = paddle.ones_like(scale)
-        codes = quant.weight_dequantize(packed, ones, algo, group_size=group_size).astype("int8")
-    return codes, scale.astype(x.dtype).reshape([-1, x.shape[1]])
+        ones = like(scale, np.ones(scale.shape))
+        whole = quant.weight_dequantize(packed, ones, algo, group_size=group_size)
+        codes = whole.cpu().astype("int8").numpy()
+    return paddle.to_tensor(codes), scale.astype(x.dtype).reshape([-1, x.shape[1]])
 
 
 def weight_only_linear(
@@ -80,7 +87,7 @@ def weight_only_linear(
 ) -> Any:
     """Every group holds the largest code, so quantising the codes only packs them."""
     arch, algo = packed_for(x), f"weight_only_int{bits}"
-    packed, unit = quant.weight_quantize(weight.astype(x.dtype), algo, arch, group_size)
+    packed, unit = quant.weight_quantize(like(x, weight.numpy()), algo, arch, group_size)
     scale = scale.astype(unit.dtype).reshape(unit.shape)
     return quant.weight_only_linear(x, packed, bias, scale, f"int{bits}", arch, group_size)
 
