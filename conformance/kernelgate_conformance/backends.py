@@ -14,6 +14,8 @@ from kernelgate_conformance.launching.variants import Variant, find_variant
 
 # One thread, so that results do not depend on --jobs or the machine. The user's setting wins.
 _DEFAULTS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+# Else PyTorch runs the ops that MPS lacks on the CPU, and they would pass.
+_FORCED = {"PYTORCH_ENABLE_MPS_FALLBACK": "0"}
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,16 @@ class Backend:
     def name(self) -> str:
         return f"{self.framework}:{self.device}"
 
+    @property
+    def options(self) -> list[str]:
+        """The words that name it on a command line."""
+        words = ["--backend", self.name]
+        if self.python != sys.executable:
+            words += ["--python", self.python]
+        return words + (["--variant", self.variant_name] if self.variant_name else [])
+
     def environment(self) -> dict[str, str]:
-        return {**_DEFAULTS, **os.environ, **self.variant.environment}
+        return {**_DEFAULTS, **os.environ, **self.variant.environment, **_FORCED}
 
 
 def find_backend(name: str, python: str | None = None, variant: str | None = None) -> Backend:

@@ -27,6 +27,7 @@ from kernelgate_conformance.judging.bounds import (
     compare,
     is_the_exact_answer,
 )
+from kernelgate_conformance.judging.fixed_point import one_step_wider, with_int16_factors
 from kernelgate_conformance.judging.kernels import judged_kernels
 from kernelgate_conformance.report import FAILURES, MAX_ULPS
 
@@ -109,6 +110,11 @@ class Trial:
         if not any(isinstance(x, Tensor) and _subnormal(x).any() for x in leaves(trees)):
             return []
         return self._answers_for(self.call.map_tensors(_flushed))
+
+    @cached_property
+    def widened_answers(self) -> list[Answer]:
+        """The answers if each factor is one step of int16 further from zero."""
+        return self._answers_for(self.call.map_tensors(one_step_wider))
 
     @quietly
     def _answers_for(self, call: Call) -> list[Answer]:
@@ -210,7 +216,7 @@ class Trial:
         return needed
 
     def _name_kinder_profile(self, response: Response, outcome: Outcome) -> None:
-        for name in RELAXATIONS:
+        for name in (*RELAXATIONS, "int16"):
             if name not in self.relaxations:
                 relaxed = (*self.relaxations, name)
                 if not self._check(response.outputs, relaxed, None) and response.again is None:
@@ -281,7 +287,10 @@ class Trial:
         return None
 
     def alternatives(self, want: Near, number: int, relaxations: Collection[str]) -> Near:
-        """`want`, also accepting the answer for flushed inputs where that is allowed."""
+        """`want`, also accepting int16 factors or flushed inputs where that is allowed."""
+        if "int16" in relaxations and want.products is not None:
+            wider = [x for x in self.widened_answers if isinstance(x, Near | Shaped)][number]
+            want = with_int16_factors(want, wider)
         if "flush-to-zero" not in relaxations or not self.flushed_answers:
             return want
         other = [each for each in self.flushed_answers if isinstance(each, Near | Shaped)][number]

@@ -156,6 +156,8 @@ class Report:
     kernel_evidence: str | None = None
     #: None where the backend cannot know.
     kernels: list[RegisteredKernel] | None = None
+    #: By op, the format that float32 factors were measured to have, such as "tf32".
+    precision: dict[str, str] | None = None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -259,6 +261,7 @@ _REPORT: dict[str, type] = {
     "complete": bool,
     "versions": dict,
     "families": dict,
+    "precision": dict,
     "kinds": _Names,
     "kernel_evidence": str,
     "kernels": list,

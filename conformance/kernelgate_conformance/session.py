@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 from kernelgate_conformance.backends import Backend
@@ -40,6 +40,7 @@ class Session:
         self._child: Child | None = None
         self._declaration: Declaration | None = None
         self._ready = False
+        self._environment: dict[str, str] = {}
         self._spawn()
 
     def __enter__(self) -> Self:
@@ -117,9 +118,13 @@ class Session:
             raise SuiteError(f"{self.backend.name}: {value}")
         return value
 
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """As `ask`, for a function of this package."""
+        return self.ask(f"{function.__module__}.{function.__name__}", *arguments)
+
     def _spawn(self) -> Child:
         backend = self.backend
-        self._child = Child(backend)
+        self._child = Child(backend, self._environment)
         self._child.send(
             {
                 "adapter": backend.adapter,
@@ -145,6 +150,10 @@ class Session:
             if not isinstance(answer, Declaration):
                 self.close()
                 raise SuiteError(self._start_problem(str(answer)))
+            if answer.tracer_environment and not self._environment:
+                self._environment = answer.tracer_environment
+                self.close()
+                return self._started()
             without = self.backend.variant.without
             answer.relaxations = [name for name in answer.relaxations if name not in without]
             self._declaration, self._ready = answer, True

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -41,16 +42,16 @@ def bench(backend: Backend, ops: Sequence[str], dtypes: Sequence[str], rounds: i
                 runnable.append(request)
             else:
                 result.untimed[case.id] = f"{answer.status}: {answer.message}"
-        if not runnable:
-            raise SuiteError(f"nothing could be timed: {next(iter(result.untimed.values()), '')}")
-        function = f"{timing.__name__}.{timing.measure.__name__}"
-        limit = 300 + _SECONDS_PER_CASE * len(runnable) * rounds
-        for _ in range(PROCESSES):
+    if not runnable:
+        raise SuiteError(f"nothing could be timed: {next(iter(result.untimed.values()), '')}")
+    function = f"{timing.__name__}.{timing.measure.__name__}"
+    limit = 300 + _SECONDS_PER_CASE * len(runnable) * rounds
+    for _ in range(PROCESSES):
+        with Session(replace(backend, traced=False)) as session:
             control, *samples = session.ask(function, runnable, rounds, timeout=limit)
-            result.control += control
-            for each, seconds in zip(result.timings, samples, strict=True):
-                each.seconds += seconds
-            session.close()
+        result.control += control
+        for each, seconds in zip(result.timings, samples, strict=True):
+            each.seconds += seconds
     return result
 
 

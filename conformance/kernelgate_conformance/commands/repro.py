@@ -88,6 +88,7 @@ def write_script(
     """Runs the case first, and if it fails, writes the smallest call that fails likewise."""
     batches, backend = BatchRunner(session, profile), session.backend
     batches.probe_helpers()
+    batches.probe_precision()
     trial, outcome = _first_failing(case, batches, focus)
     if outcome.status in ("unsupported", "fallback"):
         raise SuiteError(f"{backend.name} cannot run this case: {outcome.reason}")

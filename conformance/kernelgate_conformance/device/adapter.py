@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from kernelgate_conformance.device.messages import Array
 from kernelgate_conformance.device.tracing import Tracer
 
@@ -22,7 +24,7 @@ class Adapter:
     tables: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ALL_DTYPES
     index_dtypes: tuple[str, ...] = ("int64",)
-    #: Any of "flush-to-zero", "tf32" and "fast-math" that the backend documents.
+    #: Any of "flush-to-zero", "tf32", "int16" and "fast-math" that the backend documents.
     relaxations: tuple[str, ...] = ()
     fallback_detection = "cannot know"
     #: Whether tensors can be views of one another, and whether with negative strides.
@@ -44,8 +46,24 @@ class Adapter:
         """None if the backend cannot know which kernels a call ran."""
         return None
 
+    def tracer_environment(self) -> dict[str, str]:
+        """Without a tracer: variables with which to start once more, in the hope of one."""
+        return {}
+
     def forbid_fallback(self) -> None:
-        """Without a tracer: makes a missing kernel raise, for `classify` to recognise."""
+        """Without a tracer: makes a missing kernel raise, or says that fallback cannot be seen."""
+
+    def missing_kernel(self, error: Exception) -> str | None:
+        """The kernel that this error says the device lacks, if the CPU would stand in for it."""
+        return None
+
+    def holds(self, dtype: str) -> bool:
+        """Whether the device takes a tensor of this dtype at all."""
+        try:
+            self.upload(np.zeros(1, "uint16" if dtype == "bfloat16" else dtype), dtype)
+        except Exception:
+            return False
+        return True
 
     def without_view_kernels(self) -> AbstractContextManager[Any]:
         """Inside it, an op that usually returns a view runs the device's dense kernel."""

@@ -23,9 +23,11 @@ _LITERAL_ELEMENTS = 128
 _UNUSED_METHODS = (
     "classify",
     "forbid_fallback",
+    "missing_kernel",
     "opens_in_fork",
     "release",
     "tracer",
+    "tracer_environment",
     "without_views",
     "versions",
 )

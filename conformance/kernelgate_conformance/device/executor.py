@@ -34,6 +34,8 @@ _STICKY = re.compile(
     re.IGNORECASE,
 )
 
+_FALLS_BACK = "`{}` falls back to the CPU"
+
 # Two inputs, the output and its copy, and room for a temporary of four bytes an element.
 _BYTES_PER_PADDING = 8
 
@@ -72,6 +74,7 @@ class Executor:
             accepts=self.tables.accepts,
             kernel_evidence=self.tracer.evidence if self.tracer else None,
             helpers=self.tables.helpers,
+            tracer_environment={} if self.tracer or not traced else adapter.tracer_environment(),
         )
         self._kernels: dict[Kernel, None] = {}
         self._probe: Request | None = None
@@ -126,7 +129,7 @@ class Executor:
             # Also in place of an error, which is then the CPU kernel's.
             for kernel in kernels:
                 if kernel.origin == "cpu":
-                    raise FellBack(f"`{kernel.name}` ran on the CPU")
+                    raise FellBack(_FALLS_BACK.format(kernel.name))
 
     def _answer(self, request: Request) -> Response:
         try:
@@ -136,6 +139,8 @@ class Executor:
         except Unsupported as error:
             return Response("unsupported", str(error))
         except Exception as error:
+            if kernel := self.adapter.missing_kernel(error):
+                return Response("fallback", _FALLS_BACK.format(kernel))
             message = " ".join(f"{type(error).__name__}: {error}".split())[:600]
             status = self.adapter.classify(error, lambda: self._execute(request))
             if status == "raised" and (_STICKY.search(message) or self._poisoned()):

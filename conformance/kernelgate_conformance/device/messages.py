@@ -122,6 +122,8 @@ class Declaration:
     kernel_evidence: str | None = None
     #: Kernels that move or make data for others, each with the one op that judges it, if any.
     helpers: dict[str, str] = field(default_factory=dict)
+    #: Variables with which another start might know which kernels ran.
+    tracer_environment: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass

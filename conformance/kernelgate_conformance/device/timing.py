@@ -25,8 +25,6 @@ def measure(executor: Executor, requests: list[Request], rounds: int) -> list[li
     A round times each once, starting from another each time, so that a disturbance is shared
     out and does not land on one op.
     """
-    if executor.tracer:
-        executor.tracer.close()
     calls = [_control, *(_prepared(executor, request) for request in requests)]
     repeats = [_warmed_up(call) for call in calls]
     samples: list[list[float]] = [[] for _ in calls]

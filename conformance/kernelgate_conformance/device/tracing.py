@@ -28,6 +28,3 @@ class Tracer:
     def after_crash(self, stderr: str) -> Sequence[Kernel] | None:
         """The kernels that another process had reached, if it left word of them."""
         return None
-
-    def close(self) -> None:
-        """Stops whatever slows calls down."""

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ def _ending(code: int) -> str:
 
 
 class Child:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, environment: Mapping[str, str]) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
         try:
             self._process = subprocess.Popen(
@@ -55,7 +55,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env=backend.environment(),
+                env={**backend.environment(), **environment},
                 bufsize=0,
             )
         except OSError as error:

@@ -21,14 +21,13 @@ class Variant:
 
 
 def _tf32(on: Variant, off: Variant) -> dict[str, Variant]:
-    return {"tf32-on": on, "tf32-off": Variant(off.environment, off.settings, ("tf32",))}
+    return {"tf32-on": on, "tf32-off": Variant(off.environment, off.settings, ("tf32", "int16"))}
 
 
 def _tf32_switches(*names: str) -> dict[str, Variant]:
     return _tf32(*(Variant(settings=dict.fromkeys(names, value)) for value in (True, False)))
 
 
-_PADDLE_GPU = _tf32_switches("FLAGS_cublas_allow_tf32", "FLAGS_cudnn_allow_tf32")
 _QUICK_XLA = (
     "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
     " --xla_cpu_use_fusion_emitters=false"
@@ -41,8 +40,9 @@ _VARIANTS: dict[str, dict[str, Variant]] = {
         "stride-on": Variant(settings={"FLAGS_use_stride_kernel": True}),
         "stride-off": Variant(settings={"FLAGS_use_stride_kernel": False}),
     },
-    "paddle:gpu": _PADDLE_GPU,
-    "paddle:metax_gpu": _PADDLE_GPU,
+    "paddle:gpu": _tf32_switches("FLAGS_cublas_allow_tf32", "FLAGS_cudnn_allow_tf32"),
+    # A plugin runs on the CPU wheel, which has these switches and not those flags.
+    "paddle:metax_gpu": _tf32_switches("set_cublas_switch", "set_cudnn_switch"),
     "paddle:xpu": {
         "kp-on": Variant(settings={"FLAGS_run_kp_kernel": True}),
         "kp-off": Variant({"FLAGS_run_kp_kernel": "0"}),  # also true of a build without them

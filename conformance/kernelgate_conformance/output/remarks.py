@@ -1,7 +1,7 @@
 """Facts about a run that no failure shows, as sentences."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from kernelgate_conformance.causes import Cause
 from kernelgate_conformance.kernel_coverage import headline
@@ -19,6 +19,10 @@ def framework_note(report: Report, cause: Cause) -> list[str]:
     return [f"The framework's, since {cpu} does this too. {defect}"] if defect else []
 
 
+def precision_text(precision: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} in {op}" for op, name in precision.items())
+
+
 def remarks(report: Report) -> list[str]:
     found = []
     if fallen := [case for case in report.cases if case.status == "fallback"]:
@@ -33,6 +37,8 @@ def remarks(report: Report) -> list[str]:
     if relaxed := Counter(name for case in report.cases for name in case.relaxed or ()):
         counts = ", ".join(f"{count} by {name}" for name, count in relaxed.items())
         found.append(f"Cases that pass only by a declared relaxation: {counts}")
+    if {*(report.precision or {}).values()} - {"float32"}:
+        found.append(f"Float32 products were measured as: {precision_text(report.precision or {})}")
     return found + _without_helpers(report) + _kernels(report)
 
 

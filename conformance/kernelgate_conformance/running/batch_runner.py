@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import pickle
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from kernelgate_conformance.catalog import is_built_in
 from kernelgate_conformance.device.messages import Declaration, Request, Response
 from kernelgate_conformance.judge import Failure, Outcome, Trial
 from kernelgate_conformance.judging.bounds import RELAXATIONS
+from kernelgate_conformance.running import precision
 from kernelgate_conformance.running.cache import Cache
 from kernelgate_conformance.running.helpers import Helpers, probes
 from kernelgate_conformance.running.result_cache import ResultCache
@@ -32,10 +33,13 @@ class _Pending(NamedTuple):
     trial: Trial | None
 
 
-def relaxations_for(profile: str | None, declaration: Declaration) -> tuple[str, ...]:
+def relaxations_for(
+    profile: str | None, declaration: Declaration, measured: Mapping[str, str]
+) -> tuple[str, ...]:
+    declared = precision.fitting(declaration.relaxations, measured)
     if profile is None:
-        return tuple(declaration.relaxations)
-    return RELAXATIONS if profile == "relaxed" else ()
+        return declared
+    return tuple(dict.fromkeys((*RELAXATIONS, *declared))) if profile == "relaxed" else ()
 
 
 class BatchRunner:
@@ -48,6 +52,13 @@ class BatchRunner:
     ) -> None:
         self.session, self.profile, self.cache = session, profile, cache
         self.helpers = helpers or Helpers()
+        #: How the device rounds its products' factors, by op, once that is measured.
+        self.precision: Mapping[str, str] = {}
+
+    def probe_precision(self, wanted: bool = False) -> None:
+        """Unless it is wanted for the report, only where it decides an allowance."""
+        if wanted or precision.FIXED_POINT in self.session.declaration.relaxations:
+            self.precision = precision.measure(self.session)
 
     def probe_helpers(self, skips: Callable[[Case], object] = lambda _: False) -> None:
         """Finds the broken ones, which later cases then do without."""
@@ -73,7 +84,8 @@ class BatchRunner:
             request.target = target
             return self.helpers.adapted(request)
 
-        return Trial(case, declaration, relaxations_for(self.profile, declaration), adapt=adapt)
+        relaxations = relaxations_for(self.profile, declaration, self.precision)
+        return Trial(case, declaration, relaxations, adapt=adapt)
 
     def judged(self, cases: Sequence[Case]) -> Judged:
         """The cases are all of one op and kind. Those of one dtype share a cache entry."""
@@ -111,7 +123,8 @@ class BatchRunner:
     @cached_property
     def _rules(self) -> str:
         backend, declaration = self.session.backend, self.session.declaration
-        facts = (backend.device, backend.variant_name, self.profile, declaration)
+        allowed = relaxations_for(self.profile, declaration, self.precision)
+        facts = (backend.device, backend.variant_name, allowed, declaration)
         return hashlib.sha256(pickle.dumps(facts)).hexdigest()
 
     @cached_property

@@ -2,7 +2,6 @@
 
 import hashlib
 import shlex
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -39,11 +38,7 @@ class Result:
 
 
 def repro_command(backend: Backend, result: Result, profile: str | None = None) -> str:
-    words = ["kernelgate", "repro", "--backend", backend.name]
-    if backend.python != sys.executable:
-        words += ["--python", backend.python]
-    if backend.variant_name:
-        words += ["--variant", backend.variant_name]
+    words = ["kernelgate", "repro", *backend.options]
     if profile:
         words += ["--profile", profile]
     if result.unexcused and (result.limits or result.unexcused != result.outcome.failures):

@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
@@ -114,9 +114,9 @@ def _preflight() -> Preflight:
     return _unit_runner.preflight()
 
 
-def _run_unit(unit: Unit, helpers: Helpers) -> UnitResults:
+def _run_unit(unit: Unit, helpers: Helpers, precision: Mapping[str, str]) -> UnitResults:
     assert _unit_runner is not None
-    _unit_runner.adopt(helpers)
+    _unit_runner.adopt(helpers, precision)
     return _unit_runner.run_unit(unit)
 
 
@@ -127,7 +127,8 @@ def _in_parallel(plan: Plan, units: Sequence[Unit], jobs: int) -> _Started:
     with ProcessPoolExecutor(jobs, context, _start_worker, (plan,)) as pool:
         try:
             preflight = pool.submit(_preflight).result()
-            futures = {pool.submit(_run_unit, unit, preflight.helpers): unit for unit in units}
+            learnt = preflight.helpers, preflight.precision
+            futures = {pool.submit(_run_unit, unit, *learnt): unit for unit in units}
             yield preflight, ((futures[each], each.result()) for each in as_completed(futures))
         finally:
             for process in set(multiprocessing.active_children()) - others:
@@ -166,7 +167,9 @@ def gather(
         views = preflight.helpers.views_left_out()
         report.versions |= ({"views": views} if views else {}) | declaration.versions
         report.fallback_detection = declaration.fallback_detection
-        report.profile = "relaxed" if relaxations_for(plan.profile, declaration) else "strict"
+        report.precision = dict(preflight.precision) or None
+        relaxed = relaxations_for(plan.profile, declaration, preflight.precision)
+        report.profile = "relaxed" if relaxed else "strict"
     return Run(report, results, stale, partial, stopped)
 
 

@@ -1,7 +1,7 @@
 """Runs one op's cases of one kind on a device."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kernelgate_conformance.backends import Backend
@@ -14,7 +14,7 @@ from kernelgate_conformance.expectations.apply import excuse, reason_to_skip
 from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.judge import Outcome
 from kernelgate_conformance.judging.shrink import shrink
-from kernelgate_conformance.running import result_cache
+from kernelgate_conformance.running import precision, result_cache
 from kernelgate_conformance.running.batch_runner import BatchRunner
 from kernelgate_conformance.running.cache import Cache
 from kernelgate_conformance.running.helpers import Helpers
@@ -54,6 +54,7 @@ class Preflight:
     helpers: Helpers
     #: Those of the probes that failed.
     results: list[Result]
+    precision: Mapping[str, str]
 
 
 @dataclass
@@ -92,12 +93,17 @@ class UnitRunner:
         ]
         for case, result in zip(failed, results, strict=True):
             self._ask_others(case, result)
-        registered = self.session.ask(f"{registry.__name__}.{registry.own_kernels.__name__}")
-        return Preflight(self.session.declaration, registered, helpers, results)
+        registered = self.session.call(registry.own_kernels)
+        # An op that an expectation says not to run may hang the card.
+        wanted = {op for op, _ in self.plan.selection.units()} & set(precision.OPS)
+        unsafe = any(x.skip and x.concerns(op, "forward") for x in entries for op in precision.OPS)
+        self._batches.probe_precision(bool(wanted) and not unsafe)
+        measured = self._batches.precision
+        return Preflight(self.session.declaration, registered, helpers, results, measured)
 
-    def adopt(self, helpers: Helpers) -> None:
+    def adopt(self, helpers: Helpers, measured: Mapping[str, str]) -> None:
         """Takes what another process's preflight found."""
-        self._batches.helpers = helpers
+        self._batches.helpers, self._batches.precision = helpers, measured
 
     def run_unit(self, unit: Unit) -> UnitResults:
         selection, entries = self.plan.selection, self.plan.entries

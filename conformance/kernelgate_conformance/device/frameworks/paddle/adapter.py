@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 import paddle
 from kernelgate_conformance.device.adapter import ALL_DTYPES, Adapter
 from kernelgate_conformance.device.frameworks.paddle.registry import by_place, is_custom, place_of
-from kernelgate_conformance.device.frameworks.paddle.tracing import open_log
+from kernelgate_conformance.device.frameworks.paddle.tracing import LOG_ENVIRONMENT, open_log
 from kernelgate_conformance.device.messages import Array, NoSuchDevice
 from kernelgate_conformance.device.tracing import Tracer
 
 _NO_KERNEL = re.compile(r"kernel .*(is not|not been) registered|fail to fallback to CPU", re.DOTALL)
+_MISSING = re.compile(r"with key \(\w+, [^,]+, (\w+)\) of kernel `(\w+)` is not registered\.")
 _NO_DTYPE = re.compile(r"The data type of .* must be|Unsupported (data ?type|dtype)", re.DOTALL)
 _FALLBACK, _VIEWS = "FLAGS_enable_api_kernel_fallback", "FLAGS_use_stride_kernel"
 
-#: By device: the dtypes that its hardware lacks, and its documented departures from IEEE 754.
-_DECLARED: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "gpu": ((), ("tf32",)),
-    "metax_gpu": ((), ("tf32",)),
-    "xpu": (("float64", "complex128"), ("tf32",)),
-    "mps": (("float64", "complex128"), ("flush-to-zero",)),
+#: Documented departures from IEEE 754, which no device can be asked for.
+_RELAXATIONS = {
+    "gpu": ("tf32",),
+    "metax_gpu": ("tf32",),
+    "xpu": ("tf32", "int16"),
+    "mps": ("flush-to-zero",),
 }
 
 
 def present_devices() -> list[str]:
+    """Only a hint: many builds list their plugins and leave out their own device."""
     found = [*paddle.device.get_available_device(), *paddle.device.get_available_custom_device()]
     return list(dict.fromkeys(["cpu", *(name for name in found if not name.startswith("cpu"))]))
 
@@ -40,15 +45,26 @@ class Backend(Adapter):
 
     def __init__(self, device: str) -> None:
         super().__init__(device)
-        self.survives_fork = device == "cpu"
-        if device != "cpu" and not {device, f"{device}:0"} & set(present_devices()):
-            raise NoSuchDevice(f"no device {device!r}; present: {', '.join(present_devices())}")
-        self.place = paddle.set_device(device)
-        lacks, self.relaxations = _DECLARED.get(device.partition(":")[0], ((), ()))
-        self.dtypes = tuple(name for name in ALL_DTYPES if name not in lacks)
-        if device != "cpu":
-            self.fallback_detection = f"Paddle's log names each kernel that {_FALLBACK} moved"
-            self.has_views = self.views_work()
+        self.survives_fork, self.kind = device == "cpu", device.partition(":")[0]
+        try:
+            self.place = paddle.set_device(device)
+            self.upload(np.zeros(1, np.float32), "float32")
+        except Exception as error:
+            present, why = ", ".join(present_devices()), " ".join(str(error).split())[:300]
+            raise NoSuchDevice(f"no device {device!r}; present: {present} ({why})") from None
+        if device == "cpu":
+            return
+        self.dtypes = tuple(filter(self.holds, ALL_DTYPES))
+        self.relaxations = _RELAXATIONS.get(self.kind, ())
+        self.has_views = self.views_work()
+        # With the flag off, a list of ops that fall back is ignored, and kernels run that never
+        # do in production. Elsewhere it keeps the CPU's own defects out of the device's run.
+        self.has_op_list = self.kind == "xpu" or bool(os.environ.get("CUSTOM_DEVICE_BLACK_LIST"))
+        if self.has_op_list:
+            self.fallback_detection = "Paddle's log names each kernel that falls back"
+        else:
+            paddle.set_flags({_FALLBACK: False})
+            self.fallback_detection = f"a missing kernel raises, with {_FALLBACK} off"
 
     @classmethod
     def opens_in_fork(cls, device: str) -> bool:
@@ -58,18 +74,18 @@ class Backend(Adapter):
     def tracer(self) -> Tracer | None:
         return open_log(self.device)
 
-    def forbid_fallback(self) -> None:
-        """A result that fell back still names the device as its place, so make it raise."""
-        if self.device != "cpu":
-            self.allow_fallback(False)
-            self.fallback_detection = (
-                "cannot know: XPU sends the ops that its chip lacks to the CPU, with no error"
-                if self.device.startswith("xpu")
-                else f"raises with {_FALLBACK} off, not on"
-            )
+    def tracer_environment(self) -> dict[str, str]:
+        return LOG_ENVIRONMENT
 
-    def allow_fallback(self, allowed: bool) -> None:
-        paddle.set_flags({_FALLBACK: allowed})
+    def forbid_fallback(self) -> None:
+        if self.device != "cpu" and self.has_op_list:
+            self.fallback_detection = "cannot know: a list sends ops to the CPU with no error"
+
+    def missing_kernel(self, error: Exception) -> str | None:
+        found = _MISSING.search(str(error))
+        if not found or self.device == "cpu":
+            return None
+        return found[2] if found[1] in by_place()["cpu", False].get(found[2], ()) else None
 
     def views_work(self) -> bool:
         """A device without kernels for views is given dense tensors, to judge those it has."""
@@ -88,8 +104,12 @@ class Backend(Adapter):
             paddle.set_flags(usual)
 
     def configure(self, settings: dict[str, Any]) -> None:
-        """Settings are Paddle's flags."""
-        paddle.set_flags(settings)
+        """Settings are Paddle's flags, or functions of its core such as `set_cudnn_switch`."""
+        for name, value in settings.items():
+            if name.startswith("FLAGS_"):
+                paddle.set_flags({name: value})
+            else:
+                getattr(paddle.base.core, name)(value)
         self.has_views = self.has_views and paddle.get_flags(_VIEWS)[_VIEWS]
 
     def versions(self) -> dict[str, str]:
@@ -118,19 +138,10 @@ class Backend(Adapter):
         paddle.seed(seed)
 
     def synchronize(self, outputs: Any) -> None:
-        if self.device != "cpu":
+        # MPS has finished when a call returns, and its build's `synchronize` raises.
+        if self.kind not in ("cpu", "mps"):
             paddle.device.synchronize()
 
     def classify(self, error: Exception, retry: Callable[[], Any]) -> str:
-        if not _NO_KERNEL.search(str(error)):
-            return "unsupported" if _NO_DTYPE.search(str(error)) else "raised"
-        if self.device == "cpu" or paddle.get_flags(_FALLBACK)[_FALLBACK]:
-            return "unsupported"
-        self.allow_fallback(True)
-        try:
-            retry()
-        except Exception as again:
-            return "unsupported" if _NO_KERNEL.search(str(again)) else "fallback"
-        finally:
-            self.allow_fallback(False)
-        return "fallback"
+        text = str(error)
+        return "unsupported" if _NO_KERNEL.search(text) or _NO_DTYPE.search(text) else "raised"

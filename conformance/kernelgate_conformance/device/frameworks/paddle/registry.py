@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterable
 
 import paddle
+from kernelgate_conformance.device.frameworks.paddle.xpu import on_chip
 from kernelgate_conformance.device.messages import FellBack
 from kernelgate_conformance.device.tables import Calls
 
@@ -46,6 +47,8 @@ def registered(*places: str) -> dict[str, list[str]]:
 @functools.cache
 def registry(device: str) -> list[dict[str, list[str]]]:
     """The CPU's kernels, and those that the device can run, Paddle's generic ones included."""
+    if place_of(device) == "xpu":
+        return [registered("cpu"), on_chip(int(device.partition(":")[2] or 0))]
     generic = ["custom"] if is_custom(device) else []
     return [registered("cpu"), registered(place_of(device), *generic)]
 

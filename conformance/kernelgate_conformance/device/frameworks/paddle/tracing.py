@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import re
@@ -22,6 +21,8 @@ _LEVELS = {
     **dict.fromkeys(("api*", "*backward_api*", "fused_api*"), 6),
     **dict.fromkeys(("kernel_factory", "data_transform"), 3),
 }
+#: For builds that read the levels only as they start.
+LOG_ENVIRONMENT = {"GLOG_vmodule": ",".join(f"{name}={level}" for name, level in _LEVELS.items())}
 _EVENT = re.compile(
     rb"\] (?:(\w+) API kernel key: \[(\w+), [^,]+, (\w+)\]"
     rb'|\w+ kernel: \{"input":\[\s*backend: \w+, +layout: (STRIDED)'
@@ -45,7 +46,8 @@ class Log(Tracer):
             # A wrapper has put a pipe there, so the log is diverted while a call runs.
             self._private, self._pipe = tempfile.TemporaryFile(), os.dup(_STDERR)  # noqa: SIM115
             self._file = self._private.fileno()
-        paddle.base.core.set_vlog_level(_LEVELS)
+        if hasattr(paddle.base.core, "set_vlog_level"):
+            paddle.base.core.set_vlog_level(_LEVELS)
 
     def works(self) -> bool:
         """Tried on the CPU, since any of the device's kernels may be broken."""
@@ -75,21 +77,14 @@ class Log(Tracer):
     def after_crash(self, stderr: str) -> Sequence[Kernel] | None:
         return self._kernels_in(stderr.encode()) if self._file == _STDERR else None
 
-    def close(self) -> None:
-        paddle.base.core.set_vlog_level(dict.fromkeys(_LEVELS, 0))
-
     def _kernels_in(self, text: bytes) -> Sequence[Kernel]:
         return _kernels(self.place, tuple(_EVENT.findall(text)))
 
 
 def open_log(device: str) -> Log | None:
-    """Older builds cannot switch the log on, and one that is set to write to files says nothing."""
-    with contextlib.suppress(AttributeError):
-        log = Log(device)
-        if log.works():
-            return log
-        log.close()
-    return None
+    """A build that is set to write its log to files says nothing."""
+    log = Log(device)
+    return log if log.works() else None
 
 
 @functools.lru_cache(1 << 12)

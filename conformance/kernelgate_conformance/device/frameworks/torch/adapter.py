@@ -50,12 +50,12 @@ class Backend(Adapter):
             raise NoSuchDevice(f"no device {device!r}; present: {', '.join(present_devices())}")
         self.place = torch.device(device)
         torch.set_default_device(None if device == "cpu" else self.place)
+        self.dtypes = tuple(filter(self.holds, ALL_DTYPES))
         if self.kind == "mps":
-            self.dtypes = tuple(x for x in ALL_DTYPES if x not in ("float64", "complex128"))
             fast = os.environ.get("PYTORCH_MPS_FAST_MATH") == "1"
             self.relaxations = ("flush-to-zero", "fast-math") if fast else ("flush-to-zero",)
         if self.kind == "xpu" and not torch.xpu.get_device_properties(self.place).has_fp64:
-            self.dtypes = tuple(x for x in ALL_DTYPES if x not in ("float64", "complex128"))
+            self.dtypes = tuple(x for x in self.dtypes if x not in ("float64", "complex128"))
         self.configure({})
 
     def tracer(self) -> Tracer | None:
