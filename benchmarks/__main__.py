@@ -18,6 +18,7 @@ _COMMANDS = {
     "by-dtype": ["benchmarks.suite.mutations.by_dtype"],
     "case-rate": ["benchmarks.suite.case_rate"],
     "suite-speed": ["benchmarks.suite.suite_speed"],
+    "evidence": ["benchmarks.suite.evidence"],
     "scale": ["benchmarks.gate.scale"],
 }
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelgate_conformance.answers import Answer, Near
 from kernelgate_conformance.device.messages import Tensor, map_leaves
-from kernelgate_conformance.dtypes import DTYPES, FLOATS, DType, quietly
+from kernelgate_conformance.dtypes import DTYPES, FLOATS, HAS_EXTENDED, DType, quietly
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.inputs.grid import Build, Grid
 from kernelgate_conformance.inputs.values import CORRELATED
@@ -108,7 +108,21 @@ class Op:
         return [each if isinstance(each, Answer) else Near(each, self.ulps) for each in results]
 
     def answers(self, call: Call, case: Context) -> list[Answer]:
-        return self.evaluate(widen(call.args), widen(call.attrs), case)
+        answers = self.evaluate(widen(call.args), widen(call.attrs), case)
+        if HAS_EXTENDED or case.dtype.precision != 53:
+            return answers
+        if not any(isinstance(x, Near) and np.any(_overflows(x)) for x in answers):
+            return answers
+        # With no wider type, a peak overflows here as it may in the kernel. Without the inputs'
+        # own infinities, that is the only way for it to be infinite.
+        finite = call.map_tensors(lambda x: replace(x, data=_finite(x.data)))
+        others = self.evaluate(widen(finite.args), widen(finite.attrs), case)
+        return [
+            replace(x, free=_overflows(other) | (False if x.free is None else x.free))
+            if isinstance(x, Near) and isinstance(other, Near)
+            else x
+            for x, other in zip(answers, others, strict=True)
+        ]
 
     def but(self, **changes: Any) -> "Op":
         return replace(self, **changes)
@@ -116,6 +130,14 @@ class Op:
     def with_gradient(self, **facts: Any) -> "Op":
         """A copy with these fields of its `Gradient` set."""
         return self.but(gradient=replace(self.gradient or Gradient(), **facts))
+
+
+def _overflows(near: Near) -> Any:
+    return near.peak is not None and ~(np.abs(near.peak) < np.finfo(np.float64).max)
+
+
+def _finite(data: Any) -> Any:
+    return np.nan_to_num(data, nan=0, posinf=0, neginf=0)
 
 
 def takes_context(function: Callable[..., Any]) -> bool:

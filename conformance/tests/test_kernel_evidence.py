@@ -144,3 +144,11 @@ print([kernel.name for kernel in tracer.stop() if kernel.origin == "cpu"])
 def test_an_op_that_sends_its_tensors_to_the_cpu_is_a_fallback_in_pytorch():
     done = subprocess.run([sys.executable, "-c", _TORCH_FALLBACK], capture_output=True, text=True)
     assert done.stdout.strip() == "['acme::twice']", done.stderr
+
+
+def test_check_device_on_the_plugin(on_plugin, monkeypatch):
+    monkeypatch.setenv("TOY_FAULT", "strided-copy")
+    ran = CliRunner().invoke(main, ["check-device", "--backend", "paddle:example"])
+    assert ran.exit_code == 1
+    assert "strided_copy: broken in float32 float64" in ran.output
+    assert "lgamma was seen as fallback" in ran.output

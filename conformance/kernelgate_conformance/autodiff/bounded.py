@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from kernelgate_conformance.dtypes import DType
+from kernelgate_conformance.dtypes import HAS_EXTENDED, DType
 from kernelgate_conformance.judging.bounds import NARROW_ULPS
 
 #: OpenCL's full profile, for the functions that it allows more than the usual 4.
@@ -61,7 +61,7 @@ class Arithmetic:
             ulps = min(ulps, NARROW_ULPS)
         step = ulps * dtype.eps * magnitude + self.underflow * (value != 0)
         if correctly and not np.all(error):
-            step = np.where((error == 0) & self._holds(value), 0, step)
+            step = np.where((error == 0) & self._came_out_exact(value), 0, step)
         error = error + step
         if np.any(magnitude > dtype.max):
             error = np.where(np.isinf(value), 0, np.where(magnitude > dtype.max, np.inf, error))
@@ -69,6 +69,12 @@ class Arithmetic:
 
     def _holds(self, value: Any) -> Any:
         return self.dtype.round(value if self.dtype.is_complex else value.real) == value
+
+    def _came_out_exact(self, value: Any) -> Any:
+        """With no wider type every result seems to be, so only one with bits to spare counts."""
+        if HAS_EXTENDED or self.dtype.precision != 53:
+            return self._holds(value)
+        return np.asarray(value).astype(np.complex64) == value
 
     def kink(self, half_width: Any) -> Any:
         return half_width if self.kinks else 0.0

@@ -99,7 +99,7 @@ def _views(backend: Backend, batches: BatchRunner) -> Finding:
     if left_out := declaration.versions.get("views"):
         return Finding("warning", "views", f"{left_out}\nRegister contiguous and strided_copy.")
     for op in _VIEW_OPS:
-        first = next(iter(Selection([op], ["float32"], depth="quick").cases()))
+        first = next(x for x in Selection([op], ["float32"]).cases() if "layout" in x.classes)
         axes = first.grid.axes
         row = first.classes | {x: label for x, label in _PLAINEST.items() if label in axes[x]}
         made = [replace(first, classes={**row, "layout": x}) for x in axes["layout"]]

@@ -63,8 +63,9 @@ def allowed_error(
         if term is not None:
             # A term that is NaN, as from 0 * inf, allows nothing.
             allowed = allowed + np.fmax(ulp.dtype.type(scale) * np.abs(term), 0)
-    if dtype.precision == 53 and not HAS_EXTENDED:
-        allowed = allowed + 2 * (allowed - 0.5 * ulp)  # the reference is no finer than the kernel
+    if dtype.precision == 53 and not HAS_EXTENDED and not is_exact(near):
+        # The reference is no finer than the kernel, and its own result is rounded too.
+        allowed = allowed + 2 * (allowed - 0.5 * ulp) + 0.5 * ulp
     return np.asarray(allowed), ulp
 
 

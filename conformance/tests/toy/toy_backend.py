@@ -27,6 +27,7 @@ class Backend(Adapter):
         STATE["fault"] = os.environ.get("TOY_FAULT", "") if device == "card" else ""
         if STATE["fault"] == "deadlock":  # a runtime's handler, which keeps the process alive
             signal.signal(signal.SIGABRT, lambda *_: None)
+        self.relaxations = tuple(os.environ.get("TOY_RELAXATIONS", "").split())
         print("toy runtime 1.0 loaded")
 
     def upload(self, data, dtype):
@@ -35,7 +36,13 @@ class Backend(Adapter):
         return np.array(data, order="C")
 
     def download(self, tensor):
+        if STATE["fault"] == "narrow-copy" and tensor.dtype == np.float64:
+            return tensor.astype(np.float32).astype(np.float64), "float64"
         return np.array(tensor), tensor.dtype.name
+
+    def synchronize(self, outputs):
+        if STATE["fault"] == "no-wait":
+            raise RuntimeError("streams are not implemented")
 
     def view(self, buffer, step, argument):
         if step == "index":
@@ -110,5 +117,30 @@ def multiply(x, y):
     return result
 
 
-CALLS = {"add": add, "multiply": multiply, "subtract": "numpy.subtract", "abs": "numpy.abs"}
+def factor(x):
+    """As the multiplier sees it."""
+    if STATE["fault"] == "tf32":
+        return (np.array(x).view(np.uint32) & 0xFFFFE000).view(np.float32)
+    if STATE["fault"] in ("int16", "int12") and np.isfinite(x).all() and x.any():
+        step = float(np.abs(x).max()) / (2 ** (int(STATE["fault"][3:]) - 1) - 1)
+        return np.round(x.astype(float) / step) * step
+    return x
+
+
+def matmul(x, y):
+    return np.array(np.matmul(factor(x).astype(float), factor(y).astype(float)), x.dtype)
+
+
+def magnitude(x):
+    ignores_strides = STATE["fault"] == "strides" and not x.flags.c_contiguous
+    return np.abs(x.ravel("K").reshape(x.shape) if ignores_strides else x)
+
+
+CALLS = {
+    "abs": magnitude,
+    "add": add,
+    "matmul": matmul,
+    "multiply": multiply,
+    "subtract": "numpy.subtract",
+}
 INPLACE = {"add": add_in_place}

@@ -15,11 +15,21 @@ def _contiguous(x: Any) -> Any:
     return x.contiguous()
 
 
+def _copies_into_views() -> bool:
+    """In Paddle 3.0, `copy_` gives a view new memory instead. Tried on the CPU."""
+    whole, source = (paddle.to_tensor(x, place=paddle.CPUPlace()) for x in ([0.0] * 4, [1.0] * 2))
+    whole[::2].copy_(source, True)
+    return bool(whole.numpy()[2])
+
+
 def _strided_copy(x: Any, source: Any, index: Any) -> Any:
     view = x[index]
     if view.is_contiguous():
         raise Unsupported("with no view kernels, nothing is copied into a view")
-    view.copy_(source)
+    if _copies_into_views():
+        view.copy_(source, True)
+    else:
+        paddle.assign(source, view)
     return x
 
 
