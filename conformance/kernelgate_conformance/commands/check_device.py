@@ -101,7 +101,7 @@ def _views(backend: Backend, batches: BatchRunner) -> Finding:
     for op in _VIEW_OPS:
         first = next(x for x in Selection([op], ["float32"]).cases() if "layout" in x.classes)
         axes = first.grid.axes
-        row = first.classes | {x: label for x, label in _PLAINEST.items() if label in axes[x]}
+        row = dict(first.classes) | {x: label for x, label in _PLAINEST.items() if label in axes[x]}
         made = [replace(first, classes={**row, "layout": x}) for x in axes["layout"]]
         (_, dense), *others = batches.judged(made)
         for case, outcome in others if dense.status == "passed" else ():
