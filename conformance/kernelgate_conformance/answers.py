@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 
 @dataclass
 class Near:
@@ -39,6 +41,13 @@ class Near:
     #: The output's dtype. By default: bool for a bool array, else the case's dtype. "index"
     #: stands for the backend's index types.
     dtype: str | None = None
+    #: For a sample of a large output: the output's shape, and where in its flat form each
+    #: element of `exact` is.
+    at: tuple[tuple[int, ...], Any] | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.at[0] if self.at else np.shape(self.exact)
 
 
 @dataclass

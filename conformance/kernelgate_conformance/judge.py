@@ -238,6 +238,7 @@ class Trial:
         ]
         if failures:
             return failures
+        whole, outputs = outputs, [*map(_sampled, outputs, wanted)] if wanted else outputs
         for number, want in enumerate(wanted):
             if not isinstance(want, Near):
                 continue
@@ -251,7 +252,7 @@ class Trial:
             elif tally is None:
                 return [Failure("value", "")]
             else:
-                failures += self._value_failures(outputs, number, comparison)
+                failures += self._value_failures(outputs, number, comparison, want)
         wrong: Counter[str] = Counter()
         for failure in failures:
             wrong[failure.kind] += failure.wrong or 0
@@ -259,7 +260,7 @@ class Trial:
             failure.wrong, failure.elements = wrong[failure.kind], sum(x.data.size for x in outputs)
         if tally:
             tally.digest = zlib.crc32(b"".join(output.data.tobytes() for output in outputs))
-        return failures + self._check_properties(outputs)
+        return failures + self._check_properties(whole)
 
     @quietly
     def _check_properties(self, outputs: list[Tensor]) -> list[Failure]:
@@ -281,9 +282,8 @@ class Trial:
         dtypes = self.dtypes_for(want)
         if got.dtype not in dtypes:
             return self._failure("dtype", f"got dtype {got.dtype}, wanted {' or '.join(dtypes)}")
-        shape = np.shape(want.exact) if isinstance(want, Near) else tuple(want.shape)
-        if got.data.shape != shape:
-            return self._failure("shape", f"got shape {[*got.data.shape]}, wanted {[*shape]}")
+        if got.data.shape != tuple(want.shape):
+            return self._failure("shape", f"got shape {[*got.data.shape]}, wanted {[*want.shape]}")
         return None
 
     def alternatives(self, want: Near, number: int, relaxations: Collection[str]) -> Near:
@@ -315,7 +315,7 @@ class Trial:
         return comparison
 
     def _value_failures(
-        self, outputs: list[Tensor], number: int, found: Comparison
+        self, outputs: list[Tensor], number: int, found: Comparison, want: Near
     ) -> list[Failure]:
         got, bad = outputs[number], ~found.ok
         special = bad & ~(np.isfinite(got.data) & np.isfinite(found.exact))
@@ -330,7 +330,10 @@ class Trial:
                 reason = describe.mismatch(self.case, self.call, got, found, index)
                 if kind == "value" and DTYPES[got.dtype].is_inexact:
                     reason += f" ({describe.excess(found, index)})"
-                if index:
+                if want.at:
+                    index = tuple(map(int, np.unravel_index(want.at[1][index], want.shape)))
+                    reason += f"; {mask.sum()} of {mask.size} sampled wrong, this at {[*index]}"
+                elif index:
                     reason += f"; {mask.sum()} of {got.data.size} wrong, this at {[*index]}"
                 if len(outputs) > 1:
                     reason += f" of output {number}" if index else f"; output {number}"
@@ -342,6 +345,12 @@ class Trial:
 
     def _failure(self, kind: str, problem: str) -> Failure:
         return Failure(kind, f"{describe.case_text(self.case, self.call)}: {problem}")
+
+
+def _sampled(got: Tensor, want: Near | Shaped) -> Tensor:
+    if isinstance(want, Near) and want.at:
+        return replace(got, data=got.data.reshape(-1)[want.at[1]])
+    return got
 
 
 def _worst_of_each_kind(failures: list[Failure]) -> list[Failure]:

@@ -173,7 +173,8 @@ def _wanted(
         return {"dtypes": dtypes, "shape": tuple(map(int, want.shape))}
     want, dtype = trial.alternatives(want, number, trial.relaxations), DTYPES[dtypes[0]]
     exact = np.asarray(want.exact)
-    found: dict[str, Any] = {"dtypes": dtypes, "shape": exact.shape, "exact": exact}
+    found: dict[str, Any] = {"dtypes": dtypes, "shape": want.shape, "exact": exact}
+    found |= {"at": want.at[1]} if want.at else {}
     if np.any(free := bounds.unspecified(want, dtype)):
         found["free"] = np.asarray(free)
     if want.also:

@@ -45,6 +45,7 @@ def mistake(
             return f"got {dtype}{got.shape}, wanted {want['dtypes'][0]}{want['shape']}"
         if "exact" not in want:
             continue
+        got = got.reshape(-1)[want["at"]] if "at" in want else got
         with np.errstate(all="ignore"):
             ok = acceptable(got, want["exact"], want) | want.get("free", False)
             for other in want.get("also", ()):
@@ -57,8 +58,9 @@ def mistake(
         count += int(wrong.sum())
         if count > max_wrong:
             at = tuple(int(i) for i in np.argwhere(wrong)[0])
-            problem = f"at {list(at)}: got {got[at].item()!r}, wanted {want['exact'][at].item()!r}"
-            return f"{problem}; {count} wrong"
+            place = np.unravel_index(want["at"][at], want["shape"]) if "at" in want else at
+            problem = f"at {[*map(int, place)]}: got {got[at].item()!r}"
+            return f"{problem}, wanted {want['exact'][at].item()!r}; {count} wrong"
     return None
 
 
