@@ -337,7 +337,7 @@ class Trial:
                     reason += f"; {mask.sum()} of {got.data.size} wrong, this at {[*index]}"
                 if len(outputs) > 1:
                     reason += f" of output {number}" if index else f"; output {number}"
-                points = describe.samples(self.call, found)
+                points = describe.samples(self.call, found, mask)
                 failures.append(
                     Failure(kind, reason, error, points, (number, index), int(mask.sum()))
                 )

@@ -43,7 +43,9 @@ def _page(request: Request, error: Exception) -> Response:
     response = screen.render("error.html", status, code=status, message=message)
     if isinstance(error, HTTPException):  # Such as the challenge that makes a client sign in.
         response.headers.update(error.headers or {})
-    if screen.partial and status < 500:
+    if request.headers.get("HX-Trigger") == "filters":
+        response.headers["HX-Redirect"] = screen.here()  # A reload would drop what was typed.
+    elif screen.partial and status < 500:
         response.headers["HX-Refresh"] = "true"  # What it showed is gone, or no longer theirs.
     return response
 

@@ -4,10 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from kernelgate_conformance.report import MAX_ULPS
+
 Tick = tuple[float, str]
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 616, 16, 256
 _INSET = 14
+_UNMEASURED_ROW = 30
 _LINEAR_DECADES = 4
 _LEAST_TREND = 0.1
 
@@ -19,6 +22,11 @@ class Sample:
     input: float
     error: float
     bound: float
+
+    @property
+    def unmeasured(self) -> bool:
+        """Wrong, but by no number of ulps: a NaN, an infinity or the sign of a zero."""
+        return self.error >= MAX_ULPS
 
     @property
     def beyond(self) -> bool:
@@ -45,21 +53,25 @@ def error_plot(points: Sequence[Sequence[float]]) -> ErrorPlot:
     logarithmic = max(decades) - min(decades) > _LINEAR_DECADES or max(map(abs, decades)) > 30
     warp, marks = _log_axis(decades) if logarithmic else _linear_axis(inputs[0], inputs[-1])
     across = _scale(warp(inputs[0]), warp(inputs[-1]), _LEFT + _INSET, _RIGHT - _INSET)
-    height = math.log10(1 + max(2.0, *(max(error, bound) for _, error, bound in ordered)))
-    up = _scale(0, height, _BOTTOM, _TOP)
+    sizes = [size for _, *both in ordered for size in both if size < MAX_ULPS]
+    height = math.log10(1 + max([2.0, *sizes]))
+    unmeasured = any(error >= MAX_ULPS for _, error, _ in ordered)
+    top = _TOP + _UNMEASURED_ROW * unmeasured
+    up = _scale(0, height, _BOTTOM, top)
 
     def y_of(ulps: float) -> float:
-        return up(math.log10(1 + ulps))
+        return _TOP if ulps >= MAX_ULPS else up(math.log10(1 + ulps))
 
     bound = [(across(warp(x)), y_of(allowed)) for x, _, allowed in ordered]
     bound = [(_LEFT, bound[0][1]), *bound, (_RIGHT, bound[-1][1])]
     levels = [0.0, *(10.0**power for power in range(int(height) + 1))]
+    y_ticks = [(y, _label(level)) for level in levels if (y := y_of(level)) >= top]
     x_ticks = [(across(warp(x)), _label(x)) for x in marks if inputs[0] <= x <= inputs[-1]]
     return ErrorPlot(
         samples=[Sample(across(warp(x)), y_of(e), x, e, b) for x, e, b in ordered],
         bound=" ".join(f"{x},{y}" for x, y in bound),
         x_ticks=_spaced(x_ticks, 64) or [(across(warp(inputs[0])), _label(inputs[0]))],
-        y_ticks=_spaced([(y, _label(level)) for level in levels if (y := y_of(level)) >= _TOP], 30),
+        y_ticks=_spaced(y_ticks, 30) + [(_TOP, "∞")] * unmeasured,
         logarithmic=logarithmic,
     )
 

@@ -262,7 +262,7 @@ def _settings(github, database_url):
 
 
 @contextmanager
-def served(folder, database_url=None):
+def served(folder, database_url=None, **configured):
     """maria and max write to both repositories; xin and max are of Acme, oona of Orion."""
     with ExitStack() as stack:
         (folder / "github").mkdir()
@@ -273,7 +273,7 @@ def served(folder, database_url=None):
                 name, {"a": ""}, writers=["maria", "max"], private=name == PRIVATE
             )
         listener = stack.enter_context(server.bind("127.0.0.1", 0))
-        settings = Settings.model_validate(_settings(github, database_url))
+        settings = Settings.model_validate(_settings(github, database_url) | configured)
         service = Service(folder / "home", settings, server.local_url(listener))
         stack.callback(service.database.close)
         METADATA.create_all(service.database.engine)

@@ -51,6 +51,13 @@ class Repository:
             head_commit={"id": commit, "message": message},
         )
 
+    def delete_branch(self, user: str, branch: str) -> None:
+        ref, before = f"refs/heads/{branch}", self.branches.pop(branch)
+        self.git.delete(ref)
+        self.emit(
+            "push", user, ref=ref, before=before, after=NO_COMMIT, created=False, deleted=True
+        )
+
     def tag(self, user: str, name: str, commit: str = "") -> None:
         """Push a tag, of the default branch's tip unless `commit` is given."""
         commit, ref = commit or self.branches[self.default_branch], f"refs/tags/{name}"

@@ -6,6 +6,9 @@ from kernelgate_service.context import Service
 from kernelgate_service.core.background import BackgroundTask as Task
 from kernelgate_service.core.database.signals import RUN_CHANGED, WORK_QUEUED
 from kernelgate_service.gate import dependencies, events, reconciling, reporting, schedules
+from kernelgate_service.gate.vendor_webhooks.sending import send_due
+from kernelgate_service.gate.vendor_webhooks.tables import TOPIC as VENDOR_WEBHOOKS
+from kernelgate_service.gate.vendor_webhooks.watching import Watcher
 from kernelgate_service.github import inbox, outbox, sending, spool
 from kernelgate_service.operations.pruning import prune
 from kernelgate_service.results.catalogs import prune_catalogs
@@ -39,6 +42,11 @@ def scheduler_tasks(service: Service) -> list[Task]:
             Task(inbox.TOPIC, 1, partial(events.handle_due, service)),
             Task(outbox.TOPIC, 1, sender.send_due),
             Task("github-reconcile", 10, reconciling.Reconciler(service).reconcile_due),
+        ]
+    if service.settings.webhooks:
+        tasks += [
+            Task("vendor-news", 5, Watcher(service).look),
+            Task(VENDOR_WEBHOOKS, 10, partial(send_due, service)),
         ]
     return [
         *tasks,

@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 import kernelgate_service.core.tables
 import kernelgate_service.gate.tables
+import kernelgate_service.gate.vendor_webhooks.tables
 import kernelgate_service.github.tables
 import kernelgate_service.repositories.tables
 import kernelgate_service.results.tables

@@ -8,6 +8,7 @@ from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import Tensor, leaves
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.judging.bounds import Comparison
+from kernelgate_conformance.report import MAX_ULPS
 
 _SHOWN_ELEMENTS = 8
 _SAMPLES = 40
@@ -72,10 +73,11 @@ def excess(found: Comparison, index: tuple[int, ...]) -> str:
     return f"{float(found.error[index]):.3g} ulps off, {allowed:.3g} allowed"
 
 
-def samples(call: Call, comparison: Comparison) -> list[list[float]]:
-    """[input, error, bound] for the worst elements and a spread of the rest.
+def samples(call: Call, comparison: Comparison, failing: Any) -> list[list[float]]:
+    """[input, error, bound] for the worst of the `failing` elements and a spread of the rest.
 
-    The input is the first tensor's element where shapes match, else the exact result.
+    The input is the first tensor's element where shapes match, else the exact result. An element
+    that is wrong by no measurable amount, such as a NaN, has the error `MAX_ULPS`.
     """
     shape = comparison.ok.shape
     first = next((x.data for x in leaves(call.args) if isinstance(x, Tensor)), None)
@@ -84,9 +86,17 @@ def samples(call: Call, comparison: Comparison) -> list[list[float]]:
     with np.errstate(all="ignore"):
         points = np.stack([np.broadcast_to(x, shape).astype(float).ravel() for x in columns], 1)
     bad = ~comparison.ok.ravel()
+    points[bad & ~np.isfinite(points[:, 2]), 2] = 0
+    points[bad & ~((points[:, 1] > points[:, 2]) & (points[:, 1] < MAX_ULPS)), 1] = MAX_ULPS
     finite = np.isfinite(points).all(axis=1)
-    points, bad = points[finite], bad[finite]
-    worst = points[bad][np.argsort(-points[bad, 1])[: _SAMPLES // 2]]
+    points, wanted = points[finite], np.ravel(failing)[finite]
+    worst = points[wanted][np.argsort(-points[wanted, 1], kind="stable")[: _SAMPLES // 2]]
     rest = points[:: max(1, len(points) // (_SAMPLES // 2))][: _SAMPLES // 2]
-    chosen = {tuple(float(f"{x:.5g}") for x in point) for point in [*worst, *rest]}
-    return [list(point) for point in sorted(chosen) if np.isfinite(point).all()]
+    return [list(point) for point in sorted({_rounded(point) for point in [*worst, *rest]})]
+
+
+def _rounded(point: Any) -> tuple[float, ...]:
+    """To five digits, unless that would overflow or move it across its bound."""
+    short = tuple(float(f"{x:.5g}") for x in point)
+    same = np.isfinite(short).all() and (short[1] > short[2]) == (point[1] > point[2])
+    return short if same else tuple(map(float, point))

@@ -62,7 +62,7 @@ def case_result(result: Result, backend: Backend, profile: str | None) -> CaseRe
             f"{failure.reason} (known: {result.remark})" if result.remark else failure.reason
         )
         case.failure, case.error_ulps = failure.kind, failure.error_ulps
-        case.samples = (failure.samples or None) if result.unexcused else None
+        case.samples = failure.samples or None
         case.repro = repro_command(backend, result, profile)
         case.frame, case.framework_defect = failure.frame, failure.framework_defect
         case.failures = [

@@ -12,6 +12,7 @@ from kernelgate_service.results import reproducing
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.web.access.lookup import Id
 from kernelgate_service.web.api import cases
+from kernelgate_service.web.api.paging import Number
 
 router = APIRouter()
 
@@ -41,10 +42,10 @@ def export_tests(screen: ScreenDep, job_id: Id, wanted: Wanted) -> Response:
 
 
 @router.get("/jobs/{job_id}/case")
-def show_case(screen: ScreenDep, job_id: Id, name: str) -> Response:
+def show_case(screen: ScreenDep, job_id: Id, name: str, attempt: Number = None) -> Response:
     service = screen.service
     with service.database.read() as session:
-        view = cases.get_case(session, service.settings, screen.viewer, job_id, name)
+        view = cases.get_case(session, service.settings, screen.viewer, job_id, name, attempt)
     case = view.case
     smallest = (case.notes or {}).get("smallest")
     parts = _WRONG_ANSWER.fullmatch(smallest or case.message) if case.op else None

@@ -1,13 +1,15 @@
 """Two runs compared."""
 
+import re
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Depends, HTTPException, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.web.api import comparing
+from kernelgate_service.web.api import comparing, run_search
+from kernelgate_service.web.api.paging import Cursor, Limit, Text
 
 router = APIRouter()
 
@@ -15,10 +17,30 @@ Compared = Annotated[comparing.CompareFilter, Depends()]
 
 
 @router.get("/compare")
-def compare(screen: ScreenDep, wanted: Compared) -> Response:
+def compare(
+    screen: ScreenDep,
+    base: Text = None,
+    head: Text = None,
+    job: Text = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Response:
+    """The form stays, with what was typed, beside the reason for a refusal."""
+    view, status, problem = None, 200, ""
+    numbers = [text.strip().removeprefix("#") for text in (base, head) if text]
     with screen.service.database.read() as session:
-        view = comparing.compare(session, screen.viewer, wanted)
-    return screen.render("compare.html", view=view)
+        recent = run_search.list_headings(session, screen.viewer, run_search.RunFilter(limit=30))
+        try:
+            if not all(re.fullmatch("[0-9]{1,18}", number) for number in numbers):
+                raise HTTPException(422, "A run is named by its number, such as 12.")
+            if len(numbers) == 2:
+                wanted = comparing.CompareFilter(
+                    int(numbers[0]), int(numbers[1]), job, cursor, limit
+                )
+                view = comparing.compare(session, screen.viewer, wanted)
+        except HTTPException as refusal:
+            status, problem = 200 if screen.partial else refusal.status_code, refusal.detail
+    return screen.render("compare.html", status, view=view, problem=problem, recent=recent.items)
 
 
 @router.get("/compare.csv")

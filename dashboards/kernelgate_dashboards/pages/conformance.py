@@ -13,9 +13,11 @@ from kernelgate_service.web.api import matrix, scores
 router = APIRouter()
 
 Wanted = Annotated[matrix.MatrixFilter, Depends()]
+OpWanted = Annotated[matrix.OpFilter, Depends()]
 Source = Annotated[scores.Source, Depends()]
 
 _CELL_COLUMNS = ["repository", "vendor", "backend", "variant", "state", "conforming", "applicable"]
+_CELL_COLUMNS += ["job"]
 
 
 @router.get("/matrix")
@@ -47,26 +49,26 @@ def export_scores(screen: ScreenDep, source: Source) -> Response:
     of_target = ["repository", "branch", "vendor", "backend", "variant"]
     of_run = ["run_id", "sha", "at", "profile", "score"]
     rows = (
-        [*attrgetter(*of_target)(target), *attrgetter(*of_run)(score)]
+        [*attrgetter(*of_target)(target), *attrgetter(*of_run)(score), target.job]
         for target in targets
         for score in target.scores
     )
-    return spreadsheet.export("scores", of_target + of_run, rows)
+    return spreadsheet.export("scores", [*of_target, *of_run, "job"], rows)
 
 
 @router.get("/ops/{op:path}")
-def show_op(screen: ScreenDep, op: str, source: Source) -> Response:
+def show_op(screen: ScreenDep, op: str, wanted: OpWanted) -> Response:
     service = screen.service
     with service.database.read() as session:
-        view = matrix.get_op(session, service.settings, screen.viewer, op, source)
-    return screen.render("op.html", view=view)
+        view = matrix.get_op(session, service.settings, screen.viewer, op, wanted)
+    return screen.render("op.html", view=view, wanted=wanted)
 
 
 @router.get("/op.csv")
-def export_op(screen: ScreenDep, op: str, source: Source) -> Response:
+def export_op(screen: ScreenDep, op: str, wanted: OpWanted) -> Response:
     service = screen.service
     with service.database.read() as session:
-        view = matrix.get_op(session, service.settings, screen.viewer, op, source)
+        view = matrix.get_op(session, service.settings, screen.viewer, op, wanted)
     rows = (
         [row.kind, row.dtype, *_cell_row(column, cell)]
         for row in view.rows
@@ -77,4 +79,4 @@ def export_op(screen: ScreenDep, op: str, source: Source) -> Response:
 
 def _cell_row(target: scores.Target, cell: matrix.Cell) -> list[object]:
     names = [target.repository, target.vendor, target.backend, target.variant]
-    return [*names, cell.state, cell.conforming, cell.applicable]
+    return [*names, cell.state, cell.conforming, cell.applicable, target.job]

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Depends, Form, Response
 
 from kernelgate_dashboards import spreadsheet
-from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.web.api import flaky
+from kernelgate_dashboards.screen import ScreenDep, go_to
+from kernelgate_service.web.access.lookup import Id
+from kernelgate_service.web.api import flaky, quarantining
 
 router = APIRouter()
 
@@ -26,6 +27,34 @@ def show_flaky(screen: ScreenDep, wanted: Wanted) -> Response:
         page = flaky.list_flaky(session, screen.viewer, wanted)
         held = flaky.list_quarantines(session, screen.viewer, wanted)
     return screen.render("flaky.html", tests=page.items, following=page.next, quarantines=held)
+
+
+@router.post("/quarantines")
+def quarantine(
+    screen: ScreenDep,
+    repository: Annotated[str, Form(max_length=200)],
+    test: Annotated[str, Form(max_length=2000)],
+    reason: Annotated[str, Form()] = "",
+    pool: Annotated[str, Form(max_length=100)] = "",
+    back: Annotated[str, Form()] = "/flaky",
+) -> Response:
+    asked = quarantining.QuarantineRequest(
+        repository=repository, test=test, reason=reason, pool=pool or None
+    )
+    quarantining.add(screen.service, screen.viewer, asked)
+    return go_to(back)
+
+
+@router.post("/quarantines/{quarantine_id}/release")
+def release(
+    screen: ScreenDep,
+    quarantine_id: Id,
+    repository: Annotated[str, Form()],
+    test: Annotated[str, Form()],
+    back: Annotated[str, Form()] = "/flaky",
+) -> Response:
+    quarantining.release(screen.service, screen.viewer, repository, test, quarantine_id)
+    return go_to(back)
 
 
 @router.get("/quarantines.csv")

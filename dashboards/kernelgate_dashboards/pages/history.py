@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from kernelgate_dashboards import spreadsheet
 from kernelgate_dashboards.screen import ScreenDep
-from kernelgate_service.web.api import history
+from kernelgate_service.web.api import flaky, history
 from kernelgate_service.web.api.paging import Cursor, Limit, Text
 
 router = APIRouter()
@@ -21,14 +21,16 @@ def show_history(
 ) -> Response:
     with screen.service.database.read() as session:
         view = history.get_history(session, screen.viewer, repository, name, pool, cursor, limit)
-    return screen.render("history.html", view=view)
+        held = flaky.list_quarantines(session, screen.viewer, flaky.FlakyFilter(repository, pool))
+    its = [each for each in held if each.name == name]
+    return screen.render("history.html", view=view, quarantines=its)
 
 
 @router.get("/history.csv")
 def export_history(screen: ScreenDep, repository: str, name: str, pool: Text = None) -> Response:
     with screen.service.database.read() as session:
         view = history.get_history(
-            session, screen.viewer, repository, name, pool, None, spreadsheet.MAX_ROWS
+            session, screen.viewer, repository, name, pool, None, spreadsheet.MAX_ROWS + 1
         )
     fields = ["at", "status", "run_id", "job", "pool", "variant", "device", "commit", "pr_number"]
     return spreadsheet.export_fields("history", fields, view.sightings.items)

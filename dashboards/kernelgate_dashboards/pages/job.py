@@ -29,7 +29,10 @@ def job(
         if shown is None:
             return screen.render("job.html", details=details, attempt=None)
         files = artifacts.list_files(session, viewer, shown.id, cursor, 20)
-        tests = cases.of_job(session, viewer, job_id)
+        if shown is _chosen(details, None):
+            tests = cases.of_job(session, viewer, job_id)
+        else:
+            tests = cases.of_attempt(session, viewer, job_id, shown.id)
     log = logs.read_window(service, viewer, shown.id, wanted)
     return screen.render(
         "job.html",

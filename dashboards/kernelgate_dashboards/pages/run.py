@@ -1,5 +1,6 @@
 """A run or pull request: can it merge, and if not, whose fault is it?"""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Form, HTTPException, Response
@@ -80,11 +81,18 @@ def rerun(
     job: Annotated[str, Form()] = "",
     back: Annotated[str, Form()] = "",
 ) -> Response:
-    actions.rerun(screen.service, screen.viewer, run_id, job)
+    with suppress(actions.AlreadyDone):  # The page that follows shows how things are.
+        actions.rerun(screen.service, screen.viewer, run_id, job)
     return go_to(back or f"/runs/{run_id}")
 
 
 @router.post("/runs/{run_id}/cancel")
-def cancel(screen: ScreenDep, run_id: Id) -> Response:
-    actions.cancel(screen.service, screen.viewer, run_id)
-    return go_to(f"/runs/{run_id}")
+def cancel(
+    screen: ScreenDep,
+    run_id: Id,
+    job: Annotated[str, Form()] = "",
+    back: Annotated[str, Form()] = "",
+) -> Response:
+    with suppress(actions.AlreadyDone):
+        actions.cancel(screen.service, screen.viewer, run_id, job)
+    return go_to(back or f"/runs/{run_id}")

@@ -1,6 +1,7 @@
 """Starting a run by hand, with its parameters."""
 
 import re
+import secrets
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
@@ -18,7 +19,9 @@ _PARAMETER = "parameter."
 
 
 async def _fields(request: Request) -> dict[str, str]:
-    return {key: str(value) for key, value in (await request.form()).items()}
+    """Browsers send every line break as CR LF."""
+    form = await request.form()
+    return {key: str(value).replace("\r\n", "\n") for key, value in form.items()}
 
 
 @router.get("/start")
@@ -35,6 +38,8 @@ def start(screen: ScreenDep, fields: Annotated[dict[str, str], Depends(_fields)]
         submission = Submission(
             repository=fields.get("repository", ""),
             ref=fields.get("ref") or "HEAD",
+            commit=fields.get("commit"),
+            key=fields.get("key"),
             jobs=[fields["job"]] if fields.get("job") else [],
             parameters=given,
         )
@@ -68,5 +73,6 @@ def _form(
         repositories=repositories,
         fields=fields,
         target=target,
+        once=secrets.token_hex(16),
         problem=refusal and str(refusal),
     )

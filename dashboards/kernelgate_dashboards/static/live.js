@@ -9,13 +9,16 @@ let refreshing = false;
 let following = false;
 let unchanged = 0; // Answers in a row with no news. A quiet page asks less often.
 let turnsToSkip = 0;
+let heldAt = 0; // While the reader has scrolled up in a live log, the line that its window starts at.
 
 const log = () => document.getElementById("log-lines");
 const atEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40;
+const tailing = () => log() && (heldAt || log().hasAttribute("data-follow"));
+const firstLine = () => Number(log().querySelector(".line")?.id.slice(1) ?? 0);
 
 // A refresh leaves alone what the reader has typed or opened.
 Object.assign(Idiomorph.defaults.callbacks, {
-  beforeNodeMorphed: (node) => !(refreshing && node.matches?.("#filters, #log-search")),
+  beforeNodeMorphed: (node) => !(refreshing && node.matches?.("#filters, #log-search, .asking[open]")),
   beforeAttributeUpdated: (name, node) => !(name === "open" && node.matches("details")),
 });
 
@@ -26,14 +29,19 @@ document.addEventListener("htmx:configRequest", (event) => {
   } else if (document.hidden || !getSelection().isCollapsed || turnsToSkip-- > 0) {
     event.preventDefault();
   } else {
-    event.detail.path = location.pathname + location.search;
+    const query = new URLSearchParams(location.search);
+    heldAt = tailing() && !atEnd(log()) ? firstLine() : 0;
+    if (heldAt) query.set("start", heldAt);
+    event.detail.path = `${location.pathname}?${query}`;
     headers[VERSION] = version;
   }
 });
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   refreshing = detail.requestConfig.elt === main;
-  following = log()?.hasAttribute("data-follow") && atEnd(log());
+  following = !heldAt && detail.xhr.responseText.includes(" data-follow>");
+  // The reader may have scrolled up since this was asked for.
+  if (following && refreshing && log() && !atEnd(log())) detail.shouldSwap = following = false;
   unchanged = detail.shouldSwap ? 0 : unchanged + 1;
   turnsToSkip = Math.min(3, Math.floor(unchanged / 5));
   if (detail.shouldSwap) version = detail.xhr.getResponseHeader(VERSION) ?? "";
@@ -43,6 +51,15 @@ document.addEventListener("htmx:afterSwap", () => {
   if (following && log()) log().scrollTop = log().scrollHeight;
   following = false;
   keepScrollersReachable();
+  if (!refreshing) showFailingColumns();
+});
+
+// The service too takes a repeated request as one.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post") return;
+  if (Date.now() - (form.sentAt ?? 0) < 3000) event.preventDefault();
+  else form.sentAt = Date.now();
 });
 
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
@@ -95,7 +112,19 @@ function keepScrollersReachable() {
   }
 }
 
+// On a narrow screen, a wide table opens at the first column with a failure in its first such row.
+function showFailingColumns() {
+  for (const table of document.querySelectorAll("table.matrix, table.grid, table.health")) {
+    const failing = table.querySelector("tbody .is-failed:not(.known), tbody .is-errored");
+    const [box, cell] = [table.parentElement, failing?.closest("td")];
+    if (!cell) continue;
+    const hidden = cell.getBoundingClientRect().right - box.getBoundingClientRect().right;
+    if (hidden > 0) box.scrollLeft += hidden + 8;
+  }
+}
+
 keepScrollersReachable();
+showFailingColumns();
 if (log()) {
   const chosen = log().querySelector(".chosen");
   if (chosen) log().scrollTop = chosen.offsetTop - log().clientHeight / 3;

@@ -199,6 +199,15 @@ class AccessSettings(Section):
         return next((vendor.name for vendor in self.vendors if pool in vendor.pools), pool)
 
 
+class WebhookSettings(Section):
+    """Where a vendor is told that its jobs broke on a branch."""
+
+    vendor: str  # Its name under `access.vendors`, or a pool that no vendor lists.
+    url: str = Field(pattern=r"^https?://[^/\s]+\S*$", repr=False)
+    secret: str = Field(min_length=16, repr=False)
+    events: list[Literal["schedule", "push"]] = Field(default=["schedule"], min_length=1)
+
+
 class ServerSettings(Section):
     # The address that people use; checks link to it. Left out, the address that is bound.
     public_url: str | None = Field(default=None, pattern=r"^https?://")
@@ -223,6 +232,16 @@ class Settings(Section):
     retention: RetentionSettings = RetentionSettings()
     verdicts: VerdictSettings = VerdictSettings()
     access: AccessSettings = AccessSettings()
+    webhooks: list[WebhookSettings] = []
+
+    @model_validator(mode="after")
+    def _webhooks_name_vendors(self) -> Self:
+        for webhook in self.webhooks:
+            if (owner := self.access.vendor_of(webhook.vendor)) != webhook.vendor:
+                raise ValueError(
+                    f"a webhook names the pool {webhook.vendor}; name its vendor, {owner}"
+                )
+        return self
 
     @field_validator("repositories")
     @classmethod

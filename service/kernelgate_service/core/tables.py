@@ -27,3 +27,4 @@ class Repository(Base):
     private: Mapped[bool] = mapped_column(default=True)
     default_branch: Mapped[str | None]
     installation_id: Mapped[int | None]
+    deleted_branches: Mapped[list[str] | None]  # Of those that have had runs.

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.gate import skips
 from kernelgate_service.gate.errors import Ignored
 from kernelgate_service.github import payloads
@@ -19,6 +20,7 @@ from kernelgate_service.repositories import sources
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.results.selection.jobs import select_tests
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.branches import branches_of
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import UNFINISHED, Cause, Event, State
 from kernelgate_service.runs.tables import Run
@@ -65,6 +67,12 @@ def pushed(service: Service, repository: str, event: payloads.PushEvent) -> None
         _tagged(service, repository, event.ref.removeprefix(_TAG))
         return
     branch = event.ref.removeprefix(_BRANCH)
+    with service.database.read() as session:
+        known = session.get(Repository, repository)
+    if branch != event.ref and (
+        event.deleted or branch in ((known and known.deleted_branches) or ())
+    ):
+        note_deleted_branches(service, repository)
     if branch == event.ref or event.deleted or not event.after.strip("0"):
         raise Ignored("not a commit pushed to a branch")
     if branch.startswith("gh-readonly-queue/") or not runs_on_push(service, repository, branch):
@@ -76,6 +84,18 @@ def pushed(service: Service, repository: str, event: payloads.PushEvent) -> None
         raise Ignored("a later push has a run")
     on_branch = service.mirror(repository).is_ancestor(event.after, tip)
     start_push(service, repository, branch, event.after if on_branch else tip)
+
+
+def note_deleted_branches(service: Service, repository: str) -> None:
+    """Asks git, since deliveries come in any order and a branch may be made again."""
+    with service.database.read() as session:
+        had_runs = branches_of(session, repository, None, deleted_too=True)
+    there = sources.remote_refs(service, repository, f"{_BRANCH}*")
+    deleted = [branch for branch in had_runs if _BRANCH + branch not in there]
+    with service.database.write() as session:
+        session.execute(
+            update(Repository).filter_by(name=repository).values(deleted_branches=deleted)
+        )
 
 
 def _tagged(service: Service, repository: str, tag: str) -> None:

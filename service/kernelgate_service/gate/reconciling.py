@@ -12,6 +12,7 @@ from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.git.mirror import GitError
+from kernelgate_service.gate.branch_runs import note_deleted_branches
 from kernelgate_service.gate.tables import HandledComment, Watch
 from kernelgate_service.github import inbox, payloads
 from kernelgate_service.github.client import Client, Json
@@ -20,6 +21,7 @@ from kernelgate_service.github.sending import GIVE_UP_AFTER
 from kernelgate_service.github.tables import Delivery, OutboxEntry
 from kernelgate_service.repositories import facts, sources
 from kernelgate_service.repositories.tables import PullRequest
+from kernelgate_service.runs.branches import branches_of
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Run
 
@@ -117,12 +119,20 @@ def _missed_pushes(service: Service, name: str) -> None:
     )
     with service.database.read() as session:
         branches = session.execute(select(Run.branch, Run.sha).where(Run.id.in_(newest))).all()
+        live = branches_of(session, name, None)
+    unfetched = False
     for branch, tested in branches:
-        with suppress(GitError):  # It may have been deleted.
-            if (tip := sources.fetch_branch(service, name, branch)) != tested:
-                inbox.add(
-                    service.database, inbox.MISSED_PUSH, name, ref=f"refs/heads/{branch}", after=tip
-                )
+        try:
+            tip = sources.fetch_branch(service, name, branch)
+        except GitError:
+            unfetched |= branch in live
+            continue
+        if tip != tested or branch not in live:
+            ref = f"refs/heads/{branch}"
+            inbox.add(service.database, inbox.MISSED_PUSH, name, ref=ref, after=tip)
+    if unfetched:
+        with suppress(GitError):
+            note_deleted_branches(service, name)
 
 
 def forget_old(database: Database) -> None:

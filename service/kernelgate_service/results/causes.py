@@ -6,8 +6,9 @@ from sqlalchemy.orm import Session
 
 from kernelgate_conformance import causes
 from kernelgate_conformance.report import CaseResult
-from kernelgate_service.results import queries
+from kernelgate_service.results import attempt_results, queries
 from kernelgate_service.results.queries import CaseDetail
+from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.tables import Job
 
 _MOST_GROUPED = 5000  # Those that block come first. Any others are only counted.
@@ -26,17 +27,22 @@ class Cause:
     shared: str = ""  # The dtypes, and the classes that the cases have in common.
 
 
-def of_job(session: Session, job: Job, limit: int) -> list[Cause]:
-    """Those that block come first, and of those the worst."""
+def of_job(session: Session, job: Job, limit: int, results: ResultSet | None = None) -> list[Cause]:
+    """Those that block come first, and of those the worst. With `results`, only that attempt's."""
+    most = _MOST_GROUPED if job.plan.conform else limit
+    if results:
+        failures = attempt_results.failures(session, results, most)
+    else:
+        failures = queries.failures(session, job, most)
     if job.plan.conform is None:
-        return [_alone(test) for test in queries.failures(session, job, limit)]
+        return [_alone(test) for test in failures]
     alike: dict[tuple[object, ...], dict[str, CaseDetail]] = {}
-    for case in queries.failures(session, job, _MOST_GROUPED):
+    for case in failures:
         alike.setdefault((case.blocks, case.verdict), {})[case.name] = case
     found: list[Cause] = []
     for cases in alike.values():
-        results = [_as_reported(case) for case in cases.values() if _op(case)]
-        for cause in causes.causes(results, {result.status for result in results})[:limit]:
+        reported = [_as_reported(case) for case in cases.values() if _op(case)]
+        for cause in causes.causes(reported, {each.status for each in reported})[:limit]:
             example, count = cases[cause.example.id], len(cause.cases)
             about = cause.ops, cause.failure, cause.shared
             found.append(Cause(cause.title, count, cause.smallest, example, *about))

@@ -1,11 +1,12 @@
 """Results across runs. Private jobs are marked, and callers decide who may see them."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from itertools import islice
+from itertools import count, islice
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
@@ -17,7 +18,6 @@ from kernelgate_service.runs.states import BRANCH_EVENTS, Event
 from kernelgate_service.runs.tables import Run
 
 _BATCH = 200
-_SEARCHED = 2000  # Attempts of one series, newest first.
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,13 @@ def history(
     return sorted(found, key=lambda sighting: sighting.attempt_id, reverse=True)
 
 
+def configuration(job: str) -> str:
+    """What the names of a job's shards have in common."""
+    return re.sub(r" \(\d+/\d+\)$|, \d+/\d+(?=\)$)", "", job)
+
+
 def last_passed(
-    session: Session, repository: str, name: str, pool: str, variant: str = ""
+    session: Session, repository: str, name: str, pool: str, variant: str = "", job: str = ""
 ) -> Sighting | None:
     """On a branch, or in a baseline run: a pull request's code says nothing of the repository's."""
 
@@ -59,7 +64,8 @@ def last_passed(
         seen = sightings(session, series, name, Run.event.in_((*BRANCH_EVENTS, Event.BASELINE)))
         return next((each for each in islice(seen, _BATCH) if each.status == "passed"), None)
 
-    passes = map(latest, (s for s in _series(session, repository, pool) if s.variant == variant))
+    alike = (s for s in _series(session, repository, pool) if s.variant == variant)
+    passes = map(latest, (s for s in alike if not job or configuration(s.job) == job))
     return max(filter(None, passes), key=lambda sighting: sighting.attempt_id, default=None)
 
 
@@ -79,7 +85,7 @@ def sightings(
     catalogs = query.with_only_columns(ResultSet.catalog)
     own = {key: getattr(series, key) for key in ("job", "pool", "variant", "private")}
     unpacked = lru_cache(4)(zlib.decompress)  # One attempt often ends exactly as the last did.
-    for offset in range(0, _SEARCHED, _BATCH):
+    for offset in count(0, _BATCH):
         recent = session.scalars(catalogs.offset(offset)).all()
         places = {each: names_of(session, each).places([name]).get(name) for each in set(recent)}
         if all(place is None for place in places.values()):

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.results.cases import FAILING, STATUSES, Detail, Group
 from kernelgate_service.results.sheets import Sheet, details, sets_of
-from kernelgate_service.results.tables import Finding, JobResults, Note
+from kernelgate_service.results.tables import Finding, JobResults, Note, ResultSet
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
 
@@ -111,9 +111,10 @@ def list_tests(
     search: str | None = None,
     offset: int = 0,
     limit: int = 100,
+    results: ResultSet | None = None,
 ) -> Page:
-    """Failing tests first, then by name."""
-    latest = session.get(JobResults, job.id)
+    """Failing tests first, then by name. With `results`, that attempt's, without verdicts."""
+    latest = results or session.get(JobResults, job.id)
     if latest is None:
         return Page(0, [])
     sheet = Sheet(session, latest)
@@ -128,7 +129,7 @@ def list_tests(
     places = order[offset : offset + limit].tolist()
     names = sheet.names.at(places)
     judged: dict[str, tuple[str | None, str | None]] = {}
-    for start in range(0, len(names), _NAMES_A_QUERY):
+    for start in range(0, 0 if results else len(names), _NAMES_A_QUERY):
         query = select(Finding.name, Finding.verdict, Finding.evidence).where(
             Finding.job_id == job.id, Finding.name.in_(names[start : start + _NAMES_A_QUERY])
         )

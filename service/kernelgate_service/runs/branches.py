@@ -8,9 +8,13 @@ from kernelgate_service.runs.states import BRANCH_EVENTS
 from kernelgate_service.runs.tables import Run
 
 
-def branches_of(session: Session, repository: str, limit: int = 100) -> list[str]:
+def branches_of(
+    session: Session, repository: str, limit: int | None = 100, *, deleted_too: bool = False
+) -> list[str]:
     """The default branch, then the most recently run."""
-    default = session.scalar(select(Repository.default_branch).filter_by(name=repository))
+    known = session.get(Repository, repository)
+    default = known and known.default_branch
+    hidden = (known and not deleted_too and known.deleted_branches) or ()
     # Steps through the index from one name to the next, so it reads no branch's history.
     lowest = select(func.min(Run.branch)).where(Run.repository == repository)
     names = select(lowest.scalar_subquery().label("name")).cte(recursive=True)
@@ -24,6 +28,6 @@ def branches_of(session: Session, repository: str, limit: int = 100) -> list[str
     latest = {
         name: max(filter(None, run_ids))
         for name, *run_ids in session.execute(named)
-        if any(run_ids)
+        if any(run_ids) and name not in hidden
     }
     return sorted(latest, key=lambda name: (name != default, -latest[name]))[:limit]

@@ -129,6 +129,17 @@ def cancel(session: Session, run: Run, why: str) -> list[Job]:
     return stopped
 
 
+def cancel_jobs(session: Session, run: Run, jobs: Iterable[Job], why: str) -> list[Job]:
+    """Cancels and returns those that are unfinished. The jobs that need them are blocked."""
+    stopped = [job for job in jobs if job.state in UNFINISHED]
+    for job in stopped:
+        attempts.cancel_open(job, why)
+        _move(job, State.CANCELLED, why)
+    if stopped:
+        advance(session, run)
+    return stopped
+
+
 def rerun(
     session: Session,
     run: Run,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, Protocol
 
-from kernelgate_service.runs.states import UNFINISHED, UNSUCCESSFUL, State
+from kernelgate_service.runs.states import UNFINISHED, UNSUCCESSFUL, State, Verdict
 from kernelgate_service.runs.tables import Job
 
 Conclusion = Literal["pending", "success", "failure"]
@@ -21,6 +21,11 @@ class JobFacts(Protocol):
 def went_wrong(job: JobFacts) -> bool:
     """Only a failure can be excused: never an error or a cancellation."""
     return job.state in UNSUCCESSFUL and not (job.excused and job.state == State.FAILED)
+
+
+def branch_state(job: JobFacts) -> str:
+    """A branch has no base to blame, so there only a flake is excused."""
+    return State.PASSED if job.excused and job.verdict == Verdict.FLAKY else job.state
 
 
 def run_state(jobs: Sequence[JobFacts], *, problem: bool, held: bool, cancelled: bool) -> State:

@@ -16,6 +16,8 @@ class State(StrEnum):
 
 UNFINISHED = (State.WAITING, State.QUEUED, State.RUNNING)
 UNSUCCESSFUL = (State.FAILED, State.ERRORED, State.CANCELLED)
+RED = (State.FAILED, State.ERRORED)
+CONCLUSIVE = (State.PASSED, *RED)
 
 
 # Where each may go from a state. A run's state is only ever worked out from its jobs'.

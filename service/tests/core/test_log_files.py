@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 from kernelgate_service.core.storage import log_files
 from kernelgate_service.core.storage.log_files import LineCounts, LogFile
 
-LOGS = st.lists(st.sampled_from([b"\n", b"x", b"NeeDle", b"need", b"x" * 30]), max_size=40)
+COLOURED = b"nee\x1b[31mdle"
+LOGS = st.lists(
+    st.sampled_from([b"\n", b"x", b"NeeDle", b"need", b"x" * 30, COLOURED]), max_size=40
+)
 
 
 def opened(data, counts=None):
@@ -21,13 +24,14 @@ def opened(data, counts=None):
 @given(LOGS.map(b"".join), st.integers(1, 12), st.integers(0, 200))
 def test_lines_and_matches_are_those_of_the_whole_text(data, first, seen_earlier):
     numbered = list(enumerate(data.splitlines(), 1))[first - 1 :]
-    with patch.multiple(log_files, BLOCK_BYTES=16, MAX_LINE_BYTES=10):
+    with patch.multiple(log_files, BLOCK_BYTES=32, MAX_LINE_BYTES=10, _ESCAPE_ROOM=5):
         counts = LineCounts()
         opened(data[:seen_earlier], counts)
         log = opened(data, counts)
         assert log.lines == len(data.splitlines())
         assert list(log.read_lines(first, 5)) == [(n, s[:10], len(s) > 10) for n, s in numbered[:5]]
-        assert list(log.search("needle", first)) == [n for n, s in numbered if b"NeeDle" in s]
+        holding = [n for n, s in numbered if b"NeeDle" in s or COLOURED in s]
+        assert list(log.search("needle", first)) == holding
 
 
 @pytest.mark.parametrize(

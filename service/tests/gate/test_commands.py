@@ -95,12 +95,20 @@ def test_a_command_that_cannot_be_done_gets_a_reply_that_says_why(gate):
         ("maria", "/re-run biuld", "Did you mean `build`?"),
         ("maria", "/re-run all-failed", "No job has failed"),
         ("maria", "/re-run build", "It is queued"),
-        ("maria", "/cancel unit", "takes no name"),
+        ("maria", "/cancel uint", "Did you mean `unit`?"),
         ("maria", "/skip-ci", "Name a job"),
         ("maria", "/unskip-ci unit", "No `/skip-ci` comment"),
     ]:
         assert reply in gate.say(pull, user, comment), comment
     assert gate.work() == sorted(JOBS)
+
+
+def test_cancel_with_a_name_stops_only_those_jobs(gate):
+    pull = gate.open()
+    assert gate.say(pull, "maria", "/cancel unit") == "+1"
+    assert gate.work() == ["api-benchmark", "build"]
+    assert gate.states(pull)["unit"] == "cancelled"
+    assert "already finished" in gate.say(pull, "maria", "/cancel unit")
 
 
 def test_bots_quotes_and_other_bots_commands_get_no_answer(gate):

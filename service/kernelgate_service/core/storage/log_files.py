@@ -11,6 +11,7 @@ import numpy as np
 BLOCK_BYTES = 2**18
 MAX_LINE_BYTES = 2000
 _CACHED_LOGS = 200
+_ESCAPE_ROOM = 200
 _NEWLINE = ord("\n")
 
 # Plain words find candidates at memory speed, and the pattern then confirms the line.
@@ -20,7 +21,7 @@ _ERROR = re.compile(
     rb"|\b(?:ERROR|FAIL|FAILED|FATAL)\b|\b[A-Z]\w{0,60}Error:|^Traceback \(|\*\*\* ?Failed"
     rb"|\*\*\* .{0,200} Error \d|: got .{1,200}, wanted "
 )
-_ESCAPE = re.compile(rb"\x1b\[[0-9;?]{0,40}[A-Za-z]")
+_ESCAPE = re.compile(rb"\x1b\[[0-9;:?]{0,40}[A-Za-z]|\x1b\(B")
 
 
 def is_error(line: bytes) -> bool:
@@ -80,7 +81,7 @@ class LogFile:
             offset = self.offset_of(number + 1) if cut else offset + len(text) + len(newline)
 
     def search(self, text: str, first: int = 1) -> Iterator[int]:
-        """The lines that hold `text`, whatever the case of its ASCII letters."""
+        """The lines that hold `text`, whatever its colours or its ASCII letters' case."""
         return self._matches((text.encode(errors="replace").lower(),), first, lambda _: True)
 
     def first_error(self) -> int | None:
@@ -90,7 +91,7 @@ class LogFile:
         self, words: tuple[bytes, ...], first: int, confirm: Callable[[bytes], bool]
     ) -> Iterator[int]:
         offset, number, reported = self.offset_of(first), first, 0
-        overlap = max(map(len, words))
+        overlap = max(map(len, words)) + _ESCAPE_ROOM
         while block := self._read(offset):
             # Stop at a line's end. Within an endless line, step back so that no word is split.
             step = block.rfind(b"\n") + 1
@@ -98,6 +99,8 @@ class LogFile:
                 block = block[:step]
             else:
                 step = len(block) - overlap if len(block) == BLOCK_BYTES else len(block)
+            if b"\x1b" in block:  # A colour may change in the middle of what is looked for.
+                block = _ESCAPE.sub(b"", block)
             line, counted = number, 0
             for start, end in _lines_holding(block.lower(), words):
                 if confirm(block[start:end]):

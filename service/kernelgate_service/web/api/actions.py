@@ -10,11 +10,19 @@ from kernelgate_service.runs.fleet.tables import Worker
 from kernelgate_service.runs.fleet.workers import set_draining
 from kernelgate_service.runs.states import UNFINISHED
 from kernelgate_service.runs.tables import Run
+from kernelgate_service.verdicts.cancelling import cancel_jobs
 from kernelgate_service.verdicts.reruns import rerun_failed
 from kernelgate_service.web.access.lookup import readable_run
 from kernelgate_service.web.access.rights import Rights
 from kernelgate_service.web.api import fleet
 from kernelgate_service.web.api.runs import newer_run
+
+
+class AlreadyDone(HTTPException):
+    """Things are as the request wanted them, as after the first click of a double click."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(409, detail)
 
 
 def rerun(service: Service, viewer: Rights, run_id: int, job: str | None) -> list[str]:
@@ -29,18 +37,24 @@ def rerun(service: Service, viewer: Rights, run_id: int, job: str | None) -> lis
         run_again = lifecycle.rerun if job else rerun_failed
         names = [again.name for again in run_again(session, run, chosen, actor)]
         if not names:
-            raise HTTPException(409, "There is nothing to re-run: it is running, or did not fail.")
+            raise AlreadyDone("There is nothing to re-run: it is running, or did not fail.")
         record(session, actor, "re-run", f"run {run.id}", ", ".join(names))
     return names
 
 
-def cancel(service: Service, viewer: Rights, run_id: int) -> list[str]:
-    """Returns the jobs that were stopped."""
+def cancel(service: Service, viewer: Rights, run_id: int, job: str | None = None) -> list[str]:
+    """One job, or else the whole run. Returns the jobs that were stopped."""
     with service.database.write() as session:
         run, actor = _controlled(session, viewer, run_id)
-        if run.state not in UNFINISHED:
-            raise HTTPException(409, "The run has already finished.")
-        names = [job.name for job in lifecycle.cancel(session, run, f"Cancelled by {actor}.")]
+        chosen, why = [each for each in run.jobs if each.name == job], f"Cancelled by {actor}."
+        if job and not chosen:
+            raise HTTPException(404, "The run has no job of that name.")
+        if (chosen[0] if job else run).state not in UNFINISHED:
+            raise AlreadyDone(f"The {'job' if job else 'run'} has already finished.")
+        stopped = (
+            cancel_jobs(session, run, chosen, why) if job else lifecycle.cancel(session, run, why)
+        )
+        names = [each.name for each in stopped]
         record(session, actor, "cancel", f"run {run_id}", ", ".join(names))
     return names
 

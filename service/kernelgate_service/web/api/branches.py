@@ -3,44 +3,34 @@
 from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, and_, or_, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from kernelgate_service.core.tables import Repository
 from kernelgate_service.runs.branches import branches_of
-from kernelgate_service.runs.rules import JobFacts
-from kernelgate_service.runs.states import BRANCH_EVENTS, State, Verdict
+from kernelgate_service.runs.rules import branch_state
+from kernelgate_service.runs.states import BRANCH_EVENTS, CONCLUSIVE, RED, State
 from kernelgate_service.runs.tables import Job, Run
-from kernelgate_service.verdicts.bisection.queries import Culprit, culprits
 from kernelgate_service.web.access.lookup import readable_repository
 from kernelgate_service.web.access.rights import Rights
+from kernelgate_service.web.api.breakages import Breakage, breakages
 from kernelgate_service.web.api.paging import MAX_LIMIT, Page, keyed
-from kernelgate_service.web.api.runs import JobState, RunHeading, RunSummary, summaries
+from kernelgate_service.web.api.runs import JobState, RunSummary, summaries
 
 _RUNS_SEARCHED = 2 * MAX_LIMIT  # For where a job broke. It must reach past any first page.
+_RUNS_READ = 3  # Of each event, for the jobs that the pipeline has now.
 _MOST_BROKEN = 20
 _WORST_FIRST = ("failed", "errored", "running", "queued", "waiting", "cancelled", "passed")
-_CONCLUSIVE = (State.PASSED, State.FAILED, State.ERRORED)
-_GREEN = or_(Job.state == State.PASSED, and_(Job.excused, Job.verdict == Verdict.FLAKY))
-
-
-class Breakage(BaseModel):
-    job: JobState  # Its latest failure.
-    first_red: RunHeading
-    last_green: RunHeading | None  # None: it has not passed in the runs that were searched.
-    culprit: Culprit | None  # What bisection found among the commits between those two.
 
 
 class BranchView(BaseModel):
     repository: str
     branch: str
     branches: list[str]
+    deleted: bool = False
     broken: list[Breakage]
+    more_broken: list[JobState] = []  # Red jobs beyond those that `broken` traces.
     runs: Page[RunSummary]
-
-
-def branch_state(job: JobFacts) -> str:
-    """A branch has no base to blame, so there only a flake is excused."""
-    return State.PASSED if job.excused and job.verdict == Verdict.FLAKY else job.state
 
 
 def worst_state(jobs: Sequence[JobState]) -> str:
@@ -61,11 +51,33 @@ def latest_jobs(runs: Iterable[RunSummary]) -> list[JobState]:
             known = latest.get(job.name)
             if known is None and run.event in events:
                 continue  # It has left the pipeline.
-            if known is None or (known.state not in _CONCLUSIVE and job.state in _CONCLUSIVE):
+            if known is None or (known.state not in CONCLUSIVE and job.state in CONCLUSIVE):
                 latest[job.name] = job
         if run.jobs:
             events.add(run.event)
     return list(latest.values())
+
+
+def current_jobs(session: Session, repository: str, branch: str) -> list[JobState]:
+    """`latest_jobs`, however many runs have come since a job's latest answer."""
+    ids = recent_run_ids(session, repository, branch, _RUNS_READ, Run.problem.is_(None))
+    runs = summaries(
+        session, session.scalars(select(Run).where(Run.id.in_(ids)).order_by(Run.id.desc())).all()
+    )
+    jobs = {job.name: job for job in latest_jobs(runs)}
+    unanswered = [name for name, job in jobs.items() if job.state not in CONCLUSIVE]
+    unlisted = jobs.keys() - {job.name for run in runs[:1] for job in run.jobs}
+    if not (unanswered or unlisted):
+        return list(jobs.values())
+    searched = Job.run_id.in_(recent_run_ids(session, repository, branch, _RUNS_SEARCHED))
+    answers = select(func.max(Job.id)).where(searched, Job.state.in_(CONCLUSIVE))
+    answers = answers.where(Job.name.in_(unanswered)).group_by(Job.name)
+    for job in session.scalars(select(Job).where(Job.id.in_(answers))):
+        jobs[job.name] = JobState.model_validate(job)
+    # Runs list the jobs that they filter out, so a nightly job that pushes no longer list is gone.
+    once_listed = select(Job.name).join(Job.run).where(searched, Run.event == runs[0].event)
+    gone = set(session.scalars(once_listed.where(Job.name.in_(unlisted)).distinct()))
+    return [job for name, job in jobs.items() if name not in gone]
 
 
 def recent_run_ids(
@@ -107,26 +119,17 @@ def get_branch(
     branches = branches_of(session, repository)
     branch = branch or next(iter(branches), "")
     runs = branch_runs(session, repository, branch, limit, cursor)
-    red = [job for job in latest_jobs(runs.items) if branch_state(job) == State.FAILED]
-    red = [] if cursor else red[:_MOST_BROKEN]
+    known = session.get(Repository, repository)
+    deleted = branch in ((known and known.deleted_branches) or ())
+    jobs = [] if cursor or deleted else current_jobs(session, repository, branch)
+    red = [job for job in jobs if branch_state(job) in RED]
     searched = recent_run_ids(session, repository, branch, _RUNS_SEARCHED) if red else []
-    broken = [_breakage(session, viewer, searched, job) for job in red]
     return BranchView(
-        repository=repository, branch=branch, branches=branches, broken=broken, runs=runs
-    )
-
-
-def _breakage(session: Session, viewer: Rights, run_ids: Sequence[int], job: JobState) -> Breakage:
-    query = select(Job.run_id, Job.id, Job.state, _GREEN.label("green"))
-    past = session.execute(query.where(Job.run_id.in_(run_ids), Job.name == job.name)).all()
-    green = max((each.run_id for each in past if each.green and each.id < job.id), default=0)
-    failed = (each for each in past if each.state == State.FAILED or each.id == job.id)
-    red = min(each.run_id for each in failed if each.run_id > green)
-    first = session.scalars(select(Job).filter_by(run_id=red, name=job.name)).one()
-    searched = [first.id] if viewer.can_see_details(first) else []
-    return Breakage(
-        job=job,
-        culprit=culprits(session, searched).get(first.id),
-        first_red=RunHeading.model_validate(session.get(Run, red)),
-        last_green=RunHeading.model_validate(session.get(Run, green)) if green else None,
+        repository=repository,
+        branch=branch,
+        branches=branches,
+        deleted=deleted,
+        broken=[b for job in red[:_MOST_BROKEN] for b in breakages(session, viewer, searched, job)],
+        more_broken=red[_MOST_BROKEN:],
+        runs=runs,
     )

@@ -1,6 +1,7 @@
 """The tests of a run or job, and one case in full."""
 
 from dataclasses import dataclass
+from itertools import product
 
 from fastapi import HTTPException
 from pydantic import BaseModel
@@ -8,17 +9,18 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core.settings import Settings
-from kernelgate_service.results import causes, kernels, queries
+from kernelgate_service.results import attempt_results, causes, kernels, queries
+from kernelgate_service.results.cases import FAILING, STATUSES
 from kernelgate_service.results.causes import Cause
 from kernelgate_service.results.kernels import KernelCoverage
-from kernelgate_service.results.sheets import Sheet
-from kernelgate_service.results.tables import Finding, JobResults
+from kernelgate_service.results.sheets import Sheet, count_statuses
+from kernelgate_service.results.tables import Finding, JobResults, ResultSet
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
 from kernelgate_service.web.access.lookup import readable_job, readable_run, require_details
 from kernelgate_service.web.access.rights import Rights
 from kernelgate_service.web.api import scores
-from kernelgate_service.web.api.paging import Cursor, Limit, Page, Text
+from kernelgate_service.web.api.paging import Cursor, Limit, Number, Page, Text
 from kernelgate_service.web.api.runs import JobState, RunHeading
 
 _JOBS_DESCRIBED = 5
@@ -29,7 +31,9 @@ class JobTests(BaseModel):
     job: str
     unsharded: str  # Its name without its shard.
     conformance: bool
+    attempt_id: int | None = None  # Set where these are one attempt's, and not the latest of all.
     counts: dict[str, int]  # By status.
+    failing: int = 0  # Of an attempt's tests, which have no verdicts.
     verdicts: dict[str, int] = {}
     notes: list[str] = []
     failures: list[queries.CaseDetail] = []  # The first few; those that block come first.
@@ -37,8 +41,14 @@ class JobTests(BaseModel):
     kernels: KernelCoverage | None = None  # Over all its shards.
 
 
-class TestList(Page[queries.Listed]):
+@dataclass(frozen=True)
+class ListedTest(queries.Listed):
+    job_id: int
+
+
+class TestList(Page[ListedTest]):
     total: int
+    unsharded: str  # The job's name without its shard.
     run: RunHeading
     job: JobState
 
@@ -47,6 +57,7 @@ class OtherResult(BaseModel):
     vendor: str
     backend: str
     variant: str
+    job: str
     branch: str
     run_id: int
     job_id: int
@@ -58,6 +69,7 @@ class CaseView(BaseModel):
     job: JobState
     case: queries.CaseDetail
     others: list[OtherResult]
+    attempt_id: int | None = None  # Set where it is as that attempt reported it.
 
 
 @dataclass
@@ -67,6 +79,8 @@ class TestFilter:
     dtype: Text = None
     kind: Text = None
     q: Text = None
+    attempt: Number = None  # Only what this attempt reported.
+    all_shards: bool = False
     cursor: Cursor = None
     limit: Limit = 100
 
@@ -81,6 +95,29 @@ def of_run(session: Session, viewer: Rights, run_id: int) -> list[JobTests]:
 def of_job(session: Session, viewer: Rights, job_id: int) -> JobTests | None:
     job = require_details(viewer, readable_job(session, viewer, job_id))
     return next(iter(_described(session, [job], 5)), None)
+
+
+def of_attempt(session: Session, viewer: Rights, job_id: int, attempt_id: int) -> JobTests | None:
+    job = require_details(viewer, readable_job(session, viewer, job_id))
+    if (results := _reported(session, job, attempt_id)) is None:
+        return None
+    return JobTests(
+        job_id=job.id,
+        job=job.name,
+        unsharded=job.plan.unsharded_name,
+        conformance="conform" in job.spec,
+        attempt_id=attempt_id,
+        counts=count_statuses(Sheet(session, results).codes),
+        failing=int(Sheet(session, results).mask(FAILING).sum()),
+        notes=results.problems,
+        causes=causes.of_job(session, job, 10, results),
+    )
+
+
+def _reported(session: Session, job: Job, attempt_id: int) -> ResultSet | None:
+    if all(attempt.id != attempt_id for attempt in job.attempts):
+        raise HTTPException(404, "The job has no such attempt.")
+    return session.get(ResultSet, attempt_id)
 
 
 def _described(session: Session, jobs: list[Job], limit: int) -> list[JobTests]:
@@ -115,33 +152,58 @@ def _described(session: Session, jobs: list[Job], limit: int) -> list[JobTests]:
 
 def list_tests(session: Session, viewer: Rights, job_id: int, wanted: TestFilter) -> TestList:
     job = require_details(viewer, readable_job(session, viewer, job_id))
-    start = wanted.cursor or 0
-    page = queries.list_tests(
-        session,
-        job,
-        statuses=wanted.status.split(",") if wanted.status else (),
-        op=wanted.op,
-        dtype=wanted.dtype,
-        kind=wanted.kind,
-        search=wanted.q,
-        offset=start,
-        limit=wanted.limit,
-    )
+    results = None if wanted.attempt is None else _reported(session, job, wanted.attempt)
+    jobs = job.shards() if wanted.all_shards else [job]
+    if wanted.attempt is not None:
+        jobs = [job] if results else []
+    asked = set(wanted.status.split(",") if wanted.status else STATUSES)
+    # Every shard's failures come before any shard's other tests.
+    groups = [asked & FAILING, asked - FAILING] if len(jobs) > 1 else [asked]
+    start, total = wanted.cursor or 0, 0
+    items: list[ListedTest] = []
+    for statuses, shard in product(filter(None, groups), filter(viewer.can_see_details, jobs)):
+        page = queries.list_tests(
+            session,
+            shard,
+            statuses=statuses,
+            op=wanted.op,
+            dtype=wanted.dtype,
+            kind=wanted.kind,
+            search=wanted.q,
+            offset=max(0, start - total),
+            limit=wanted.limit - len(items),
+            results=results,
+        )
+        total += page.total
+        items += [ListedTest(**vars(test), job_id=shard.id) for test in page.items]
     end = start + wanted.limit
     return TestList(
-        items=page.items,
-        next=str(end) if end < page.total else None,
-        total=page.total,
+        items=items,
+        next=str(end) if end < total else None,
+        total=total,
+        unsharded=job.plan.unsharded_name,
         run=RunHeading.model_validate(job.run),
         job=JobState.model_validate(job),
     )
 
 
 def get_case(
-    session: Session, settings: Settings, viewer: Rights, job_id: int, name: str
+    session: Session,
+    settings: Settings,
+    viewer: Rights,
+    job_id: int,
+    name: str,
+    attempt_id: int | None = None,
 ) -> CaseView:
     job = require_details(viewer, readable_job(session, viewer, job_id))
-    case = queries.case(session, job, name)
+    if attempt_id is not None and [each.id for each in job.attempts] == [attempt_id]:
+        attempt_id = None  # Its only one, so the verdict is of it too.
+    if attempt_id is None:
+        case = queries.case(session, job, name)
+    else:
+        results = _reported(session, job, attempt_id)
+        found = attempt_results.described(session, results, [name]) if results else []
+        case = found[0] if found else None
     if case is None:
         raise HTTPException(404, "The job has no test of that name.")
     return CaseView(
@@ -149,6 +211,7 @@ def get_case(
         job=JobState.model_validate(job),
         case=case,
         others=_other_results(session, settings, viewer, job, name) if case.op else [],
+        attempt_id=attempt_id,
     )
 
 
@@ -159,12 +222,14 @@ def _other_results(
     found = {}
     for source in (scores.Source(run=job.run_id), scores.Source()):
         for target in scores.targets(session, settings, viewer, source):
-            key, latest = (target.vendor, target.backend, target.variant), target.scores[0]
+            key, latest = (target.repository, target.job), target.scores[0]
             for other in latest.job_ids if key not in found else ():
                 sheet = Sheet(session, session.get_one(JobResults, other))
                 if other != job.id and (status := sheet.statuses([name]).get(name)):
                     found[key] = OtherResult(
-                        **target.model_dump(include={"vendor", "backend", "variant", "branch"}),
+                        **target.model_dump(
+                            include={"vendor", "backend", "variant", "job", "branch"}
+                        ),
                         run_id=latest.run_id,
                         job_id=other,
                         status=status,

@@ -29,6 +29,7 @@ class QuarantineView(BaseModel):
     by: str
     since: datetime
     issue: int | None = None
+    id: int
 
 
 class FlakyView(BaseModel):

@@ -12,7 +12,7 @@ from kernelgate_service.web.access.lookup import readable_repository
 from kernelgate_service.web.access.rights import Rights
 from kernelgate_service.web.api.paging import Page, sliced
 
-_HISTORY_PER_JOB = 40
+SUMMARIZED = 100  # Of each job's results, the latest that `devices` counts.
 _STRIP = 20
 
 
@@ -29,7 +29,8 @@ class History(BaseModel):
     repository: str
     name: str
     devices: list[DeviceRecord]
-    last_passed: list[history.Sighting]  # For each pool and variant where it now fails.
+    summarized: int = SUMMARIZED  # `devices` counts this many of each job's latest results.
+    last_passed: list[history.Sighting]  # For each job in which it now fails.
     sightings: Page[history.Sighting]
 
 
@@ -43,9 +44,12 @@ def get_history(
     limit: int,
 ) -> History:
     repository = readable_repository(viewer, repository)
-    seen = _visible(
-        viewer, history.history(session, repository, name, pool or None, _HISTORY_PER_JOB)
+    needed = (cursor or 0) + limit + 1
+    seen = listed = _visible(
+        viewer, history.history(session, repository, name, pool or None, SUMMARIZED)
     )
+    if needed > SUMMARIZED:
+        listed = _visible(viewer, history.history(session, repository, name, pool or None, needed))
     by_device = defaultdict(list)
     for sighting in seen:
         by_device[sighting.pool, sighting.variant, sighting.device].append(sighting)
@@ -60,14 +64,12 @@ def get_history(
         )
         for (pool, variant, device), sightings in sorted(by_device.items())
     ]
-    items, following = sliced(seen, cursor, limit)
+    items, following = sliced(listed, cursor, limit)
     sightings = Page(items=items, next=following)
-    latest = {(each.pool, each.variant): each.status for each in reversed(seen)}
-    passes = (
-        history.last_passed(session, repository, name, *place)
-        for place, status in sorted(latest.items())
-        if status in FAILING
-    )
+    # Of two chips in one pool, either may be the one that fails.
+    latest = {(s.pool, s.variant, history.configuration(s.job)): s.status for s in reversed(seen)}
+    failing = {place for place, status in latest.items() if status in FAILING}
+    passes = (history.last_passed(session, repository, name, *place) for place in sorted(failing))
     return History(
         repository=repository,
         name=name,

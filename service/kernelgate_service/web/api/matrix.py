@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar, get_args
 
 import numpy as np
 from fastapi import HTTPException
@@ -25,20 +25,24 @@ from kernelgate_service.web.api.paging import Cursor, Limit, Page, Text, sliced
 from kernelgate_service.web.api.scores import Source, Target
 
 K = TypeVar("K", bound=Hashable)
-OpState = Literal["conformant", "failing", "fallback", "missing"]
+OpState = Literal["conformant", "failing", "fallback", "missing", "not run", "incomplete"]
 
-OP_STATES: tuple[OpState, ...] = ("conformant", "failing", "fallback", "missing")
+OP_STATES: tuple[OpState, ...] = get_args(OpState)
 WRONG = ("failed", "crashed", "timeout", "xfailed")
 _AXES = ("family", "dtype", "kind", "variant")
 _CASES_SHOWN = 8
 
 
 @dataclass
-class MatrixFilter(Source):
-    family: Text = None
+class OpFilter(Source):
     dtype: Text = None
     kind: Text = None
     variant: Text = None
+
+
+@dataclass
+class MatrixFilter(OpFilter):
+    family: Text = None
     state: Text = None  # Ops that are in this state for at least one vendor.
     q: Text = None
     cursor: Cursor = None
@@ -56,7 +60,7 @@ class Cell:
 
 class Column(Target):
     score: float | None  # Of the cases that the filters leave.
-    ops: dict[str, int]  # By state.
+    ops: dict[str, int]  # By state, without those that it does not run.
     kernels: KernelCoverage | None  # Of its latest run, whatever the filters.
 
 
@@ -77,7 +81,7 @@ class DtypeRow(BaseModel):
     kind: str
     dtype: str
     cells: list[Cell]
-    job_ids: list[int]  # For each column, a job that ran these cases: one shard, if it has several.
+    job_ids: list[int]  # For each column, the job that ran these cases; of shards, the first.
 
 
 class WrongCase(BaseModel):
@@ -93,9 +97,12 @@ class OpView(BaseModel):
     wrong_cases: list[list[WrongCase]]  # The first few of each column.
 
 
-def cell(counts: Mapping[str, int]) -> Cell:
+def cell(counts: Mapping[str, int], target: Target) -> Cell:
+    """`missing` is where the backend was asked and has no such op."""
     wrong, right = sum(counts.get(status, 0) for status in WRONG), scores.conforming(counts)
     state: OpState = "conformant" if right else "missing"
+    if not scores.applicable(counts):
+        state = "not run" if counts or target.scores[0].complete else "incomplete"
     if wrong or counts.get("fallback"):
         state = "failing" if wrong else "fallback"
     return Cell(state, dict(counts), right, wrong, scores.applicable(counts))
@@ -158,13 +165,13 @@ def get_matrix(
         counted = [(target, counts) for target, counts in counted if counts]
     families = {group.op: group.family for group in tally.groups}
     ops = sorted({op for _, counts in counted for op in counts}, key=lambda op: (families[op], op))
-    cells = {op: [cell(counts.get(op, {})) for _, counts in counted] for op in ops}
+    cells = {op: [cell(counts.get(op, {}), target) for target, counts in counted] for op in ops}
     columns = [
         Column(
             **dict(target),
-            score=scores.score({s: sum(c.get(s, 0) for c in counts.values()) for s in STATUSES}),
-            ops=Counter(row[number].state for row in cells.values()),
-            kernels=kernels.coverage(session, target.scores[0].job_ids),
+            score=_score(target, counts),
+            ops=Counter(row[number].state for row in cells.values() if row[number].applicable),
+            kernels=kernels.of_job(session, session.get_one(Job, target.scores[0].job_ids[0])),
         )
         for number, (target, counts) in enumerate(counted)
     ]
@@ -180,9 +187,21 @@ def get_matrix(
     )
 
 
-def get_op(session: Session, settings: Settings, viewer: Rights, op: str, source: Source) -> OpView:
-    targets = scores.targets(session, settings, viewer, source)
-    tally = _Tally(session, lambda group: (group.kind, group.dtype) if group.op == op else None)
+def _score(target: Target, by_op: Mapping[str, Mapping[str, int]]) -> float | None:
+    counts = {status: sum(each.get(status, 0) for each in by_op.values()) for status in STATUSES}
+    return scores.score(counts) if target.scores[0].complete else None
+
+
+def get_op(
+    session: Session, settings: Settings, viewer: Rights, op: str, wanted: OpFilter
+) -> OpView:
+    def key_of(group: Group) -> tuple[str, str] | None:
+        asked = op, wanted.dtype or group.dtype, wanted.kind or group.kind
+        return (group.kind, group.dtype) if group[:3] == asked else None
+
+    every = scores.targets(session, settings, viewer, wanted)
+    targets = [target for target in every if (wanted.variant or target.variant) == target.variant]
+    tally = _Tally(session, key_of)
     counted = [tally.of(target) for target in targets]
     keys = sorted(
         {key for counts in counted for key in counts}, key=lambda k: (k[0] != "forward", k)
@@ -193,22 +212,26 @@ def get_op(session: Session, settings: Settings, viewer: Rights, op: str, source
         DtypeRow(
             kind=key[0],
             dtype=key[1],
-            cells=[cell(counts.get(key, {})) for counts in counted],
+            cells=[cell(c.get(key, {}), t) for t, c in zip(targets, counted, strict=True)],
             job_ids=[tally.job_of(target, key) for target in targets],
         )
         for key in keys
     ]
     wrong_cases = [
-        _wrong_cases(session, target, op) if any(row.cells[number].wrong for row in rows) else []
+        _wrong_cases(session, target, op, wanted)
+        if any(row.cells[number].wrong for row in rows)
+        else []
         for number, target in enumerate(targets)
     ]
     return OpView(op=op, columns=targets, rows=rows, wrong_cases=wrong_cases)
 
 
-def _wrong_cases(session: Session, target: Target, op: str) -> list[WrongCase]:
+def _wrong_cases(session: Session, target: Target, op: str, wanted: OpFilter) -> list[WrongCase]:
     found: list[WrongCase] = []
     for job_id in target.scores[0].job_ids:
         job, room = session.get_one(Job, job_id), _CASES_SHOWN - len(found)
-        page = queries.list_tests(session, job, statuses=WRONG, op=op, limit=room)
+        page = queries.list_tests(
+            session, job, statuses=WRONG, op=op, dtype=wanted.dtype, kind=wanted.kind, limit=room
+        )
         found += [WrongCase(job_id=job_id, name=t.name, status=t.status) for t in page.items]
     return found

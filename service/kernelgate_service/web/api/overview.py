@@ -13,18 +13,18 @@ from kernelgate_service.core import clock
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs.branches import branches_of
-from kernelgate_service.runs.states import Event, State
+from kernelgate_service.runs.rules import branch_state
+from kernelgate_service.runs.states import RED, Event, State
 from kernelgate_service.runs.tables import Run
 from kernelgate_service.web.access.rights import Rights
 from kernelgate_service.web.api import branches, fleet
 from kernelgate_service.web.api.flaky import visible_quarantines
 from kernelgate_service.web.api.paging import sliced
-from kernelgate_service.web.api.runs import JobState, RunSummary
+from kernelgate_service.web.api.runs import JobState
 
 _BRANCHES = 4
 _COMMITS = 10
 _REPOSITORIES = 5
-_STALLED_RUNS = 10
 _STALE_AFTER = timedelta(days=7)
 
 
@@ -73,14 +73,14 @@ def get_overview(
     queues = fleet.queues(session, settings, viewer)
     attention: list[Attention] = []
     repositories = []
-    for name in names:
-        runs = {
-            branch: branches.branch_runs(session, name, branch, _COMMITS).items
-            for branch in branches_of(session, name, _BRANCHES)
-        }
-        if runs:
-            repositories.append(_health(name, runs, settings.access.vendor_of))
-            attention += _red_branches(repositories[-1], runs)
+    vendor_of = settings.access.vendor_of
+    for name in sorted(viewer.repositories, key=str.lower):
+        jobs = {b: branches.current_jobs(session, name, b) for b in branches_of(session, name)}
+        for branch, current in jobs.items():
+            attention += _branch_trouble(session, name, branch, _by_vendor(current, vendor_of))
+        if jobs and name in names:
+            shown = dict(list(jobs.items())[:_BRANCHES])
+            repositories.append(_health(session, name, shown, vendor_of))
     attention += [
         Attention(kind="broken_test", subject=q.name, detail=q.owner, repository=q.repository)
         for q in visible_quarantines(session, viewer)
@@ -91,22 +91,33 @@ def get_overview(
     return Overview(attention=attention, repositories=repositories, next=following, queues=queues)
 
 
-def _health(
-    repository: str, runs: dict[str, list[RunSummary]], vendor_of: Callable[[str], str]
-) -> RepositoryHealth:
-    def by_vendor(jobs: Iterable[JobState]) -> dict[str, list[JobState]]:
-        grouped = defaultdict(list)
-        for job in jobs:
-            grouped[vendor_of(job.pool)].append(job)
-        return grouped
+def _by_vendor(
+    jobs: Iterable[JobState], vendor_of: Callable[[str], str]
+) -> dict[str, list[JobState]]:
+    grouped = defaultdict(list)
+    for job in jobs:
+        grouped[vendor_of(job.pool)].append(job)
+    return {vendor: grouped[vendor] for vendor in sorted(grouped, key=str.lower)}
 
+
+def _failing(jobs: Iterable[JobState]) -> list[JobState]:
+    return [job for job in jobs if branch_state(job) in RED]
+
+
+def _health(
+    session: Session,
+    repository: str,
+    current: dict[str, list[JobState]],
+    vendor_of: Callable[[str], str],
+) -> RepositoryHealth:
     vendors: defaultdict[str, dict[str, Health]] = defaultdict(dict)
-    for branch, recent in runs.items():
-        commits = [(run, by_vendor(run.jobs)) for run in recent]
-        for vendor, jobs in by_vendor(branches.latest_jobs(recent)).items():
+    for branch, latest in current.items():
+        recent = branches.branch_runs(session, repository, branch, _COMMITS).items
+        commits = [(run, _by_vendor(run.jobs, vendor_of)) for run in recent]
+        for vendor, jobs in _by_vendor(latest, vendor_of).items():
             vendors[vendor][branch] = Health(
                 state=branches.worst_state(jobs),
-                failing=[j for j in jobs if branches.branch_state(j) in ("failed", "errored")],
+                failing=_failing(jobs),
                 history=[
                     Commit(run_id=run.id, sha=run.sha, state=branches.worst_state(ran[vendor]))
                     for run, ran in commits
@@ -114,22 +125,22 @@ def _health(
                 ],
             )
     ordered = {vendor: vendors[vendor] for vendor in sorted(vendors, key=str.lower)}
-    return RepositoryHealth(repository=repository, branches=list(runs), vendors=ordered)
+    return RepositoryHealth(repository=repository, branches=list(current), vendors=ordered)
 
 
-def _red_branches(
-    health: RepositoryHealth, runs: dict[str, list[RunSummary]]
+def _branch_trouble(
+    session: Session, repository: str, branch: str, vendors: dict[str, list[JobState]]
 ) -> Iterator[Attention]:
-    for branch, (newest, *_) in runs.items():
-        place = {"repository": health.repository, "branch": branch, "run_id": newest.id}
-        if newest.problem:
-            found = {"kind": "broken_pipeline", "subject": branch, "detail": newest.problem}
+    newest = session.get_one(Run, max(branches.recent_run_ids(session, repository, branch, 1)))
+    place = {"repository": repository, "branch": branch, "run_id": newest.id}
+    if newest.problem:
+        found = {"kind": "broken_pipeline", "subject": branch, "detail": newest.problem}
+        yield Attention.model_validate(found | place)
+    for vendor, jobs in vendors.items():
+        if branches.worst_state(jobs) in RED:
+            names = ", ".join(job.name for job in _failing(jobs))
+            found = {"kind": "red_branch", "subject": vendor, "detail": names}
             yield Attention.model_validate(found | place)
-        for vendor, by_branch in health.vendors.items():
-            if branch in by_branch and by_branch[branch].state in (State.FAILED, State.ERRORED):
-                jobs = ", ".join(job.name for job in by_branch[branch].failing)
-                found = {"kind": "red_branch", "subject": vendor, "detail": jobs}
-                yield Attention.model_validate(found | place)
 
 
 def _fleet_trouble(
@@ -168,7 +179,7 @@ def _stalled_pull_requests(session: Session, viewer: Rights) -> Iterator[Attenti
         ~superseded.exists(),
         ~closed.exists(),
     )
-    for run in session.scalars(query.order_by(Run.id.desc()).limit(_STALLED_RUNS)):
+    for run in session.scalars(query.order_by(Run.id.desc())):
         yield Attention(
             kind="held" if run.hold else "errored",
             subject=run.title,

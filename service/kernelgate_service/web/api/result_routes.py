@@ -17,10 +17,9 @@ from kernelgate_service.web.api import (
     history,
     matrix,
     reproduction,
-    scores,
     skips,
 )
-from kernelgate_service.web.api.paging import Cursor, Limit, Page, Text
+from kernelgate_service.web.api.paging import Cursor, Limit, Number, Page, Text
 from kernelgate_service.web.api.reproduction_format import Reproduction
 
 router = APIRouter(prefix="/api/v1")
@@ -90,9 +89,12 @@ def list_job_tests(
 
 
 @router.get("/jobs/{job_id}/case")
-def get_case(service: ServiceDep, viewer: Viewer, job_id: Id, name: str) -> cases.CaseView:
+def get_case(
+    service: ServiceDep, viewer: Viewer, job_id: Id, name: str, attempt: Number = None
+) -> cases.CaseView:
+    """With `attempt`, as that attempt reported it."""
     with service.database.read() as session:
-        return cases.get_case(session, service.settings, viewer, job_id, name)
+        return cases.get_case(session, service.settings, viewer, job_id, name, attempt)
 
 
 @router.get("/jobs/{job_id}/reproduction")
@@ -128,10 +130,10 @@ def get_matrix(
 
 @router.get("/ops/{op:path}")
 def get_op(
-    service: ServiceDep, viewer: Viewer, op: str, source: Annotated[scores.Source, Depends()]
+    service: ServiceDep, viewer: Viewer, op: str, wanted: Annotated[matrix.OpFilter, Depends()]
 ) -> matrix.OpView:
     with service.database.read() as session:
-        return matrix.get_op(session, service.settings, viewer, op, source)
+        return matrix.get_op(session, service.settings, viewer, op, wanted)
 
 
 @router.get("/compare")

@@ -19,6 +19,7 @@ from kernelgate_service.web.api import (
     run_search,
     runs,
 )
+from kernelgate_service.web.api.breakages import describe_culprits
 from kernelgate_service.web.api.paging import Cursor, Limit, Page, Text
 from kernelgate_service.web.manual.submitting import Submission, submit
 from kernelgate_service.web.manual.targets import InvalidSubmission
@@ -118,7 +119,9 @@ def get_branch(
     limit: Limit = 30,
 ) -> branches.BranchView:
     with service.database.read() as session:
-        return branches.get_branch(session, viewer, repository, branch, cursor, limit)
+        view = branches.get_branch(session, viewer, repository, branch, cursor, limit)
+    describe_culprits(service, viewer, view.repository, view.broken)
+    return view
 
 
 @router.get("/fleet")
@@ -153,8 +156,11 @@ def rerun(
 
 
 @router.post("/runs/{run_id}/cancel")
-def cancel(service: ServiceDep, viewer: Viewer, run_id: Id) -> dict[str, list[str]]:
-    return {"jobs": actions.cancel(service, viewer, run_id)}
+def cancel(
+    service: ServiceDep, viewer: Viewer, run_id: Id, job: Text = None
+) -> dict[str, list[str]]:
+    """One job, or else all that have not finished."""
+    return {"jobs": actions.cancel(service, viewer, run_id, job)}
 
 
 @router.post("/workers/{worker_id}/drain", status_code=204)

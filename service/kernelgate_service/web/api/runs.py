@@ -111,6 +111,7 @@ class JobDetails(BaseModel):
     restricted: bool  # A private job of another vendor: what follows is left empty.
     controllable: bool
     command: str | None = None
+    commands: list[str] = []  # Each step's shell text, from `setup` on.
     attempts: list[AttemptDetails] = []
     output_attempt_id: int | None = None
 
@@ -170,7 +171,7 @@ def get_job(session: Session, viewer: Rights, job_id: int) -> JobDetails:
         controllable=viewer.can_control(job.run) and not newer_run(session, job.run),
     )
     if not details.restricted:
-        details.command = job.plan.run
+        details.command, details.commands = job.plan.run, job.plan.commands
         details.attempts = [AttemptDetails.model_validate(attempt) for attempt in job.attempts]
         details.output_attempt_id = job.output_attempt_id
     return details

@@ -1,17 +1,20 @@
 """Each vendor's conformance score, now and over time."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core.settings import Settings
+from kernelgate_service.results.completeness import complete_jobs
 from kernelgate_service.results.tables import JobResults
 from kernelgate_service.runs.branches import branches_of
+from kernelgate_service.runs.planned import without_shard
 from kernelgate_service.runs.states import BRANCH_EVENTS, Event, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.web.access.lookup import filtered_repositories, readable_run
@@ -41,18 +44,27 @@ class Score(BaseModel):
     profile: str
     job_ids: list[int] = []
     counts: dict[str, int] = {}
-    score: float | None = None
+    score: float | None = None  # None unless every shard's report is complete.
+    shards: int = 0
+    complete_shards: int = 0
+
+    @property
+    def complete(self) -> bool:
+        return self.complete_shards == self.shards
 
 
 class Target(BaseModel):
-    """A column of the matrix."""
+    """A column of the matrix: one job of a pipeline, with all its shards."""
 
     repository: str
     branch: str
     vendor: str
     backend: str
     variant: str
-    scores: list[Score]  # Newest first.
+    job: str  # Without its shard.
+    # Newest first. An incomplete run is here only where there is no complete one.
+    scores: list[Score]
+    incomplete: Score | None = None  # The newest run, if it is.
 
 
 def conforming(counts: Mapping[str, int]) -> int:
@@ -77,31 +89,76 @@ def targets(session: Session, settings: Settings, viewer: Rights, source: Source
             for repository in filtered_repositories(viewer, source.repository)
             for run_id in _recent_runs(session, repository, source.branch)
         ]
+    rows = _conformance_jobs(session, viewer, run_ids)
+    complete = complete_jobs(session, {row.job_id: row.state for row in rows if row.backend})
+    runs: dict[tuple[str, ...], dict[int, list[Any]]] = {}
+    for row in rows:
+        name, vendor = without_shard(row.name, row.shard), settings.access.vendor_of(row.pool)
+        column = vendor, row.asked_backend, row.variant or "", row.repository, name
+        runs.setdefault(column, {}).setdefault(row.run_id, []).append(row)
+    newest = {(row.repository, row.event): row.run_id for row in reversed(rows)}
+    found = []
+    for key in sorted(runs, key=lambda key: [part.lower() for part in key]):
+        latest = next(iter(runs[key].values()))[0]
+        if (
+            latest.event in BRANCH_EVENTS
+            and latest.run_id < newest[latest.repository, latest.event]
+        ):
+            continue  # It has left the pipeline. A job that is only filtered out still has a row.
+        if target := _target(key, [*runs[key].values()], complete):
+            found.append(target)
+    return found
+
+
+def _conformance_jobs(session: Session, viewer: Rights, run_ids: Sequence[int]) -> Sequence[Any]:
+    """With results or without, newest run first."""
+    backend, variant, shard = (
+        Job.spec[("conform", key)].as_string() for key in ("backend", "variant", "shard")
+    )
     query = (
-        select(Run.id, Run.repository, Run.branch, Run.sha, Run.created_at, Job.id, Job.pool)
-        .add_columns(Job.spec[("conform", "variant")].as_string())
+        select(Run.id.label("run_id"), Run.repository, Run.branch, Run.event, Run.sha)
+        .add_columns(Run.created_at, Job.id.label("job_id"), Job.name, Job.pool, Job.state)
+        .add_columns(backend.label("asked_backend"), variant.label("variant"), shard.label("shard"))
         .add_columns(JobResults.backend, JobResults.profile, JobResults.counts)
         .select_from(Run)
         .join(Job)
-        .join(JobResults)
-        .where(Run.id.in_(run_ids), JobResults.backend.is_not(None), viewer.visible_details)
+        .outerjoin(JobResults)
+        .where(Run.id.in_(run_ids), backend.is_not(None), viewer.visible_details)
         .order_by(Run.id.desc(), Job.id)
     )
-    found: dict[tuple[str, ...], Target] = {}
-    for row in session.execute(query):
-        run_id, repository, branch, sha, at, job_id, pool, variant, backend, profile, counts = row
-        key = settings.access.vendor_of(pool), backend, variant or "", repository
-        if key not in found:
-            names = dict(zip(("vendor", "backend", "variant", "repository"), key, strict=True))
-            found[key] = Target(**names, branch=branch, scores=[])
-        scores = found[key].scores
-        if not scores or scores[-1].run_id != run_id:
-            scores.append(Score(run_id=run_id, sha=sha, at=at, profile=profile or ""))
-        latest = scores[-1]
-        latest.job_ids.append(job_id)
-        latest.counts = dict(Counter(latest.counts) + Counter(counts)) if latest.counts else counts
-        latest.score = score(latest.counts)
-    return [found[key] for key in sorted(found, key=lambda key: [part.lower() for part in key])]
+    return session.execute(query).all()
+
+
+def _target(
+    key: tuple[str, ...], runs: Sequence[Sequence[Any]], complete: set[int]
+) -> Target | None:
+    """`runs` holds each run's shards."""
+    scores, first = [], None
+    for shards in runs:
+        if reported := [shard for shard in shards if shard.backend]:
+            one, first = reported[0], first or reported[0]
+            counts = sum((Counter(shard.counts) for shard in reported), Counter[str]())
+            whole = sum(shard.job_id in complete for shard in shards)
+            found = Score(
+                run_id=one.run_id, sha=one.sha, at=one.created_at, profile=one.profile or ""
+            )
+            found.job_ids, found.counts = [shard.job_id for shard in reported], dict(counts)
+            found.shards, found.complete_shards = len(shards), whole
+            found.score = score(counts) if found.complete else None
+            scores.append(found)
+    if first is None:
+        return None
+    vendor, _, variant, repository, job = key
+    return Target(
+        repository=repository,
+        branch=first.branch,
+        vendor=vendor,
+        backend=first.backend,
+        variant=variant,
+        job=job,
+        scores=[each for each in scores if each.complete] or scores[:1],
+        incomplete=None if scores[0].complete else scores[0],
+    )
 
 
 def _recent_runs(session: Session, repository: str, branch: str | None) -> Iterator[int]:

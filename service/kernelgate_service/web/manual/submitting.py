@@ -1,9 +1,12 @@
 """Starting a repository's pipeline for one commit."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
 
 from kernelgate_service.context import Service
 from kernelgate_service.core.audit import record
@@ -35,6 +38,16 @@ class Submission(BaseModel):
     ref: str = Field(
         default="HEAD", pattern=REF, description="A branch, a tag or a whole commit id."
     )
+    commit: str | None = Field(
+        default=None,
+        pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$",
+        description="Where `ref` was when it was chosen. That commit runs, even if `ref` moved.",
+    )
+    key: str | None = Field(
+        default=None,
+        max_length=100,
+        description="A request that repeats an earlier one, with its key, gets that one's run.",
+    )
     jobs: list[str] = Field(
         default=[],
         max_length=1000,
@@ -53,7 +66,7 @@ class Submission(BaseModel):
 def submit(service: Service, submission: Submission, viewer: Rights) -> int:
     if submission.inputs and not viewer.administrator:
         raise Forbidden("Only an administrator may choose a run's inputs.")
-    target = find_target(service, submission.repository, submission.ref, viewer)
+    target = find_target(service, submission.repository, submission.ref, viewer, submission.commit)
     name, sha, by = target.repository, target.pinned.commit, viewer.name or ""
     planned = _with_inputs(_plan(target, submission), target.pipeline, submission.inputs)
     run = Run(
@@ -70,11 +83,19 @@ def submit(service: Service, submission: Submission, viewer: Rights) -> int:
         parameters=parameter_values(target.pipeline, submission.parameters) or None,
         trusted=True,
     )
-    with service.database.write() as session:
-        if service.settings.github is None or not service.settings.repository(name):
-            session.merge(Repository(name=name, private=private_without_github(service)))
-        lifecycle.start_run(session, run, planned)
-        record(session, by, "submit", f"run {run.id}", f"{name} at {sha}")
+    if submission.key:
+        run.key = f"manual:{hashlib.sha256(f'{by} {submission!r}'.encode()).hexdigest()}"
+    try:
+        with service.database.write() as session:
+            if service.settings.github is None or not service.settings.repository(name):
+                session.merge(Repository(name=name, private=private_without_github(service)))
+            lifecycle.start_run(session, run, planned)
+            record(session, by, "submit", f"run {run.id}", f"{name} at {sha}")
+    except IntegrityError:
+        with service.database.read() as session:
+            if run.key and (same := session.scalar(select(Run.id).filter_by(key=run.key))):
+                return same
+        raise
     return run.id
 
 

@@ -15,6 +15,8 @@ from kernelgate_service.upstreams import commits
 from kernelgate_service.upstreams.errors import Missing
 from kernelgate_service.web.access.rights import Rights
 
+_EARLIER_TIPS = 100
+
 
 class InvalidSubmission(Exception):
     """No run was started, for the reason given."""
@@ -35,8 +37,13 @@ class Target:
     tag: str | None = None
 
 
-def find_target(service: Service, repository: str, ref: str, viewer: Rights) -> Target:
-    """People with write access may start only code that a push would start too."""
+def find_target(
+    service: Service, repository: str, ref: str, viewer: Rights, commit: str | None = None
+) -> Target:
+    """People with write access may start only code that a push would start too.
+
+    `commit` is an earlier tip of the branch, to take in place of its present one.
+    """
     listed = service.settings.repository(repository)
     if not (viewer.administrator or (listed and viewer.can_write(listed.name))):
         raise Forbidden("Only people with write access to the repository may start a run.")
@@ -50,6 +57,11 @@ def find_target(service: Service, repository: str, ref: str, viewer: Rights) -> 
                 f"{ref} is not among push_branches or push_tags, so only an administrator may "
                 "run it."
             )
+        if commit and commit != sha:
+            line = ("rev-list", "--first-parent", f"--max-count={_EARLIER_TIPS}", sha, "--")
+            if not branch or commit not in service.mirror(name).git(*line).split():
+                raise InvalidSubmission(f"{commit[:7]} is no longer on {branch or ref}")
+            sha = commit
         pipeline = sources.pipeline_at(service, name, sha)
         refuse_unlisted(pipeline.inputs, service.settings)
     except Missing:
