@@ -1,4 +1,4 @@
-"""The real frameworks, on the CPU. The full runs are in benchmarks/seeds.py."""
+"""The real frameworks, on the CPU. The full runs are in tools/seeds.py."""
 
 import os
 import subprocess
@@ -10,13 +10,14 @@ import pytest
 from kernelgate_conformance.backends import find_backend
 from kernelgate_conformance.catalog import all_ops, find_case
 from kernelgate_conformance.commands.repro import write_script
+from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.session import Session
 
 SAMPLE = ("--ops", "exp,softmax,remainder,less_than,sum", "--depth", "quick")
 
 
-@pytest.mark.parametrize("framework", ["paddle", "torch", "jax", "mlx"])
-def test_a_framework_meets_its_shipped_expectations(conform, framework):
+@pytest.mark.parametrize("framework", ["jax", "mlx"])
+def test_a_sample_of_ops_meets_the_shipped_expectations(conform, framework):
     options = ("--dtypes", "bfloat16,float32,int64", "--expectations", "shipped")
     ran = conform("--backend", f"{framework}:cpu", *SAMPLE, *options)
     assert ran.code == 0, ran.output
@@ -24,12 +25,16 @@ def test_a_framework_meets_its_shipped_expectations(conform, framework):
     assert {case["dtype"] for case in ran.having("passed")} == {"bfloat16", "float32", "int64"}
 
 
-def test_every_reference_agrees_with_a_framework(conform):
-    """So a new op's reference is checked by something other than itself."""
+@pytest.mark.parametrize("framework", ["paddle", "torch"])
+def test_every_op_meets_the_shipped_expectations(conform, framework):
     ops = [op.name for op in all_ops().values() if not op.only_kind]
-    options = ("--dtypes", "float32,int64,complex64", "--depth", "quick", "--jobs", "1")
-    ran = conform("--backend", "torch:cpu", "--ops", ",".join(ops), *options)
-    assert {case["op"] for case in ran.having("passed")} == set(ops)
+    options = ("--dtypes", ",".join(EVERY), "--depth", "quick", "--jobs", "1", "--no-cache")
+    options += ("--expectations", "shipped")
+    ran = conform("--backend", f"{framework}:cpu", "--ops", ",".join(ops), *options)
+    assert ran.code == 0, ran.output
+    assert {case["op"] for case in ran.report["cases"]} == set(ops)
+    if framework == "torch":  # so that each reference is checked by something other than itself
+        assert {case["op"] for case in ran.having("passed")} == set(ops)
 
 
 def test_an_absent_device_exits_2_and_lists_those_present(conform):

@@ -164,8 +164,26 @@ expectations:
     failure: raised
     sometimes: true
     reason: In builds with MKL, an empty batch raises "Inconsistent configuration parameters".
+  - op: irfft
+    kind: forward
+    dtype: complex128
+    classes: {shape: prime}
+    failure: property
+    sometimes: true
+    reason: >-
+      With AVX-512, MKL's transform of 2,060 = 20 * 103 points is off by 139 eps in norm, where
+      its AVX2 code is off by 1.5.
 
   # Linear algebra, layers, losses and language models
+  - op: [addmm, bmm, einsum, linear, matmul, mv]
+    kind: forward
+    dtype: bfloat16
+    classes: {values: inf}
+    failure: special
+    sometimes: true
+    reason: >-
+      With AVX-512, oneDNN's bfloat16 matrix product gives NaN where an infinite factor should
+      give an infinity.
   - op: batch_norm
     kind: forward
     dtype: [float16, bfloat16]
