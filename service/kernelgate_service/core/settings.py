@@ -136,6 +136,9 @@ class VerdictSettings(Section):
     repeat_minutes: float = Field(default=20, gt=0)
     sample: int = Field(default=50, ge=1, le=5000)
     known_days: float = Field(default=30, gt=0)
+    quick_job_minutes: float = Field(default=10, ge=0)
+    lost_tests: int = Field(default=3, ge=0)  # How many may stop running without an approval.
+    changed_test_minutes: float = Field(default=10, ge=0)
     always_in_full_suite: bool = False
     always_in_company: bool = Field(default=False, json_schema_extra={"deprecated": True})
     infrastructure_retries: int = Field(default=3, ge=0)
@@ -147,6 +150,7 @@ class VerdictSettings(Section):
     ]
     bad_card_hours: float = Field(default=12, gt=0)
     bisect: bool = True
+    bisect_hours: float = Field(default=8, gt=0)  # For a test that fails only some of the time.
     benchmark_slowdown: float = Field(default=0.1, gt=0)
     quarantine: QuarantineSettings = QuarantineSettings()
 

@@ -99,13 +99,14 @@ class _Sync:
         aliases = wanted.change.conventions.aliases
         resolved = skips.resolve(pull, wanted.jobs, aliases, self._repository, permissions)
         conditions = conventions.conditions(pull, wanted.change, permissions)
+        approver = conventions.approver(pull, [WRITE], permissions)
         if wanted.depends_on:
             taken = {each.origin.lower() for job in wanted.jobs for each in job.inputs}
             conditions += wanted.depends_on.condition({pull.repository.lower(), *taken})
         with self._service.database.write() as session:
             session.add(pull)
             run = self._current_run(session, wanted, resolved)
-            lifecycle.set_conditions(session, run, conditions)
+            lifecycle.set_conditions(session, run, conditions, approver)
             refused = lifecycle.set_skips(session, run, resolved.skips)
             if run.hold != wanted.hold and run.hold:
                 run.hold, run.trusted = wanted.hold, wanted.gets_secrets

@@ -51,16 +51,23 @@ def plan(pipeline: Pipeline, trigger: Trigger) -> list[PlannedJob]:
     return [job.model_copy(update={"env": job.env | values}) for job in jobs]
 
 
-def job_with_needs(mirror: Mirror, commit: str, name: str) -> list[PlannedJob]:
-    """Of that commit's pipeline, whatever its filters. It calls git, so hold no write session."""
+def job_with_needs(
+    mirror: Mirror, commit: str, name: str, shards: Sequence[str] = ()
+) -> list[PlannedJob]:
+    """Of that commit's pipeline, whatever its filters. It calls git, so hold no write session.
+
+    With `shards`, those of the job `name`, or all that it has there if it is divided otherwise.
+    """
     try:
         pipeline = load_pipeline(mirror, commit)
     except (PipelineError, GitError) as error:
         raise JobUnavailable(f"its pipeline cannot be read: {str(error).splitlines()[0]}") from None
     planned = {each.name: each for each in plan(pipeline, Trigger(Event.BASELINE))}
-    if name not in planned:
+    names = list(shards or [name])
+    if shards and not planned.keys() >= {*shards}:
+        names = [each.name for each in planned.values() if each.unsharded_name == name]
+    if not names or names[0] not in planned:
         raise JobUnavailable("its pipeline has no such job")
-    names = [name]
     for each in names:
         names.extend(need for need in planned[each].needs if need not in names)
     return [job for job in planned.values() if job.name in names]

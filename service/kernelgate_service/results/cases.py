@@ -50,6 +50,8 @@ class Detail:
     exact: str = ""  # See `signatures`.
     loose: str = ""
     error_ulps: float | None = None
+    # For each JUnit report that holds it, how often it failed there, or -1 if it was skipped.
+    copies: list[int] | None = None
     retried: bool = False  # It failed, and passed when its own runner tried again.
     reproduce: str | None = None
     samples: list[list[float]] | None = None
@@ -76,6 +78,11 @@ class KernelReport:
     registered: list[RegisteredKernel] | None  # None where the backend cannot know.
 
 
+class ReportFile(NamedTuple):
+    witness: str | None  # A test that passed in it.
+    failed: bool
+
+
 @dataclass
 class Parsed:
     """All the reports of one attempt."""
@@ -83,6 +90,9 @@ class Parsed:
     cases: dict[str, Case] = field(default_factory=dict)
     # Why the cases may not be all that the job was meant to run.
     problems: list[str] = field(default_factory=list)
+    files: dict[str, ReportFile] = field(default_factory=dict)  # The JUnit reports, by path.
+    stopped: bool = False  # In one of those, the last test that ran failed.
+    went_on: bool = False  # In one of those, a test passed after another had failed.
     backend: str | None = None  # These come with a conformance report.
     profile: str | None = None
     accuracy: list[dict[str, Any]] = field(default_factory=list)

@@ -15,7 +15,7 @@ from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.results.catalogs import names_of
 from kernelgate_service.results.tables import ResultSet, Series
 from kernelgate_service.runs.states import BRANCH_EVENTS, Event
-from kernelgate_service.runs.tables import Run
+from kernelgate_service.runs.tables import Job, Run
 
 _BATCH = 200
 
@@ -76,14 +76,15 @@ def sightings(
     query = (
         select(ResultSet.run_id, ResultSet.job_id, ResultSet.attempt_id, ResultSet.device)
         .add_columns(ResultSet.at, ResultSet.commit, Run.event, Run.branch, Run.pr_number)
-        .add_columns(ResultSet.catalog, ResultSet.statuses)
+        .add_columns(ResultSet.catalog, ResultSet.statuses, Job.name.label("job"))
+        .join(Job, Job.id == ResultSet.job_id)
         .join(Run, Run.id == ResultSet.run_id)
         .where(ResultSet.series_id == series.id, ResultSet.invalidated.is_(False), *only)
         .order_by(ResultSet.attempt_id.desc())
         .limit(_BATCH)
     )
     catalogs = query.with_only_columns(ResultSet.catalog)
-    own = {key: getattr(series, key) for key in ("job", "pool", "variant", "private")}
+    own = {key: getattr(series, key) for key in ("pool", "variant", "private")}
     unpacked = lru_cache(4)(zlib.decompress)  # One attempt often ends exactly as the last did.
     for offset in count(0, _BATCH):
         recent = session.scalars(catalogs.offset(offset)).all()

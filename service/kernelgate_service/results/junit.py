@@ -14,6 +14,7 @@ from kernelgate_service.results.cases import (
     Case,
     Detail,
     Parsed,
+    ReportFile,
     clean_name,
     clip,
 )
@@ -28,6 +29,7 @@ _SKIPPED_WORDS = {"skip", "skipped", "notrun", "disabled", "suppressed", "ignore
 # CTest writes "Not Run", which it counts as a failure, like a skip but for the message.
 _MEANT_SKIP = re.compile(r"SKIP_|Disabled|$", re.I)
 _MAX_DEPTH = 200
+_MAX_FILES_DESCRIBED = 2000
 _MAX_FAILURES_A_CASE = 20
 # CTest, Go and Bazel say the same of every failure, so the output has to tell them apart.
 _SAYS_NOTHING = re.compile(r"(test )?(fail(ed|ure)?|error)?\.?|exited with error code \d+", re.I)
@@ -53,6 +55,8 @@ class _Test:
     failures: list[_Element] = field(default_factory=list)
     retries: list[_Element] = field(default_factory=list)
     output: str = ""
+    copies: list[int] = field(default_factory=list)  # As a `Detail`'s.
+    report: int = 0  # The last that held it.
 
 
 _Tests = dict[tuple[str, str], _Test]  # By suite and name.
@@ -62,8 +66,9 @@ def read_junit(files: Iterable[tuple[str, IO[bytes]]]) -> Parsed:
     """Reads files, each given with its path, into one set of cases."""
     parsed = Parsed()
     tests: _Tests = {}
-    for path, source in files:
-        reader = _Reader(tests)
+    readers = {}
+    for number, (path, source) in enumerate(files):
+        reader = readers[path] = _Reader(tests, number)
         try:
             stream_xml(source, reader)
             problem = reader.problem()
@@ -73,16 +78,30 @@ def read_junit(files: Iterable[tuple[str, IO[bytes]]]) -> Parsed:
         if problem:
             parsed.problems.append(f"{path} {problem}.")
     uses = Counter(name for _, name in tests)
-    for (suite, name), test in tests.items():
-        full = clean_name(f"{suite}::{name}" if uses[name] > 1 and suite else name)
+
+    def full_name(suite: str, name: str) -> str:
+        return clean_name(f"{suite}::{name}" if uses[name] > 1 and suite else name)
+
+    for key, test in tests.items():
+        full = full_name(*key)
         if test.failures or full not in parsed.cases:
-            parsed.cases[full] = _case(test)
+            parsed.cases[full] = _with_copies(_case(test), test.copies)
+    for path in sorted(readers, key=lambda path: not readers[path].failed)[:_MAX_FILES_DESCRIBED]:
+        reader = readers[path]
+        parsed.files[path] = ReportFile(
+            reader.witness and full_name(*reader.witness), reader.failed
+        )
+        parsed.stopped |= reader.stopped
+        parsed.went_on |= reader.went_on
     return parsed
 
 
 class _Reader:
-    def __init__(self, tests: _Tests) -> None:
+    def __init__(self, tests: _Tests, number: int) -> None:
         self.count = 0
+        self.witness: tuple[str, str] | None = None
+        self.failed = self.stopped = self.went_on = False
+        self._number = number
         self._tests = tests
         self._depth = 0
         self._suites: list[str] = []
@@ -196,6 +215,21 @@ class _Reader:
             first.failures = (first.failures + test.failures)[:_MAX_FAILURES_A_CASE]
             first.retries = first.retries or test.retries
             first.output = first.output or test.output
+        self._count(first, test, (suite, self._name))
+
+    def _count(self, first: _Test, test: _Test, key: tuple[str, str]) -> None:
+        outcome = len(test.failures) or (0 if test.passed else -1)
+        if outcome >= 0:
+            self.went_on |= self.failed and not outcome
+            self.stopped = outcome > 0
+            self.failed |= self.stopped
+        if not outcome:
+            self.witness = self.witness or key
+        if first.copies and first.report == self._number:
+            earlier = first.copies.pop()
+            outcome = earlier + outcome if min(earlier, outcome) > 0 else max(earlier, outcome)
+        first.copies.append(outcome)
+        first.report = self._number
 
 
 def _case(test: _Test) -> Case:
@@ -208,6 +242,14 @@ def _case(test: _Test) -> Case:
         detail = _detail(test.retries, "")
         detail.retried = True
     return Case("passed", None, test.seconds, detail)
+
+
+def _with_copies(case: Case, copies: list[int]) -> Case:
+    if case.status != "failed" and len(copies) < 2:
+        return case
+    detail = case.detail or Detail()
+    detail.copies = copies
+    return case._replace(detail=detail)
 
 
 def _detail(failures: list[_Element], output: str) -> Detail:

@@ -158,7 +158,12 @@ def _described(session: Session, job: Job, findings: dict[str, Finding | None]) 
     sheet = Sheet(session, latest)
     places = sheet.names.places(findings)
     known: dict[str, Detail] = {}
-    for results in reversed(sets_of(session, job.id)):
+    # An earlier run of the same change may be where it failed.
+    sources = {finding.attempt_id for finding in findings.values() if finding}
+    elsewhere = select(ResultSet).where(
+        ResultSet.attempt_id.in_(sources), ResultSet.job_id != job.id
+    )
+    for results in (*reversed(sets_of(session, job.id)), *session.scalars(elsewhere)):
         here = [
             name
             for name, finding in findings.items()

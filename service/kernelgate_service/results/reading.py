@@ -32,6 +32,7 @@ def read_cases(blobs: Blobs, files: Sequence[StoredFile]) -> Parsed | None:
         suite = read_conformance(path, source)
         suite.cases.update(parsed.cases)
         suite.problems += parsed.problems
+        suite.files = parsed.files
         parsed = suite
     parsed.problems = (parsed.problems + lost)[:_MAX_PROBLEMS]
     return parsed

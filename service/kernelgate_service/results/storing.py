@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.core import clock
 from kernelgate_service.results import catalogs, kernels
-from kernelgate_service.results.cases import FAILING, Detail, KernelReport, Parsed
+from kernelgate_service.results.cases import FAILING, Detail, KernelReport, Parsed, ReportFile
 from kernelgate_service.results.catalogs import PAGE, Listing, deflate, deflate_json
-from kernelgate_service.results.sheets import CODES, Sheet, count_statuses
+from kernelgate_service.results.sheets import CODES, Sheet, count_statuses, sets_of
 from kernelgate_service.results.tables import DetailPage, JobResults, ResultSet, Series
 from kernelgate_service.runs.tables import Attempt, Job
 
@@ -30,6 +30,9 @@ class Packed:
     detail_pages: dict[int, bytes]
     failing: int
     problems: list[str]
+    files: dict[str, ReportFile]
+    stopped: bool
+    went_on: bool
     backend: str | None
     profile: str | None
     accuracy: bytes | None
@@ -57,6 +60,9 @@ def pack(parsed: Parsed) -> Packed:
         detail_pages={number: deflate_json(page) for number, page in pages.items()},
         failing=failing,
         problems=parsed.problems,
+        files=parsed.files,
+        stopped=parsed.stopped,
+        went_on=parsed.went_on,
         backend=parsed.backend,
         profile=parsed.profile,
         accuracy=deflate_json(parsed.accuracy) if parsed.accuracy else None,
@@ -69,7 +75,7 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
     catalogs.save(session, packed.listing)
     latest = session.get(JobResults, job.id)
     earlier_kernels = latest.kernels if latest and packed.kernels else None
-    same_tests = latest is not None and latest.catalog == packed.listing.digest
+    whole = attempt.is_whole or _ran_everything(session, attempt, packed)
     results = ResultSet(
         attempt_id=attempt.id,
         job_id=job.id,
@@ -79,8 +85,12 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
         device=attempt.device or "",
         environment=environment(attempt),
         at=attempt.finished_at or clock.now(),
-        first=latest is None and attempt.only_tests is None,
-        whole=attempt.only_tests is None or _ran_everything(attempt, same_tests),
+        first=latest is None and attempt.is_whole,
+        whole=whole,
+        trimmed=attempt.only_tests is None and not whole,
+        stopped=packed.stopped and not job.plan.ctest,
+        went_on=packed.went_on,
+        files=packed.files,
         invalidated=False,
         problems=packed.problems,
         failing=packed.failing,
@@ -94,9 +104,9 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
     if latest is None:
         latest = JobResults(job_id=job.id)
         session.add(latest)
-    elif not same_tests:
+    elif not (whole and latest.catalog == digest):
         with session.no_autoflush:
-            digest, codes = _overlaid(session, latest, packed)
+            digest, codes = _overlaid(session, latest, packed, whole)
     latest.backend = packed.backend or latest.backend
     latest.profile = packed.profile or latest.profile
     if packed.kernels:
@@ -113,22 +123,34 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
     return results
 
 
-def _ran_everything(attempt: Attempt, same_tests: bool) -> bool:
-    """A runner may ignore the list of tests, or the list may name them all."""
-    return same_tests and any(
-        earlier.only_tests is None and earlier.outcome in ("passed", "failed")
-        for earlier in attempt.job.attempts
-    )
+def _ran_everything(session: Session, attempt: Attempt, packed: Packed) -> bool:
+    """A runner may ignore its lists of tests, or the list may name them all."""
+    listed = zip(packed.listing.names, packed.codes.tolist(), strict=True)
+    ran = {name for name, code in listed if code != CODES["skipped"]}
+    if attempt.only_tests is None:
+        return bool(ran.intersection(attempt.without_tests or ()))
+    earlier = next((s for s in reversed(sets_of(session, attempt.job_id)) if s.whole), None)
+    if earlier is None or ((earlier.stopped or earlier.problems) and ran <= {*attempt.only_tests}):
+        return False
+    sheet = Sheet(session, earlier)
+    before = np.flatnonzero(~sheet.mask(("skipped",))).tolist()
+    if len(before) > len(ran) or not ran.issuperset(sheet.names.at(before)):
+        return False
+    # Where a failed step kept later ones from running, the earlier report was not the whole job's.
+    step = session.get_one(Attempt, earlier.attempt_id).failed_step
+    return not (step and step.not_run and ran <= {*attempt.only_tests})
 
 
 def _overlaid(
-    session: Session, latest: JobResults, packed: Packed
+    session: Session, latest: JobResults, packed: Packed, whole: bool
 ) -> tuple[str, NDArray[np.uint8]]:
+    """A runner may list as skipped what it was not asked to run, and that replaces nothing."""
     old, new = Sheet(session, latest), packed.listing
     places = old.names.places(new.names)
     if len(places) == len(new.names):
         codes = old.codes.copy()
-        codes[[places[name] for name in new.names]] = packed.codes
+        counts = whole | (packed.codes != CODES["skipped"])
+        codes[np.array([places[name] for name in new.names], int)[counts]] = packed.codes[counts]
         return latest.catalog, codes
     merged = {}
     for names, codes in (
@@ -136,7 +158,8 @@ def _overlaid(
         (catalogs.names_of(session, new.digest), packed.codes),
     ):
         for place, (name, code) in enumerate(zip(names.all(), codes.tolist(), strict=True)):
-            merged[name] = (code, names.group(place))
+            if whole or code != CODES["skipped"] or name not in merged:
+                merged[name] = (code, names.group(place))
     order = sorted(merged)
     union = catalogs.listing(order, (merged[name][1] for name in order))
     catalogs.save(session, union)
@@ -153,7 +176,7 @@ def series_of(session: Session, job: Job) -> int:
     conform = job.plan.conform
     key = {
         "repository": job.run.repository,
-        "job": job.name,
+        "job": job.plan.unsharded_name,
         "pool": job.pool,
         "variant": (conform and conform.variant) or "",
     }

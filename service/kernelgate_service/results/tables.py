@@ -10,8 +10,8 @@ from typing import Any
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base, TypedJson, owned_by
-from kernelgate_service.results.cases import KernelReport
+from kernelgate_service.core.database.base import Base, TypedJson, flag, owned_by
+from kernelgate_service.results.cases import KernelReport, ReportFile
 
 
 class Catalog(Base):
@@ -32,7 +32,7 @@ class CatalogPage(Base):
 
 
 class Series(Base):
-    """The runs of one job over time. A test's history and flakiness are kept per series."""
+    """The runs of one job over time, with all its shards. A test's history is kept per series."""
 
     __tablename__ = "series"
     __table_args__ = (UniqueConstraint("repository", "job", "pool", "variant"),)
@@ -65,6 +65,10 @@ class ResultSet(Base):
     at: Mapped[datetime]
     first: Mapped[bool]  # A job's first report, which no earlier failure prompted.
     whole: Mapped[bool]  # The whole job ran, asked to or not.
+    trimmed: Mapped[bool] = flag()  # All of it ran but the excused failures that were left out.
+    stopped: Mapped[bool] = flag()  # These two are a `Parsed`'s.
+    went_on: Mapped[bool] = flag()
+    log_complaint: Mapped[str | None]  # What its log says that an infrastructure rule matches.
     invalidated: Mapped[bool] = mapped_column("void", default=False)  # By infrastructure.
     problems: Mapped[list[str]]
     failing: Mapped[int]  # Failures, with those that the runner's own retry cleared.
@@ -74,6 +78,11 @@ class ResultSet(Base):
     # zlib of little-endian float32, where the report times its tests.
     seconds: Mapped[bytes | None] = mapped_column(deferred=True)
     accuracy: Mapped[bytes | None] = mapped_column(deferred=True)  # zlib of JSON op summaries.
+    files: Mapped[dict[str, ReportFile] | None] = mapped_column(
+        TypedJson(dict[str, ReportFile]), deferred=True
+    )
+    # The tests that a pull request's diff touches, in a report of all that could run.
+    changed: Mapped[list[str] | None] = mapped_column(deferred=True)
 
 
 class DetailPage(Base):

@@ -48,6 +48,7 @@ def enqueue(session: Session, job: Job, plan: AttemptPlan = WHOLE_JOB) -> Attemp
         priority=run.priority,
         turn=now + ahead * _FAIRNESS_STEP,
         only_tests=plan.only_tests,
+        without_tests=plan.without_tests,
         avoid_device=plan.avoid_device,
         require_device=plan.require_device,
         demands=job.demands,
@@ -78,7 +79,9 @@ def close(attempt: Attempt, finish: Finish) -> None:
     attempt.finished_at = clock.now()
     fields = {name: getattr(attempt, name) for name in ("run_id", "pool", "device", "outcome")}
     _log.info("attempt %s: %s", attempt.id, finish.outcome, extra={"fields": fields})
-    if attempt.only_tests is None and finish.outcome in ("passed", "failed"):
+    # One that left failures out and passed has made what the steps after them make.
+    useful = attempt.is_whole or (attempt.without_tests and finish.outcome == "passed")
+    if useful and finish.outcome in ("passed", "failed"):
         attempt.job.output_attempt_id = attempt.id
 
 

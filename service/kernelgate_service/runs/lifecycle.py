@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, joinedload
 
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.signals import RUN_CHANGED, announce
-from kernelgate_service.runs import attempts, rules
+from kernelgate_service.runs import attempts, lost_tests, rules
 from kernelgate_service.runs.planned import WHOLE_JOB, AttemptPlan, PlannedJob
 from kernelgate_service.runs.states import PRIORITY, UNFINISHED, Cause, Event, State, Verdict
 from kernelgate_service.runs.tables import Attempt, Job, Run
@@ -90,10 +90,16 @@ def conclusion(run: Run, jobs: Sequence[rules.JobFacts] | None = None) -> rules.
     return rules.conclusion(jobs, problem=bool(run.problem), held=bool(run.hold), conditions=met)
 
 
-def set_conditions(session: Session, run: Run, conditions: list[dict[str, Any]]) -> None:
-    if conditions != run.conditions:
-        run.conditions = conditions
+def set_conditions(
+    session: Session, run: Run, conditions: list[dict[str, Any]], approved_by: str | None = None
+) -> None:
+    if (conditions, approved_by) != (_given_conditions(run), run.approved_by):
+        run.conditions, run.approved_by = conditions, approved_by
         advance(session, run)
+
+
+def _given_conditions(run: Run) -> list[dict[str, Any]]:
+    return [each for each in run.conditions if each["name"] != lost_tests.NAME]
 
 
 def set_skips(session: Session, run: Run, skips: Mapping[str, Skip]) -> dict[str, str]:
@@ -189,10 +195,11 @@ def settle(
     excused: bool = False,
     detail: str = "",
     cause: Cause | None = None,
+    lost: lost_tests.LostTests | None = None,
 ) -> None:
     """Gives a job whose attempt has ended its final state."""
     _move(job, state, detail, cause)
-    job.verdict, job.excused = verdict, excused
+    job.verdict, job.excused, job.lost_tests = verdict, excused, lost
     advance(session, job.run)
 
 
@@ -217,6 +224,9 @@ def advance(session: Session, run: Run) -> None:
     while moved:
         moves = [_advance_job(session, job, [by_name[n] for n in job.needs]) for job in run.jobs]
         moved = any(moves)
+    lost = [job.lost_tests for job in run.jobs if job.lost_tests and job.required]
+    condition = lost_tests.condition(lost, run.approved_by)
+    run.conditions = [*_given_conditions(run), *filter(None, [condition])]
     _note_change(session, run, run.jobs)
 
 
@@ -258,4 +268,4 @@ def _advance_job(session: Session, job: Job, needs: list[Job]) -> bool:
 
 def _move(job: Job, state: State, detail: str = "", cause: Cause | None = None) -> None:
     job.state, job.detail, job.cause = state, detail, cause
-    job.verdict, job.excused, job.skipped_by = None, False, None
+    job.verdict, job.excused, job.skipped_by, job.lost_tests = None, False, None, None

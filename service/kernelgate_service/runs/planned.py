@@ -124,6 +124,10 @@ class PlannedJob(BaseModel):
         return self.steps or [text for text in (self.setup, self.run) if text]
 
     @property
+    def has_tests(self) -> bool:
+        return bool(self.junit or self.ctest or self.conform)
+
+    @property
     def step_names(self) -> list[str]:
         """Of its commands, and then of the suite or CTest."""
         own = ["conform"] if self.conform else ["ctest"] if self.ctest else []
@@ -155,6 +159,7 @@ def _first_line(script: str) -> str:
 @dataclass(frozen=True)
 class AttemptPlan:
     only_tests: list[str] | None = None
+    without_tests: list[str] | None = None  # Excused failures, left out to show what they hide.
     avoid_device: str | None = None  # Honoured where the pool has another.
     require_device: str | None = None  # Dropped if that card goes away.
     confirming: bool = False  # A further round of the same attempt, not a new number.

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import Base, TypedJson
+from kernelgate_service.runs.lost_tests import LostTests
 from kernelgate_service.runs.planned import AttemptPlan, Dependency, PlannedJob
 from kernelgate_service.runs.states import ATTEMPT_MOVES, JOB_MOVES, State, checked_move
 from kernelgate_workers.protocol.messages import FailedStep
@@ -47,6 +48,7 @@ class Run(Base):
     parameters: Mapped[dict[str, str] | None]
     depends_on: Mapped[list[Dependency] | None] = mapped_column(TypedJson(list[Dependency]))
     trusted: Mapped[bool] = mapped_column(default=False)  # Only trusted code gets secrets.
+    approved_by: Mapped[str | None]  # A maintainer whose review approves this commit.
     priority: Mapped[int]
 
     state: Mapped[str] = mapped_column(default=State.WAITING, index=True)
@@ -89,6 +91,7 @@ class Job(Base):
     excused: Mapped[bool] = mapped_column(default=False)  # It failed, and does not block.
     detail: Mapped[str] = mapped_column(default="")  # A sentence on why it is in this state.
     skipped_by: Mapped[str | None]
+    lost_tests: Mapped[LostTests | None] = mapped_column(TypedJson(LostTests))
     # What to queue once its needs are met.
     next_plan: Mapped[AttemptPlan | None] = mapped_column(TypedJson(AttemptPlan))
     # Whose artifacts its dependants get. It may be another run's, where a build is reused.
@@ -157,6 +160,7 @@ class Attempt(Base):
     priority: Mapped[int]
     turn: Mapped[datetime]
     only_tests: Mapped[list[str] | None]
+    without_tests: Mapped[list[str] | None]
     avoid_device: Mapped[str | None]
     require_device: Mapped[str | None]
     demands: Mapped[dict[str, Any] | None]  # Its job's.
@@ -186,6 +190,11 @@ class Attempt(Base):
     @validates("state")
     def _check_move(self, _column: str, state: str) -> str:
         return checked_move(f"attempt {self.id}", ATTEMPT_MOVES, self.state, state)
+
+    @property
+    def is_whole(self) -> bool:
+        """It was asked to run every test."""
+        return self.only_tests is None and self.without_tests is None
 
 
 IS_ARTIFACT = text("kind = 'artifact'")  # Spelt out, since a parameter cannot match an index.

@@ -1,5 +1,6 @@
 """Weighing all that is known of a job: either it is settled, or one more round starts."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 
@@ -13,33 +14,41 @@ from kernelgate_service.runs.fleet.workers import take_out
 from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
-from kernelgate_service.verdicts import cards, completeness, infrastructure, rounds, rules, upstream
+from kernelgate_service.verdicts import (
+    cards,
+    changed_tests,
+    completeness,
+    infrastructure,
+    rounds,
+    rules,
+    setbacks,
+    upstream,
+)
 from kernelgate_service.verdicts.conclusion import Weighed, conclude, record_findings
 from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Decision, Facts, Need, Policy
 from kernelgate_service.verdicts.flaky import quarantine, tracking
 from kernelgate_service.verdicts.gating import Gated, apply_gates
 from kernelgate_service.verdicts.lost_coverage import CoverageChange, compare_coverage
+from kernelgate_service.verdicts.proof import Proof
 from kernelgate_service.verdicts.rounds import Next
 
 _SAMPLE_CONFIRMS = 0.9  # The share of a sample that must fail again.
-_MOST_WHOLE_RUNS = 3
 
 
 def assess(service: Service, session: Session, job: Job) -> None:
-    """Called with the run locked, when an attempt has ended or a baseline run has answered."""
+    """Called with the run locked, when an attempt has ended or what it waited for has."""
     settings = service.settings.verdicts
     evidence = Evidence(session, job)
-    whole = completeness.last_whole(evidence)
-    flaw = completeness.flaw(evidence, whole) if whole else "It has no complete report."
-    if not (flaw or evidence.sets or job.plan.benchmark or job.plan.coverage):
-        conclude(evidence, Weighed({}, {}, []), settings)  # It passed, with nothing to compare.
-        return
+    whole, weighed = completeness.last_whole(evidence), Weighed()
+    _find_flaws(evidence, weighed)
     timed_out = any(attempt.outcome == "timed_out" for attempt in evidence.recent)
-    closed = flaw or timed_out or completeness.cannot_repeat(evidence)
+    closed = weighed.flaws or timed_out or completeness.cannot_repeat(evidence)
     policy = rounds.policy_for(evidence, settings, head_open=not closed)
-    facts = _facts(evidence, settings)
-    weighed = Weighed(_decide(facts, policy), facts, [flaw] if flaw else [])
+    disabled = quarantine.disabled_tests(session, job) if evidence.sets else set()
+    facts = _facts(evidence, settings, disabled)
+    weighed.outcomes = _decide(facts, policy)
+    weighed.facts = {name: facts[name] for name in weighed.outcomes}
     weighed.outcomes.update(upstream.not_flakes(evidence, weighed.outcomes, facts))
 
     suspicion = _suspicion(evidence, facts, policy)
@@ -47,42 +56,79 @@ def assess(service: Service, session: Session, job: Job) -> None:
         _replace_card(service, evidence, suspicion)
         return
     coverage, gated = CoverageChange(), Gated()
-    if whole and not flaw:
-        gated = apply_gates(evidence, whole, policy, settings.benchmark_slowdown)
+    if whole and not weighed.flaws:
+        gated = apply_gates(evidence, whole, policy, settings)
         if whole.id in evidence.sets:
-            disabled = quarantine.disabled_tests(session, job)
-            coverage = compare_coverage(evidence, evidence.sets[whole.id], disabled)
+            coverage = compare_coverage(
+                evidence, evidence.sets[whole.id], disabled, policy.base_open
+            )
     weighed.outcomes.update(coverage.lost)
     weighed.notes += coverage.notes + gated.notes
-    weighed.objections = coverage.objections + gated.objections
+    weighed.objections, weighed.lost = coverage.objections + gated.objections, gated.lost
 
     needs = {name: each for name, each in weighed.outcomes.items() if isinstance(each, Need)}
     if policy.base_open:
         needs = dict.fromkeys(coverage.to_ask, Need("base")) | needs
+    following = None
     if suspicion:
-        following = _check_card(suspicion, settings.sample)
-    elif not timed_out and _must_run_whole(evidence, weighed, bool(needs)):
-        following = Next(Need("head", "another"), evidence.attempts[-1].device)
+        following = _check_card(evidence, suspicion, settings.sample)
     elif needs:
         following = rounds.choose(evidence, needs, settings.sample)
     elif gated.need and whole:
         following = Next(gated.need, whole.device)
-    elif flaw and not facts and policy.base_open and upstream.must_ask_base(evidence):
-        following = Next(Need("base"), None)
-    else:
+    elif weighed.flaws:
+        following = _ask_about_flaw(evidence, weighed) if policy.base_open else None
+    elif coverage.awaits_shards:
+        following = rounds.OTHER_SHARDS
+    elif not weighed.is_red(evidence):
+        following = Proof(evidence, weighed, policy, settings, disabled).next_round()
+    if following is None:
         conclude(evidence, weighed, settings)
-        return
-    record_findings(evidence, weighed, settings)
-    rounds.start(evidence, following)
+    else:
+        record_findings(evidence, weighed, settings)
+        rounds.start(evidence, following)
 
 
-def _facts(evidence: Evidence, settings: VerdictSettings) -> dict[str, Facts]:
+def _find_flaws(evidence: Evidence, weighed: Weighed) -> None:
+    session, has_tests = evidence.session, evidence.job.plan.has_tests
+    if found := completeness.first_flaw(evidence):
+        weighed.flawed, why = found
+        weighed.flaws.append(why)
+        died = weighed.flawed.id in evidence.sets or completeness.was_killed(evidence, found[0])
+        setbacks.record(session, *found, grave=has_tests and died)
+    elif not completeness.full_runs(evidence):
+        weighed.flaws.append("It has no complete report.")
+    elif (last := evidence.attempts[-1]).only_tests and completeness.was_killed(evidence, last):
+        # It may only be that the test cannot run alone, so runs of the whole job decide.
+        why = completeness.flaw(evidence, last) or ""
+        setbacks.record(session, last, why, grave=True)
+        weighed.flaws += [why] if last.outcome == "timed_out" else []
+
+
+def _ask_about_flaw(evidence: Evidence, weighed: Weighed) -> Next | None:
+    """It blocks either way, but it is not the change's if the base has it too."""
+    flawed = weighed.flawed
+    if flawed and flawed.without_tests and evidence.against == "base":
+        asked = any(a.without_tests for job in evidence.baselines for a in job.attempts)
+        return None if asked else Next(Need("base"), None, without=flawed.without_tests)
+    if not weighed.facts and upstream.must_ask_base(evidence):
+        return Next(Need("base"), None)
+    return None
+
+
+def _facts(
+    evidence: Evidence, settings: VerdictSettings, disabled: Collection[str]
+) -> dict[str, Facts]:
     if not evidence.first_failed:
         return {}
-    head, base = evidence.trials(evidence.head_sets), evidence.trials(evidence.base_sets)
+    head, base = evidence.head_trials, evidence.base_trials
     since = clock.now() - timedelta(days=settings.known_days)
-    known = tracking.known_flakes(evidence.session, evidence.run, evidence.series_id, head, since)
+    own_runs = [evidence.run.id, *(job.run_id for job in evidence.earlier_jobs)]
+    known = tracking.known_flakes(
+        evidence.session, evidence.run, own_runs, evidence.series_id, head, since
+    )
     held = quarantine.quarantined_tests(evidence.session, evidence.job)
+    changed = set(changed_tests.of_change(evidence, ()))
     again = [trials[1] for trials in head.values() if len(trials) > 1]
     failed_again = sum(bool(trial.failure) for trial in again)
     sampled = len(again) >= settings.sample and failed_again >= _SAMPLE_CONFIRMS * len(again)
@@ -92,8 +138,10 @@ def _facts(evidence: Evidence, settings: VerdictSettings) -> dict[str, Facts]:
             base=base[name],
             known=known.get(name),
             quarantined=name in held,
+            disabled=name in disabled,
             absent_on_base=not base[name] and evidence.absent_on_base(name),
             sampled=sampled and len(trials) == 1,
+            changed=name in changed,
         )
         for name, trials in head.items()
     }
@@ -110,35 +158,7 @@ def _decide(facts: dict[str, Facts], policy: Policy) -> dict[str, Decision | Nee
     if all(facts[name].sampled for name in blamed):
         for name in blamed:
             outcomes[name] = rules.decide(replace(facts[name], sampled=False), policy)
-    return outcomes
-
-
-def _must_run_whole(evidence: Evidence, weighed: Weighed, undecided: bool) -> bool:
-    """Narrowed rounds overlay a complete report, so without one the rest must run too."""
-    wholes = [attempt for attempt in evidence.recent if attempt.only_tests is None]
-    if weighed.flaws:
-        return bool(weighed.facts) and len(wholes) < 2 and not any(a.round for a in wholes)
-    verdicts = {each.verdict for each in weighed.outcomes.values() if isinstance(each, Decision)}
-    if undecided or Verdict.NEW in verdicts or not weighed.facts:
-        return False
-    last, whole = evidence.attempts[-1], completeness.last_whole(evidence)
-    if last is not whole and completeness.flaw(evidence, last):
-        return len(wholes) < _MOST_WHOLE_RUNS
-    results = evidence.sets.get(whole.id) if whole else None
-    if (
-        results is None
-        or Verdict.FLAKY not in verdicts
-        or not _failed_by_flake(evidence, weighed, results)
-    ):
-        return False
-    return len(wholes) < _MOST_WHOLE_RUNS and completeness.may_have_stopped_early(evidence, results)
-
-
-def _failed_by_flake(evidence: Evidence, weighed: Weighed, results: ResultSet) -> bool:
-    return any(
-        trials[-1].failure and getattr(weighed.outcomes[name], "verdict", None) == Verdict.FLAKY
-        for name, trials in evidence.trials_in(results).items()
-    )
+    return {name: outcome for name, outcome in outcomes.items() if outcome}
 
 
 def _suspicion(
@@ -171,12 +191,14 @@ def _suspicion(
     return found if possible and found.card in evidence.usable_cards else None
 
 
-def _check_card(suspicion: cards.Suspicion, sample: int) -> Next:
+def _check_card(evidence: Evidence, suspicion: cards.Suspicion, sample: int) -> Next:
     need = Need(
         "base" if suspicion.check == "base here" else "head",
         "another" if suspicion.check == "head elsewhere" else "same",
     )
-    return Next(need, suspicion.card, sorted(suspicion.tests)[:sample])
+    tests = sorted(suspicion.tests)[:sample]
+    shards = sorted({shard for name in tests for shard in evidence.shards_to_ask(name)})
+    return Next(need, suspicion.card, tests, shards=shards)
 
 
 def _replace_card(service: Service, evidence: Evidence, suspicion: cards.Suspicion) -> None:
@@ -187,10 +209,10 @@ def _replace_card(service: Service, evidence: Evidence, suspicion: cards.Suspici
     )
     until = clock.now() + timedelta(hours=service.settings.verdicts.bad_card_hours)
     take_out(session, evidence.job.pool, card, why, until)
-    there = {
-        s.attempt_id for s in (*evidence.sound_sets, *evidence.baseline_sets) if s.device == card
-    }
-    attempts = [*evidence.job.attempts, *(evidence.baseline.attempts if evidence.baseline else [])]
+    sets = (*evidence.head_sets, *evidence.sound_sets, *evidence.baseline_sets)
+    there = {results.attempt_id for results in sets if results.device == card}
+    jobs = (evidence.job, *evidence.earlier_jobs, *evidence.baselines)
+    attempts = [attempt for job in jobs for attempt in job.attempts]
     infrastructure.invalidate(
         session, [attempt for attempt in attempts if attempt.id in there], why
     )

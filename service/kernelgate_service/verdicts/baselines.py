@@ -17,16 +17,23 @@ from kernelgate_service.runs.tables import Job, Run
 @dataclass(frozen=True)
 class Baseline:
     commit: str
-    jobs: Sequence[PlannedJob]  # What the job needs, and last the job itself.
+    needs: Sequence[PlannedJob]
+    shards: Sequence[PlannedJob]  # The job itself, or those of its shards that are to run.
 
 
-def as_planned(job: Job, commit: str) -> Baseline:
+def as_planned(job: Job, commit: str, shards: Sequence[str]) -> Baseline:
     """With the steps that the job itself had."""
     needs = job.all_needs()
-    return Baseline(commit, [*(other.plan for other in job.run.jobs if other in needs), job.plan])
+    return Baseline(
+        commit,
+        [other.plan for other in job.run.jobs if other in needs],
+        [shard.plan for shard in job.shards() if shard.name in shards],
+    )
 
 
-def as_configured(service: Service, job: Job, commit: str, pins: Sequence[Input]) -> Baseline:
+def as_configured(
+    service: Service, job: Job, commit: str, pins: Sequence[Input], shards: Sequence[str]
+) -> Baseline:
     """With the steps of that commit's own pipeline, and `pins` for the inputs that it shares."""
 
     def pinned(planned: PlannedJob, wanted: Input) -> Input:
@@ -38,11 +45,13 @@ def as_configured(service: Service, job: Job, commit: str, pins: Sequence[Input]
         return wanted
 
     takers = {(each.private, each.pool) for each in (job, *job.all_needs()) if each.inputs_key}
+    name = job.plan.unsharded_name
     jobs = [
         each.model_copy(update={"inputs": [pinned(each, wanted) for wanted in each.inputs]})
-        for each in job_with_needs(service.mirror(job.run.repository), commit, job.name)
+        for each in job_with_needs(service.mirror(job.run.repository), commit, name, shards)
     ]
-    return Baseline(commit, jobs)
+    own = [each for each in jobs if each.unsharded_name == name]
+    return Baseline(commit, [each for each in jobs if each not in own], own)
 
 
 def start_baseline(
@@ -55,7 +64,7 @@ def start_baseline(
 ) -> Run | None:
     """None while another run is making a build that this one could reuse."""
     parent, reused = job.run, {}
-    for need in baseline.jobs[:-1]:
+    for need in baseline.needs:
         same = [b for b in _builds(session, parent, baseline.commit, need) if _alike(b.plan, need)]
         made = next((b for b in same if b.state == State.PASSED and b.output_attempt_id), None)
         if made and made.output_attempt_id:
@@ -75,9 +84,11 @@ def start_baseline(
         priority=max(parent.priority, PRIORITY[Event.BASELINE]) if priority is None else priority,
     )
     planned = [
-        each.model_copy(update={"filtered": None, "required": True}) for each in baseline.jobs
+        each.model_copy(update={"filtered": None, "required": True})
+        for each in (*baseline.needs, *baseline.shards)
     ]
-    return lifecycle.start_run(session, run, planned, plans={job.name: first}, reused=reused)
+    plans = {shard.name: first for shard in baseline.shards}
+    return lifecycle.start_run(session, run, planned, plans=plans, reused=reused)
 
 
 def _builds(session: Session, parent: Run, commit: str, need: PlannedJob) -> Sequence[Job]:
@@ -102,13 +113,26 @@ def _on_its_way(build: Job) -> bool:
     return soon or build.state == State.RUNNING
 
 
-def next_round(session: Session, baseline_run_id: int, name: str, wanted: AttemptPlan) -> bool:
-    """Runs a finished baseline job again, on the same build. False if it never got to run."""
+def asked_jobs(baseline: Run) -> list[Job]:
+    """Its jobs, but for those that they only need."""
+    return baseline.jobs[-1].shards() if baseline.jobs else []
+
+
+def next_round(
+    session: Session, baseline_run_id: int, names: Sequence[str] | None, wanted: AttemptPlan
+) -> bool:
+    """Runs finished baseline jobs again, on the same build. False if one never got to run.
+
+    With no `names`, all that the run was started for.
+    """
     run = session.get(Run, baseline_run_id) and lifecycle.lock_run(session, baseline_run_id)
-    job = next((job for job in run.jobs if job.name == name), None) if run else None
-    if job is None or job.state not in (State.PASSED, State.FAILED):
+    jobs = [job for job in (asked_jobs(run) if run else ()) if names is None or job.name in names]
+    if not jobs or len(jobs) < len(names or ()):
         return False
-    if not all(need.output_attempt_id for need in job.all_needs()):
+    if any(job.state not in (State.PASSED, State.FAILED) for job in jobs):
         return False
-    lifecycle.queue_attempt(session, job, replace(wanted, confirming=True))
+    if not all(need.output_attempt_id for need in jobs[0].all_needs()):
+        return False
+    for job in jobs:
+        lifecycle.queue_attempt(session, job, replace(wanted, confirming=True))
     return True

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from kernelgate_service.core.settings import VerdictSettings
 from kernelgate_service.results.cases import FAILING
 from kernelgate_service.results.sheets import details
-from kernelgate_service.results.tables import JobResults
 from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs.lost_tests import LostTests
 from kernelgate_service.runs.states import Cause, Event, State, Verdict
-from kernelgate_service.verdicts import completeness, findings, upstream
-from kernelgate_service.verdicts.bisection.opening import open_search
+from kernelgate_service.runs.tables import Attempt
+from kernelgate_service.verdicts import completeness, findings, lost_tests, upstream
+from kernelgate_service.verdicts.bisection import opening
 from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Decision, Facts, Need
 from kernelgate_service.verdicts.findings import Judged
@@ -24,11 +25,20 @@ _GRAVEST_FIRST = (Verdict.NEW, Verdict.UPSTREAM, Verdict.PRE_EXISTING, Verdict.F
 
 @dataclass
 class Weighed:
-    outcomes: dict[str, Decision | Need]
-    facts: dict[str, Facts]
-    flaws: list[str]  # Each fails the job, whatever its tests did.
+    outcomes: dict[str, Decision | Need] = field(default_factory=dict)
+    facts: dict[str, Facts] = field(default_factory=dict)
+    flaws: list[str] = field(default_factory=list)  # Each fails the job, whatever its tests did.
+    flawed: Attempt | None = None  # Where the first of those showed.
+    gaps: list[str] = field(default_factory=list)  # What could not be shown. Each fails it too.
     notes: list[str] = field(default_factory=list)
     objections: list[str] = field(default_factory=list)  # Of its benchmark or coverage gate.
+    lost: LostTests | None = None
+
+    def is_red(self, evidence: Evidence) -> bool:
+        """Whatever else may be found."""
+        verdicts = {each.verdict for each in self.outcomes.values() if isinstance(each, Decision)}
+        on_branch = evidence.against == "previous" and Verdict.PRE_EXISTING in verdicts
+        return bool(self.objections) or Verdict.NEW in verdicts or on_branch
 
 
 def record_findings(
@@ -46,7 +56,7 @@ def record_findings(
     blocking = {*settings.also_block, *[Verdict.PRE_EXISTING] * (evidence.against == "previous")}
     fault = upstream.fault(evidence) if weighed.outcomes else Verdict.NEW
     for name, outcome in weighed.outcomes.items():
-        source = evidence.first_failed.get(name) or evidence.head_sets[-1]
+        source = evidence.first_failed.get(name) or evidence.sound_sets[-1]
         if isinstance(outcome, Need):
             judged[name] = Judged(None, True, "Gathering evidence.", None, source.attempt_id)
             continue
@@ -66,16 +76,13 @@ def conclude(evidence: Evidence, weighed: Weighed, settings: VerdictSettings) ->
     session, job = evidence.session, evidence.job
     judged = record_findings(evidence, weighed, settings)
     last, flaws = evidence.attempts[-1], [*weighed.flaws, *weighed.objections]
-    if last.only_tests is not None and (late := completeness.flaw(evidence, last)):
-        flaws.append(late)
     verdicts = Counter(each.verdict for each in judged.values())
     verdict = next((each for each in _GRAVEST_FIRST if verdicts[each]), None)
-    whole = completeness.last_whole(evidence)
-    if verdict == Verdict.PRE_EXISTING and whole and not flaws:
-        flaws += filter(None, [completeness.odd_exit(evidence, whole)])
-    said = [*flaws, _summary(evidence, judged, verdicts)] if verdict else list(flaws)
+    said = [*flaws, *weighed.gaps, *([_summary(evidence, judged, verdicts)] if verdict else [])]
     if flaws:
-        broken = completeness.broken_base(evidence) if weighed.flaws and not verdict else None
+        flawed = weighed.flawed
+        comparable = flawed and (flawed.without_tests or not verdict)
+        broken = completeness.broken_base(evidence, flawed) if flawed and comparable else None
         verdict = Verdict.PRE_EXISTING if broken else upstream.fault(evidence)
         if broken:
             said.append(
@@ -85,12 +92,10 @@ def conclude(evidence: Evidence, weighed: Weighed, settings: VerdictSettings) ->
     if moved := upstream.account(evidence, verdict):
         said.insert(0 if verdict == Verdict.UPSTREAM else len(said), moved)
     _record_flakes(evidence, weighed)
-    searchable = evidence.against == "previous" and settings.bisect and not job.plan.publish
-    if verdict in (Verdict.NEW, Verdict.UPSTREAM) and searchable:
-        new = {name: f for name, f in weighed.facts.items() if judged[name].verdict == verdict}
-        if new or (weighed.flaws and not weighed.facts):
-            open_search(evidence, new)
-    blocked = bool(flaws) or any(each.blocks for each in judged.values())
+    if evidence.against == "previous" and settings.bisect and not job.plan.publish:
+        _open_search(evidence, weighed, judged, verdict)
+    lost_tests.find_on_this_shard(evidence)
+    blocked = bool(flaws or weighed.gaps) or any(each.blocks for each in judged.values())
     still_failing = any(facts.head[-1].failure for facts in weighed.facts.values())
     lifecycle.settle(
         session,
@@ -98,9 +103,20 @@ def conclude(evidence: Evidence, weighed: Weighed, settings: VerdictSettings) ->
         State.FAILED if blocked or still_failing else State.PASSED,
         verdict=verdict,
         excused=still_failing and not blocked,
-        detail=" ".join(said) or (last.message if job.plan.publish else _tally(evidence)),
+        detail=" ".join(said) or (last.message if job.plan.publish else evidence.tally()),
         cause=Cause.TIMED_OUT if last.outcome == "timed_out" else None,
+        lost=weighed.lost,
     )
+
+
+def _open_search(
+    evidence: Evidence, weighed: Weighed, judged: Mapping[str, Judged], verdict: Verdict | None
+) -> None:
+    if verdict in (Verdict.NEW, Verdict.UPSTREAM):
+        new = {name: f for name, f in weighed.facts.items() if judged[name].verdict == verdict}
+        if new or (weighed.flaws and not weighed.facts):
+            opening.open_search(evidence, new)
+    opening.open_rate_search(evidence, weighed.facts)
 
 
 def _summary(
@@ -120,12 +136,6 @@ def _summary(
     return f"{', '.join(counts)}. {example} {judged[name].evidence}"
 
 
-def _tally(evidence: Evidence) -> str:
-    latest = evidence.session.get(JobResults, evidence.job.id) if evidence.sets else None
-    counts = [f"{n:,} {status}" for status, n in latest.counts.items()] if latest else []
-    return f"{', '.join(counts)}." if counts else ""
-
-
 def _record_flakes(evidence: Evidence, weighed: Weighed) -> None:
     if not weighed.facts or evidence.run.event == Event.MANUAL:
         return
@@ -134,16 +144,17 @@ def _record_flakes(evidence: Evidence, weighed: Weighed) -> None:
         for name, outcome in weighed.outcomes.items()
         if isinstance(outcome, Decision)
         and (outcome.verdict == Verdict.FLAKY or outcome.first_sight)
+        and not weighed.facts[name].disabled
     }
     extra = evidence.attempts[1:]
-    if flaked and evidence.baseline:
-        extra += [attempt for job in evidence.baseline.run.jobs for attempt in job.attempts]
+    for run in {job.run for job in evidence.baselines} if flaked else ():
+        extra += [attempt for job in run.jobs for attempt in job.attempts]
     cost = sum(map(seconds, extra)) / len(weighed.facts)
     seen = [
         tracking.Seen(
             name=name,
             results=evidence.first_failed[name],
-            signature=next(t.failure.loose for t in weighed.facts[name].head if t.failure),
+            failure=next(t.failure for t in weighed.facts[name].head if t.failure),
             excused=outcome.verdict == Verdict.FLAKY,
             seconds=cost,
         )

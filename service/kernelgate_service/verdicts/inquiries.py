@@ -10,7 +10,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import WHOLE_JOB
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
 from kernelgate_service.runs.tables import Job, Run
-from kernelgate_service.verdicts import baselines, infrastructure
+from kernelgate_service.verdicts import baselines, infrastructure, lost_tests
 from kernelgate_service.verdicts.assessment import assess
 from kernelgate_service.verdicts.tables import Inquiry
 
@@ -32,14 +32,19 @@ def pursue(service: Service) -> bool:
 
 def _step(service: Service, job_id: int) -> bool:
     with service.database.read() as session:
-        job = session.get_one(Job, job_id)
-        run_id, baseline = job.run_id, _baseline_for(service, job, session.get_one(Inquiry, job_id))
+        job, inquiry = session.get_one(Job, job_id), session.get_one(Inquiry, job_id)
+        if inquiry.awaits_shards and not lost_tests.other_shards_are_done(session, job):
+            return False
+        run_id, baseline = job.run_id, _baseline_for(service, job, inquiry)
     with service.database.write() as session:
         lifecycle.lock_run(session, run_id)
         if not session.scalar(_DUE.where(Inquiry.job_id == job_id)):
             return False
         job, inquiry = session.get_one(Job, job_id), session.get_one(Inquiry, job_id)
-        if inquiry.pending is None:
+        if inquiry.awaits_shards:
+            inquiry.awaits_shards = False
+            assess(service, session, job)
+        elif inquiry.pending is None:
             _hear(service, session, job, inquiry)
         elif isinstance(baseline, JobUnavailable):
             inquiry.pending, inquiry.closed = None, str(baseline)
@@ -53,24 +58,28 @@ def _baseline_for(
 ) -> baselines.Baseline | JobUnavailable | None:
     if inquiry.pending is None:
         return None
+    shards = inquiry.shards or [job.name]
     if job.run.config_sha in (None, inquiry.commit):
-        return baselines.as_planned(job, inquiry.commit)
+        return baselines.as_planned(job, inquiry.commit, shards)
     # The run has the head's pipeline, which may itself be what broke the test.
     try:
-        return baselines.as_configured(service, job, inquiry.commit, job.plan.inputs)
+        return baselines.as_configured(service, job, inquiry.commit, job.plan.inputs, shards)
     except JobUnavailable as refusal:
         return refusal
 
 
 def _ask(session: Session, job: Job, inquiry: Inquiry, baseline: baselines.Baseline) -> bool:
-    plan, existing = inquiry.pending or WHOLE_JOB, inquiry.baseline_run_id
-    if not (existing and baselines.next_round(session, existing, job.name, plan)):
+    plan, run_ids = inquiry.pending or WHOLE_JOB, inquiry.run_ids
+    names = [shard.name for shard in baseline.shards]
+    able = (each for each in reversed(run_ids) if baselines.next_round(session, each, names, plan))
+    if (run_id := next(able, None)) is None:
         title = f"{job.name} on the base of run {job.run_id}"
         run = baselines.start_baseline(session, job, baseline, plan, title)
         if run is None:
             return False
-        inquiry.baseline_run_id = run.id
-    inquiry.pending = None
+        run_id = run.id
+    inquiry.earlier_run_ids = [each for each in run_ids if each != run_id]
+    inquiry.baseline_run_id, inquiry.pending = run_id, None
     return True
 
 
@@ -80,9 +89,9 @@ def _hear(service: Service, session: Session, job: Job, inquiry: Inquiry) -> Non
     if lost := next((each for each in jobs if each.state == State.ERRORED), None):
         infrastructure.give_up(session, job, f"The base could not be tested. {lost.detail}")
         return
-    if not jobs:
+    if not (run and jobs):
         inquiry.closed = inquiry.closed or "its baseline run is gone"
-    elif jobs[-1].state not in (State.PASSED, State.FAILED):
+    elif any(each.state not in (State.PASSED, State.FAILED) for each in baselines.asked_jobs(run)):
         broken = next((each.name for each in jobs if each.state == State.FAILED), None)
         inquiry.closed = f"{broken} fails there" if broken else "its baseline run was cancelled"
     assess(service, session, job)

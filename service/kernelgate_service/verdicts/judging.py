@@ -7,6 +7,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.git.diffs import changed_words
+from kernelgate_service.core.git.mirror import GitError
+from kernelgate_service.results.cases import Parsed
 from kernelgate_service.results.measurements.reading import read_measurements
 from kernelgate_service.results.reading import read_cases
 from kernelgate_service.results.storing import Packed, pack, store
@@ -14,9 +17,10 @@ from kernelgate_service.results.tables import Measurement
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import AttemptPlan
 from kernelgate_service.runs.states import Event, State
-from kernelgate_service.runs.tables import Attempt, StoredFile
-from kernelgate_service.verdicts import infrastructure
+from kernelgate_service.runs.tables import Attempt, Run, StoredFile
+from kernelgate_service.verdicts import changed_tests, infrastructure
 from kernelgate_service.verdicts.assessment import assess
+from kernelgate_service.verdicts.baselines import asked_jobs
 from kernelgate_service.verdicts.flaky import quarantine
 
 
@@ -25,6 +29,7 @@ class Reports:
     cases: Packed | None = None
     measurements: Sequence[Measurement] = ()
     log_complaint: str | None = None  # It counts only if the attempt failed.
+    changed: list[str] | None = None  # The tests that a pull request's diff touches.
 
 
 def read_reports(service: Service, attempt_id: int) -> Reports:
@@ -33,27 +38,48 @@ def read_reports(service: Service, attempt_id: int) -> Reports:
         handed_in = (StoredFile.attempt_id == attempt_id, StoredFile.kind != "artifact")
         query = select(StoredFile).where(*handed_in).order_by(StoredFile.path)
         files = session.scalars(query).all()
-        run = session.get_one(Attempt, attempt_id).job.run if files else None
+        attempt = session.get_one(Attempt, attempt_id) if files else None
+        run = attempt and attempt.job.run
+        # Leaving failures out may let the runner get to further tests.
+        first = attempt and (attempt.without_tests or (attempt.is_whole and not attempt.round))
     parsed = read_cases(service.blobs, files)
     return Reports(
         cases=pack(parsed) if parsed else None,
         measurements=read_measurements(service, run, files) if run else (),
         log_complaint=infrastructure.log_complaint(service, attempt_id),
+        changed=_changed(service, run, parsed) if run and parsed and first else None,
     )
 
 
+def _changed(service: Service, run: Run, parsed: Parsed) -> list[str] | None:
+    if run.event != Event.PULL_REQUEST or parsed.backend or not run.base_sha:
+        return None
+    try:
+        words = changed_words(service.mirror(run.repository), run.base_sha, run.sha)
+    except GitError:
+        return []
+    return changed_tests.edited(list(parsed.cases), words)
+
+
 def excluded_tests(session: Session, attempt: Attempt) -> list[str]:
-    """Tests that must not run at all."""
-    return sorted(quarantine.disabled_tests(session, attempt.job))
+    """Tests that must not run in this attempt."""
+    return sorted(
+        {*quarantine.disabled_tests(session, attempt.job), *(attempt.without_tests or ())}
+    )
 
 
 def judge(service: Service, session: Session, attempt: Attempt, reports: Reports | None) -> None:
     """Called with the run locked and the attempt closed. `reports` is None for a lost attempt."""
     job, reports = attempt.job, reports or Reports()
     results = store(session, attempt, reports.cases) if reports.cases else None
-    if why := _machines_fault(attempt, reports):
+    if results and (reports.log_complaint or reports.changed is not None):
+        results.log_complaint, results.changed = reports.log_complaint, reports.changed
+    if why := infrastructure.machines_fault(
+        service, session, attempt, results, reports.log_complaint
+    ):
         infrastructure.invalidate(session, [attempt], why)
-        plan = AttemptPlan(only_tests=attempt.only_tests, avoid_device=attempt.device)
+        infrastructure.note_setback(session, attempt, why)
+        plan = AttemptPlan(attempt.only_tests, attempt.without_tests, avoid_device=attempt.device)
         infrastructure.retry(service, session, job, plan, why)
         return
     session.add_all(reports.measurements)
@@ -63,11 +89,5 @@ def judge(service: Service, session: Session, attempt: Attempt, reports: Reports
         lifecycle.settle(session, job, State.PASSED)
     else:
         # Failed tests in a job that is only needed are not what is being asked about.
-        only_needed = job is not job.run.jobs[-1] and bool(results and results.failing)
+        only_needed = job not in asked_jobs(job.run) and bool(results and results.failing)
         lifecycle.settle(session, job, State.FAILED, excused=only_needed, detail=attempt.message)
-
-
-def _machines_fault(attempt: Attempt, reports: Reports) -> str | None:
-    if attempt.outcome in ("infrastructure", "cancelled"):
-        return attempt.message or f"Worker {attempt.worker} could not finish the job."
-    return None if attempt.outcome == "passed" else reports.log_complaint

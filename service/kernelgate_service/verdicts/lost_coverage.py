@@ -9,11 +9,11 @@ import numpy as np
 
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.results.catalogs import inflate_json
-from kernelgate_service.results.selection.shards import PLAN_VARIABLE
-from kernelgate_service.results.sheets import ABSENT, CODES, Sheet, aligned
+from kernelgate_service.results.sheets import ABSENT, CODES, Sheet, aligned, details
 from kernelgate_service.results.tables import JobResults, ResultSet
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
+from kernelgate_service.verdicts import lost_tests
 from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Decision
 from kernelgate_service.verdicts.prose import counted, some
@@ -30,24 +30,31 @@ class CoverageChange:
     to_ask: list[str] = field(default_factory=list)  # Cases that the base must run first.
     notes: list[str] = field(default_factory=list)
     objections: list[str] = field(default_factory=list)  # Each fails the job.
+    awaits_shards: bool = False  # Cases that are not here may be on another.
 
 
 def compare_coverage(
-    evidence: Evidence, whole: ResultSet, disabled: Collection[str]
+    evidence: Evidence, whole: ResultSet, disabled: Collection[str], base_open: bool
 ) -> CoverageChange:
     """`whole` is the job's latest complete report."""
     coverage = CoverageChange(notes=[f"Disabled: {some(sorted(disabled))}."] if disabled else [])
     latest = evidence.session.get_one(JobResults, evidence.job.id)
-    head = Sheet(evidence.session, latest)
-    reference = next((s for s in reversed(evidence.base_sets) if s.whole and not s.problems), None)
-    gone = _gone(evidence, head, reference, disabled) if reference else []
     if latest.backend is None:
-        if gone:
-            coverage.notes.append(
-                f"Tests that ran on {evidence.base_name} and are gone: {some(gone)}."
-            )
         return coverage
+    head = Sheet(evidence.session, latest)
+    reference = next(
+        (s for s in reversed(evidence.base_reports) if s.whole and not s.problems), None
+    )
+    gone = _gone(evidence, head, reference, disabled) if reference else []
+    if gone and evidence.job.plan.shard:
+        coverage.awaits_shards = not lost_tests.other_shards_are_done(
+            evidence.session, evidence.job
+        )
+        others = lost_tests.on_other_shards(evidence)
+        moved = {name for results in others for name in evidence.sheet(results).statuses(gone)}
+        gone = [] if coverage.awaits_shards else [name for name in gone if name not in moved]
     _compare_statuses(evidence, head, coverage)
+    _compare_relaxations(evidence, coverage, base_open)
     _confirm_gone(evidence, gone, coverage)
     registrations = compare_registrations(evidence, latest)
     coverage.objections += registrations.objections
@@ -94,6 +101,48 @@ def _compare_statuses(evidence: Evidence, head: Sheet, coverage: CoverageChange)
         coverage.notes.append(f"Coverage gained: {counted(len(gained), 'case')}, of {some(ops)}.")
 
 
+def _compare_relaxations(evidence: Evidence, coverage: CoverageChange, base_open: bool) -> None:
+    """A case that now passes only by a declared relaxation has lost precision that it had."""
+    here: dict[str, set[str]] = {}
+    for results in evidence.sound_sets:
+        for name, needed in _relaxations(evidence, results, None).items():
+            here.setdefault(name, set()).update(needed)
+    # An older suite's report does not say, so what is stored is confirmed by a baseline run.
+    stored = [results for results in evidence.base_sets if results.files is not None]
+    there = _needed_by_passes(evidence, stored, here)
+    asked = _needed_by_passes(evidence, evidence.baseline_sets, here)
+    unasked = evidence.against == "base" and base_open
+    for name, relaxed in here.items():
+        if name in there and relaxed <= there[name]:
+            continue
+        if name not in asked and unasked and not evidence.baseline_was_asked(name):
+            seen = any(evidence.sheet(results).statuses([name]) for results in stored)
+            coverage.to_ask += [name] if name in there or not seen else []
+        elif name in there:
+            more = " and ".join(sorted(relaxed - there[name]))
+            why = f"It passes only with {more} allowed, and without on {evidence.base_name}."
+            coverage.lost[name] = Decision(Verdict.NEW, why, stored[-1].run_id)
+
+
+def _relaxations(
+    evidence: Evidence, results: ResultSet, names: Collection[str] | None
+) -> dict[str, list[str]]:
+    found = details(evidence.session, results, names)
+    return {name: detail.relaxed for name, detail in found.items() if detail.relaxed}
+
+
+def _needed_by_passes(
+    evidence: Evidence, sets: Sequence[ResultSet], names: Collection[str]
+) -> dict[str, set[str]]:
+    needed: dict[str, set[str]] = {}
+    for results in sets if names else ():
+        relaxed = _relaxations(evidence, results, names)
+        for name, status in evidence.sheet(results).statuses(names).items():
+            if status == "passed":
+                needed.setdefault(name, set()).update(relaxed.get(name, ()))
+    return needed
+
+
 def _gone(evidence: Evidence, head: Sheet, base: ResultSet, disabled: Collection[str]) -> list[str]:
     there = evidence.sheet(base)
     conform = evidence.job.plan.conform
@@ -101,9 +150,8 @@ def _gone(evidence: Evidence, head: Sheet, base: ResultSet, disabled: Collection
     places = np.flatnonzero(ran & (aligned(there, head) == ABSENT)).tolist()
     if places and conform:
         other = evidence.session.get_one(Job, base.job_id).plan
-        # An approved change of the pipeline, or a new shard plan, chose other cases on purpose.
-        same_shard = other.env.get(PLAN_VARIABLE) == evidence.job.plan.env.get(PLAN_VARIABLE)
-        if not (same_shard and other.conform):
+        # An approved change of the pipeline chose other cases on purpose.
+        if not other.conform:
             return []
         if other.conform != conform:
             if other.conform != conform.model_copy(update={"ops": other.conform.ops}):

@@ -26,9 +26,8 @@ def _plan(session: Session, job: Job) -> AttemptPlan:
     if job.state != State.FAILED:
         return WHOLE_JOB
     evidence = Evidence(session, job)
-    whole = completeness.last_whole(evidence)
     query = select(Finding.name).where(Finding.job_id == job.id, Finding.blocks | job.excused)
     names = list(session.scalars(query.order_by(Finding.name).limit(MAX_LISTED + 1)))
-    complete = whole is not None and not completeness.flaw(evidence, whole)
+    complete = completeness.full_runs(evidence) and not completeness.first_flaw(evidence)
     narrow = complete and 0 < len(names) <= MAX_LISTED
     return AttemptPlan(only_tests=names if narrow else None, avoid_device=job.attempts[-1].device)

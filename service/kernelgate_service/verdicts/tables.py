@@ -2,12 +2,12 @@
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base, TypedJson, owned_by
+from kernelgate_service.core.database.base import Base, TypedJson, flag, owned_by
 from kernelgate_service.runs.planned import AttemptPlan
 
 
 class Inquiry(Base):
-    """A job's questions to its base."""
+    """A job's questions to its base, or its wait for its other shards."""
 
     __tablename__ = "inquiries"
 
@@ -15,15 +15,33 @@ class Inquiry(Base):
     since_attempt_id: Mapped[int]  # A person's re-run starts it afresh.
     commit: Mapped[str]
     pending: Mapped[AttemptPlan | None] = mapped_column(TypedJson(AttemptPlan))  # Not yet queued.
-    baseline_run_id: Mapped[int | None] = mapped_column("control_run_id")
+    shards: Mapped[list[str] | None]  # The jobs that are to run it. None: the job itself.
+    baseline_run_id: Mapped[int | None] = mapped_column("control_run_id")  # The latest.
+    earlier_run_ids: Mapped[list[int] | None] = mapped_column(TypedJson(list[int]))
     closed: Mapped[str | None]  # Why the base cannot answer.
+    awaits_shards: Mapped[bool] = flag()
+
+    @property
+    def run_ids(self) -> list[int]:
+        return [*(self.earlier_run_ids or ()), *filter(None, [self.baseline_run_id])]
 
 
 class InvalidatedAttempt(Base):
-    """An attempt that says nothing about its code."""
+    """An attempt whose results say nothing about its code."""
 
     __tablename__ = "spoilt_attempts"
 
     attempt_id: Mapped[int] = owned_by("attempts.id")
     job_id: Mapped[int] = mapped_column(index=True)
     why: Mapped[str]
+
+
+class Setback(Base):
+    """An attempt that ended badly as a whole, in a way that its code may have caused."""
+
+    __tablename__ = "setbacks"
+
+    attempt_id: Mapped[int] = owned_by("attempts.id")
+    job_id: Mapped[int] = mapped_column(index=True)
+    why: Mapped[str]
+    grave: Mapped[bool]  # Even one is seldom chance: a crash among tests, or a broken card.

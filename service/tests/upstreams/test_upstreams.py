@@ -84,7 +84,7 @@ def test_a_run_pins_its_input_once_for_every_job_and_re_run_and_shows_it(gate):
     gate.say(pull, "maria", "/re-run build")
     gate.work()
     taken = [(a.job, a.upstreams[0].commit) for a in gate.assigned if a.repository == NAME]
-    assert taken == [("build", pinned), ("unit", pinned), ("build", pinned)]
+    assert taken == [("build", pinned), ("unit", pinned)] * 2 + [("build", pinned)]  # And the base.
     assert gate.assigned[-1].upstreams[0].path == "upstream/framework"
     assert f"{FRAMEWORK} at {pinned}" in check(pull, "unit").text
     assert pinned in summary_comment(pull)
@@ -285,7 +285,7 @@ def test_an_outsiders_pull_request_is_untrusted_code_wherever_it_is_depended_on(
     assert (gate.assigned, gate.run_of(pull).hold.endswith(f"{FRAMEWORK}#1.")) == ([], True)
     gate.say(theirs, "wei", "/ok-to-test")
     gate.work()
-    assert [each.secrets for each in gate.assigned if each.repository == NAME] == [[], []]
+    assert [each.secrets for each in gate.assigned if each.repository == NAME] == [[]] * 4
     theirs.push({"state": "unseen"})
     assert "/ok-to-test" in gate.run_of(pull).hold
 

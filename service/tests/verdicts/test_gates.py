@@ -33,7 +33,7 @@ TIMES = {
     "the same": ([1], [1.05], "success", 2),
     "faster": ([1], [0.5], "success", 2),
     "slower, twice, against the base run again": ([1], [1.5], "failure", 4),
-    "slow once": ([1], [1.5, 1], "success", 3),
+    "slow once": ([1], [1.5, 1], "success", 4),
     "the machine has slowed": ([1, 1.5], [1.5], "success", 4),
     "not a time": ([1], [-1], "failure", 2),
 }

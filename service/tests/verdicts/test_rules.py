@@ -15,8 +15,8 @@ from kernelgate_service.verdicts.rules import decide
 
 FAILURES = {
     "p": None,
-    "f": Failure("f1", "f"),
-    "n": Failure("f2", "f"),
+    "f": Failure("f1", "f", numbers=(1,)),
+    "n": Failure("f2", "f", numbers=(2,)),
     "g": Failure("g", "g"),
     "v": Failure("v", "v", 10, wrong_value=True),
     "w": Failure("v", "v", 99, wrong_value=True),
@@ -29,7 +29,7 @@ def trials(letters):
 
 
 def known(rate, signature="f"):
-    return {"known": Known(frozenset(signature), rate, 3)}
+    return {"known": Known([FAILURES[signature]], rate, 3)}
 
 
 ROWS = {
@@ -42,7 +42,7 @@ ROWS = {
     "and was": ("Ff", "Fp", {}, "new"),
     "a different failure of a failing test": ("Gg", "Ff", {}, "new"),
     "other numbers are a different failure": ("Nn", "Ff", {}, "new"),
-    "unless they vary on the base too": ("N", "Fn", {}, "pre-existing"),
+    "unless they vary on the base too": ("N", "FN", {}, "pre-existing"),
     "a smaller error": ("V", "Ww", {}, "pre-existing"),
     "a larger error": ("Ww", "Vv", {}, "new"),
     "it fails otherwise in isolation, on both sides": (
@@ -54,14 +54,16 @@ ROWS = {
     "a known flake needs a pass": ("F", "P", known(0.1), Need("head", "another")),
     "and is then excused": ("Fp", "P", known(0.1), "flaky"),
     "a frequent flake gets more tries": ("Fff", "P", known(0.3), Need("head", "another")),
-    "a regression in a flaky test": ("Fffffff", "P", known(0.3), "new"),
-    "whose base happened to flake twice": ("Fffffff", "Ff", known(0.3), Need("base")),
+    "a regression in a flaky test": ("Fffffff", "Pp", known(0.3), "new"),
+    "which may only be unable to run alone": ("Fffffff", "P", known(0.3), Need("base")),
+    "and is": ("Fffffff", "Pff", known(0.3), Need("head", "another", True)),
+    "whose base happened to flake twice": ("Fffffff", "FfF", known(0.3), Need("base")),
     "a known flake failing in a new way": ("Gp", "P", known(0.1), Need("head", "same")),
     "a rare flake twice is looked into": ("Ffp", "P", known(0.005), Need("head")),
     "improbable at its rate": ("Ffpff", CLEAN, known(0.005), "new"),
     "unless the base has worsened too": ("Ffpff", "Pffp", known(0.005), "flaky"),
     "quarantine excuses any flake": ("Gp", "P", {"quarantined": True}, "flaky"),
-    "but not a steady failure": ("F" + "f" * 8, "P", {"quarantined": True}, "new"),
+    "but not a steady failure": ("F" + "f" * 8, "Pp", {"quarantined": True}, "new"),
     "an unknown flake is repeated on the same card": ("Fp", "P", {}, Need("head", "same")),
     "passing in isolation clears nothing": ("F" + CLEAN, "P", {}, Need("head", "same", True)),
     "passing in the full suite does": (f"F{CLEAN}P", "P", {}, "flaky"),
@@ -79,6 +81,10 @@ ROWS = {
     "the change added a flaky test": ("Fp", "", {"absent_on_base": True}, "new"),
     "a wrong value at first sight": (f"V{CLEAN}P", CLEAN, {}, "new"),
     "a wrong value that is known": ("Vp", "P", known(0.01, "v"), "flaky"),
+    "failing alone on the base excuses nothing": ("Ff", "ff", {}, Need("base", in_full_suite=True)),
+    "where it passes with its neighbours": ("FfF", "ffP", {}, "new"),
+    "a test that only cannot run alone": ("PffffP", "", {"absent_on_base": True}, None),
+    "a disabled test": ("F", "P", {"disabled": True}, "flaky"),
     "one of a confirmed mass": ("F", "P", {"sampled": True}, "new"),
 }
 

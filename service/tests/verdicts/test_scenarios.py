@@ -6,6 +6,7 @@ from service.tests import support
 from service.tests.verdicts.world import BUILD, OPS, UNIT, fails, fails_once, junit, passes
 
 RED = ("new", "failure")
+as_a_slow_job = pytest.mark.parametrize("verdict_settings", [{"quick_job_minutes": 0}])
 
 
 def test_a_regression_is_confirmed_in_isolation_and_checked_on_the_base(world):
@@ -46,8 +47,9 @@ def test_each_failure_gets_its_own_verdict(world, ignores_the_list):
     assert world.outcome(run) == RED
 
 
+@as_a_slow_job
 def test_a_break_on_the_base_keeps_the_branch_red_and_costs_pull_requests_nothing(world):
-    first, base, head = (world.commit(add=fails()) for _ in range(3))
+    first, base, head = (world.commit(add=fails(), mul=passes) for _ in range(3))
     assert world.outcome(world.push(first)) == RED
     assert world.outcome(world.push(base)) == ("pre-existing", "failure")
     run = world.pull(base, head)
@@ -74,6 +76,7 @@ def test_the_bases_build_is_made_once(world):
     assert len({a.inputs[0].sha256 for a, _ in world.log if a.commit == base and a.inputs}) == 1
 
 
+@as_a_slow_job
 def test_a_flake_is_looked_into_once_and_then_known(world):
     base = world.commit(add=passes)
     first = world.commit(add=fails_once())
@@ -262,7 +265,7 @@ def test_a_test_whose_name_keeps_changing_is_not_chased(world):
 
     world.intercept = renamed
     assert world.outcome(world.push(world.commit(), [BUILD])) == RED
-    assert len(world.log) == 3
+    assert len(world.log) == 5
 
 
 def test_a_cancelled_inquiry_starts_again_on_a_rerun(world):
@@ -298,7 +301,7 @@ def test_tests_that_vanished_are_listed(world):
     world.push(base)
     run = world.pull(base, world.commit())
     assert world.outcome(run) == (None, "success")
-    assert world.notes(run)[0].endswith("are gone: add.")
+    assert world.said(run).endswith("no longer runs: add.")
 
 
 def status(name):

@@ -10,7 +10,7 @@ from xml.sax.saxutils import quoteattr
 from kernelgate_service.core.settings import FleetSettings
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.results import queries
-from kernelgate_service.runs import lifecycle
+from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.fleet import pools
 from kernelgate_service.runs.fleet.workers import note_presence
 from kernelgate_service.runs.tables import Attempt, Run, StoredFile
@@ -100,7 +100,7 @@ class World:
         return sha
 
     def push(self, sha, jobs=(BUILD, UNIT), **fields):
-        run_id = support.start(self.service, *jobs, sha=sha, commit=sha, **fields)
+        run_id = support.start(self.service, *jobs, **{"sha": sha, "commit": sha, **fields})
         self.work()
         return run_id
 
@@ -109,14 +109,19 @@ class World:
         defaults = {"event": "pull_request", "pr_number": number, "author": f"author{number}"}
         return self.push(head, jobs, base_sha=base, **defaults | fields)
 
-    def rerun(self, run_id):
+    def rerun(self, run_id, everything_red=False):
         with self.service.database.write() as session:
             run = lifecycle.lock_run(session, run_id)
-            rerun_failed(session, run, [run.jobs[-1]], "ana")
+            jobs = filter(rules.went_wrong, run.jobs) if everything_red else run.jobs[-1:]
+            rerun_failed(session, run, jobs, "ana")
         self.work()
 
+    def approve(self, run_id):
+        with self.service.database.write() as session:
+            lifecycle.set_conditions(session, lifecycle.lock_run(session, run_id), [], "wei")
+
     def work(self):
-        for _ in range(200):
+        for _ in range(400):
             while any(task.work() for task in self.tasks):
                 pass
             claimed = next(filter(None, map(self._claim, self.cards)), None)
@@ -160,6 +165,11 @@ class World:
         """The last job's verdict, and the summary check."""
         run = support.load(self.service, run_id)
         return run.jobs[-1].verdict, lifecycle.conclusion(run)
+
+    def said(self, run_id):
+        """Each job's sentence, and the summary's conditions."""
+        run = support.load(self.service, run_id)
+        return " ".join([*(job.detail for job in run.jobs), *(c["text"] for c in run.conditions)])
 
     def failures(self, run_id):
         with self.service.database.read() as session:

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import DeclarativeBase, MappedColumn, Session, mapped_column
@@ -97,6 +98,11 @@ def insert_unless_there(session: Session, table: type[Base]) -> sqlite.Insert | 
     dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
     statement: sqlite.Insert | postgresql.Insert = dialect.insert(table)
     return statement.on_conflict_do_nothing()
+
+
+def flag() -> MappedColumn[bool]:
+    """False in the rows that are older than the column."""
+    return mapped_column(default=False, server_default=false())
 
 
 def owned_by(column: str) -> MappedColumn[Any]:

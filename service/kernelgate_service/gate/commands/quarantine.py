@@ -27,7 +27,9 @@ def hold(call: Call) -> str:
         )
     except quarantine.QuarantineError as refusal:
         raise Declined(markup.plain(str(refusal))) from None
-    effect = "no longer runs" if held.disabled else "still runs, and its flakes do not block"
+    effect = "still runs, and its flakes do not block"
+    if held.disabled:
+        effect = "no longer runs, and does not block where a runner runs it all the same"
     return (
         f"{markup.code(held.name)} is in quarantine: it {effect}. "
         "`/re-run all-failed` applies that to this pull request."

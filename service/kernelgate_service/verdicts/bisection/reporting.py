@@ -1,8 +1,8 @@
 """Saying what a search found: on the job's check, and on the culprit's pull request."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
@@ -17,6 +17,7 @@ from kernelgate_service.runs.planned import Input
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Job
 from kernelgate_service.verdicts.bisection.route import Point
+from kernelgate_service.verdicts.bisection.search import Probe
 from kernelgate_service.verdicts.bisection.tables import Bisection
 from kernelgate_service.verdicts.prose import some
 from kernelgate_service.verdicts.upstream import told
@@ -30,6 +31,7 @@ class Ending:
     suspects: Sequence[Point] = ()  # With none, no change is to blame.
     stopped: str | None = None  # Why the search could not go on.
     pr_hint: int | None = None
+    rates: str = ""  # How the probes on the two sides of the culprit went.
 
 
 def ending(service: Service, job: Job, suspects: Sequence[Point]) -> Ending:
@@ -39,6 +41,17 @@ def ending(service: Service, job: Job, suspects: Sequence[Point]) -> Ending:
     repository, commit = _commit_of(job, suspects[0])
     found = _NUMBER.search(service.mirror(repository).git("log", "-1", "--format=%s", commit, "--"))
     return Ending(suspects, pr_hint=int(found[1] or found[2]) if found else None)
+
+
+def with_rates(end: Ending, labels: Sequence[str], probes: Mapping[str, str]) -> Ending:
+    def tally(side: Sequence[str]) -> str:
+        outcomes = "".join(probes.get(label, "") for label in side)
+        failed = outcomes.count(Probe.FAILED)
+        return f"{failed} of {failed + outcomes.count(Probe.PASSED)}"
+
+    first = labels.index(end.suspects[0].label) if end.suspects else 0
+    after, before = tally(labels[first:]), tally(labels[:first])
+    return replace(end, rates=f"failed {after} runs from there on, and {before} before")
 
 
 def _commit_of(job: Job, point: Point) -> tuple[str, str]:
@@ -84,8 +97,10 @@ def _name_culprit(
     search.pr_number = None if point.moved else number
     source = f", from {'its ' * bool(point.moved)}pull request {number}" if number else ""
     search.text = f"The first bad commit is {point.short}{source}."
+    if search.intermittent:
+        search.text += f" {search.test} {end.rates}."
     if number and (not point.moved or _is_public(session, job)):
-        _comment(service, session, job, search, repository, number)
+        _comment(service, session, job, search, end, repository, number)
 
 
 def _blame_upstream(session: Session, job: Job, search: Bisection, pin: Input) -> None:
@@ -107,15 +122,24 @@ def _outside(job: Job, search: Bisection) -> str:
     good = search.good[:7]
     same = search.good == job.run.sha and not search.good_inputs
     why = f"{good} passed before and fails now" if same else f"{good}, which passed, now fails too"
+    if search.intermittent:
+        why = f"{search.test} fails no more often now than at {good}"
     if search.good_inputs:
         why += ", with the inputs that it had then"
     if search.version_changes:
         return f"No commit is to blame: {why}. Since then, {some(search.version_changes)}."
-    return f"No commit is to blame: {why}. Something outside the repository changed."
+    outside = "" if search.intermittent else " Something outside the repository changed."
+    return f"No commit is to blame: {why}.{outside}"
 
 
 def _comment(
-    service: Service, session: Session, job: Job, search: Bisection, repository: str, number: int
+    service: Service,
+    session: Session,
+    job: Job,
+    search: Bisection,
+    end: Ending,
+    repository: str,
+    number: int,
 ) -> None:
     run, what = job.run, markup.code(job.name)
     if search.test and not job.private:
@@ -123,9 +147,11 @@ def _comment(
     where = markup.code(run.branch)
     if repository != run.repository:
         where += f" of {markup.code(run.repository)}"
+    how = f"fails from {search.culprit} on, and did not at the commit before"
+    if search.intermittent:
+        how = f"fails more often since {search.culprit}: it {end.rates}"
     body = (
-        f"Bisection points at this pull request. On {where}, {what} fails from "
-        f"{search.culprit} on, and did not at the commit before.\n\n"
+        f"Bisection points at this pull request. On {where}, {what} {how}.\n\n"
         f"[The failure, and how to reproduce it]({service.public_url}/jobs/{job.id})"
     )
     whose = f"{run.repository} {job.name}" if search.upstream else job.name

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base, owned_by
+from kernelgate_service.core.database.base import Base, flag, owned_by
 
 TOPIC = "bisection"
 SEARCHING = "searching"
@@ -20,6 +20,7 @@ class Bisection(Base):
     signature: Mapped[str]  # The test's loose one.
     in_full_suite: Mapped[bool] = mapped_column("in_company")
     streak: Mapped[int]  # Failures in a row that rule out a flake.
+    intermittent: Mapped[bool] = flag()  # It looks for where the test's failure rate rose.
     version_changes: Mapped[list[str]]  # Between the good run's machine and the bad one's.
 
     probes: Mapped[dict[str, Any]]  # By point, a string of `search.Probe` letters.

@@ -5,7 +5,8 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from kernelgate_service.core.database.base import Base, owned_by
+from kernelgate_service.core.database.base import Base, TypedJson, owned_by
+from kernelgate_service.verdicts.facts import Failure
 
 
 class Flake(Base):
@@ -21,6 +22,7 @@ class Flake(Base):
     pr_number: Mapped[int | None]
     author: Mapped[str]
     signature: Mapped[str]  # The loose one.
+    failure: Mapped[Failure | None] = mapped_column(TypedJson(Failure))  # With its measures.
     excused: Mapped[bool]  # False for a wrong value at first sight.
     first: Mapped[bool]  # In the job's first report. Only those count towards a rate.
     seconds: Mapped[float]  # Its share of the device time that judging the job took.

@@ -13,8 +13,8 @@ from kernelgate_service.core.database.signals import announce
 from kernelgate_service.results.catalogs import names_of
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.tables import Job, Run
-from kernelgate_service.verdicts.chance import interval
-from kernelgate_service.verdicts.facts import Known
+from kernelgate_service.verdicts.chance import at_least, interval
+from kernelgate_service.verdicts.facts import Failure, Known
 from kernelgate_service.verdicts.flaky.tables import Flake
 
 TOPIC = "flaky"
@@ -22,6 +22,9 @@ RATE_RUNS = 500  # A rate is measured over at most this many of a job's latest r
 _LATELY = 30
 _MOST_RECORDED = 1000  # From one job.
 _NAMES_A_QUERY = 500
+_MOST_NUMBERS = 100
+_RISE_WINDOW = 60
+_RISE_IMPROBABLE = 0.01
 
 
 class Outcome(StrEnum):
@@ -34,7 +37,7 @@ class Outcome(StrEnum):
 class Seen:
     name: str
     results: ResultSet  # Where it first failed.
-    signature: str
+    failure: Failure
     excused: bool
     seconds: float
 
@@ -50,9 +53,10 @@ def record(session: Session, job: Job, seen: Sequence[Seen]) -> None:
             run_id=job.run_id,
             pr_number=job.run.pr_number,
             author=job.run.author,
-            signature=each.signature,
+            signature=each.failure.loose,
+            failure=each.failure._replace(numbers=each.failure.numbers[:_MOST_NUMBERS]),
             excused=each.excused,
-            first=each.results.first,
+            first=each.results.first and each.results.job_id == job.id,
             seconds=each.seconds,
             at=each.results.at,
         )
@@ -63,12 +67,23 @@ def record(session: Session, job: Job, seen: Sequence[Seen]) -> None:
 
 
 def known_flakes(
-    session: Session, run: Run, series_id: int, names: Collection[str], since: datetime
+    session: Session,
+    run: Run,
+    own_runs: Sequence[int],
+    series_id: int,
+    names: Collection[str],
+    since: datetime,
 ) -> dict[str, Known]:
-    """Leaves out whatever `run`'s own change could have caused."""
+    """Leaves out whatever `run`'s own change could have caused, in any of `own_runs`."""
     query = select(
-        Flake.name, Flake.job_id, Flake.first, Flake.signature, Flake.run_id, Flake.pr_number
-    ).where(Flake.series_id == series_id, Flake.at >= since, Flake.run_id != run.id)
+        Flake.name,
+        Flake.job_id,
+        Flake.first,
+        Flake.signature,
+        Flake.run_id,
+        Flake.pr_number,
+        Flake.failure,
+    ).where(Flake.series_id == series_id, Flake.at >= since, Flake.run_id.not_in(own_runs))
     if len(names) <= _NAMES_A_QUERY:
         query = query.where(Flake.name.in_(list(names)))
     if run.pr_number is not None:
@@ -83,21 +98,36 @@ def known_flakes(
     if not by_name:
         return {}
     runs = session.execute(
-        select(ResultSet.job_id, ResultSet.catalog)
+        select(ResultSet.job_id, ResultSet.run_id, ResultSet.catalog)
         .where(ResultSet.series_id == series_id, ResultSet.first, ResultSet.at >= since)
         .order_by(ResultSet.at.desc())
         .limit(RATE_RUNS)
     ).all()
-    listed = {c: names_of(session, c).places(by_name) for c in {catalog for _, catalog in runs}}
+    listed = {c: names_of(session, c).places(by_name) for c in {catalog for *_, catalog in runs}}
     known = {}
     for name, flakes in by_name.items():
         in_jobs = {flake.job_id for flake in flakes if flake.first}
-        flaked = [job_id in in_jobs for job_id, catalog in runs if name in listed[catalog]]
+        record = [each for each in runs if name in listed[each.catalog]]
+        flaked = [each.job_id in in_jobs for each in record]
+        risen = _since_it_rose(flaked)
         known[name] = Known(
-            signatures=frozenset(flake.signature for flake in flakes),
+            failures=[flake.failure or Failure("", flake.signature) for flake in flakes],
             # A test that has only lately become flaky is flakier than its long record says.
             rate=max(interval(sum(flaked), len(flaked))[1], sum(flaked[:_LATELY]) / _LATELY),
             sightings=len({flake.pr_number or -flake.run_id for flake in flakes}),
             run_id=flakes[-1].run_id,
+            risen_in=record[risen - 1].run_id if risen else None,
         )
     return known
+
+
+def _since_it_rose(flaked: Sequence[bool]) -> int:
+    """How many of the latest runs, which come first, flake more than the earlier ones allow."""
+    total, lately, chances = sum(flaked), 0, []
+    for runs, flake in enumerate(flaked[:_RISE_WINDOW], 1):
+        lately += flake
+        if flake and lately > 1:
+            before = interval(total - lately, len(flaked) - runs)[1]
+            chances.append((at_least(lately, runs, before), runs))
+    chance, runs = min(chances, default=(1, 0))
+    return runs if chance < _RISE_IMPROBABLE else 0
