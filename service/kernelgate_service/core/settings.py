@@ -99,6 +99,7 @@ class StorageSettings(Section):
     s3_prefix: str = ""
     s3_endpoint_url: str | None = None
     s3_region: str | None = None
+    s3_addressing_style: Literal["auto", "path", "virtual"] = "auto"
     s3_access_key: str | None = None
     s3_secret_key: str | None = None
 

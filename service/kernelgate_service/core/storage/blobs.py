@@ -62,6 +62,7 @@ class S3Blobs:
         try:
             import boto3
             from boto3.s3.transfer import TransferConfig
+            from botocore.config import Config
         except ImportError:
             raise SetupError("storage.s3_bucket needs boto3: install the s3 extra") from None
         self._bucket = settings.s3_bucket
@@ -73,6 +74,12 @@ class S3Blobs:
             region_name=settings.s3_region,
             aws_access_key_id=settings.s3_access_key,
             aws_secret_access_key=settings.s3_secret_key,
+            config=Config(
+                s3={"addressing_style": settings.s3_addressing_style},
+                # Aliyun OSS, among others, refuses the `aws-chunked` bodies that these bring.
+                request_checksum_calculation="when_required",
+                response_checksum_validation="when_required",
+            ),
         )
 
     def put(self, sha256: str, source: Path) -> None:

@@ -1,6 +1,9 @@
 """Checking a home from the configuration outward. It changes nothing on GitHub."""
 
+import hashlib
 import re
+import secrets
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from kernelgate_service.core import clock
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.core.settings import FILE_NAME
+from kernelgate_service.core.storage import blobs
 from kernelgate_service.operations.configuration import load_settings
 from kernelgate_service.operations.doctor import github
 from kernelgate_service.operations.doctor.finding import Finding
@@ -21,6 +25,7 @@ from kernelgate_service.repositories import sources
 from kernelgate_service.runs.fleet.pools import known_pools
 from kernelgate_service.runs.fleet.tables import Worker
 from kernelgate_service.runs.fleet.workers import usable_devices
+from kernelgate_workers.protocol.git_version import UnusableGit, git_version
 
 
 def examine(home: Path) -> Iterator[Finding]:
@@ -37,9 +42,16 @@ def examine(home: Path) -> Iterator[Finding]:
     else:
         yield Finding("ok", "configuration", str(path) if path.exists() else "the defaults")
     try:
+        yield Finding("ok", "git", git_version())
+    except UnusableGit as error:
+        yield Finding("problem", "git", str(error))
+        return
+    try:
         with opened(home, migrate=settings.database.url is None, settings=settings) as service:
             yield Finding("ok", "database", str(service.database.engine.url))
             yield _broker(service)
+            if service.settings.storage.s3_bucket:
+                yield _storage(service)
             yield from _pools(service)
             yield from github.examine(service)
             for repository in settings.repositories:
@@ -59,6 +71,24 @@ def _broker(service: Service) -> Finding:
     except redis.RedisError as error:
         return Finding("problem", "broker", f"Redis must answer and allow ACL commands: {error}")
     return Finding("ok", "broker", "Redis answers")
+
+
+def _storage(service: Service) -> Finding:
+    """Stores a small file, reads it back and deletes it."""
+    content = secrets.token_bytes(32)
+    sha256 = hashlib.sha256(content).hexdigest()
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, sha256).write_bytes(content)
+            service.blobs.put(sha256, Path(folder, sha256))
+        whole = b"".join(blobs.chunks(service.blobs, sha256)) == content
+        service.blobs.delete(sha256)
+    except Exception as error:  # boto3 and its two libraries share no base class.
+        hint = '; set s3_addressing_style = "virtual"' if "virtual hosted" in str(error) else ""
+        return Finding("problem", "storage", f"{error}{hint}")
+    if not whole:
+        return Finding("problem", "storage", "a file came back with other bytes")
+    return Finding("ok", "storage", f"{service.settings.storage.s3_bucket} keeps files")
 
 
 def _pools(service: Service) -> Iterator[Finding]:
