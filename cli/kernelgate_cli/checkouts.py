@@ -16,10 +16,8 @@ def commit_in(folder: Path, ref: str) -> tuple[Path, str]:
     )
     if not top:
         raise CannotRun(f"{folder.resolve()} is not a git repository")
-    commit = _ask(
-        folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
-    )
-    if not commit:
+    commit = _ask(folder, "rev-parse", "--verify", "--quiet", f"{ref.lstrip('-')}^{{commit}}")
+    if not commit or ref.startswith("-"):
         raise CannotRun(f"{top} has no commit {ref!r}")
     if ref == "HEAD" and _ask(folder, "status", "--porcelain", "--untracked-files=no"):
         click.echo("Note: uncommitted changes are not part of this run.", err=True)
@@ -28,6 +26,14 @@ def commit_in(folder: Path, ref: str) -> tuple[Path, str]:
 
 def top_of(folder: Path) -> Path | None:
     return Path(top) if (top := _ask(folder, "rev-parse", "--show-toplevel")) else None
+
+
+def tracked_files(folder: Path) -> list[str] | None:
+    """None unless it is a checkout's top. A submodule's name ends in `/`."""
+    if not (folder / ".git").exists():
+        return None
+    entries = (e.partition("\t") for e in _ask(folder, "ls-files", "-z", "--stage").split("\0"))
+    return [name + "/" * about.startswith("160000") for about, _, name in entries if name]
 
 
 def is_whole(checkout: Path) -> bool:

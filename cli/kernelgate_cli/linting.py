@@ -1,17 +1,26 @@
 """Checking the files that people write, as the service and the suite would read them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from kernelgate_cli.checkouts import tracked_files
 from kernelgate_service.core import settings
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.operations.configuration import load_settings
-from kernelgate_service.pipelines import language
+from kernelgate_service.pipelines import advice, language
 from kernelgate_service.pipelines.document import MAX_BYTES
 from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.pipelines.inputs import refuse_unlisted
 from kernelgate_service.pipelines.loading import read_pipeline
 from kernelgate_service.pipelines.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Linted:
+    sound: bool
+    text: str
+    warnings: Sequence[str] = ()
 
 
 def files_in(place: Path) -> list[Path]:
@@ -21,8 +30,8 @@ def files_in(place: Path) -> list[Path]:
     return [file for file in candidates if file.is_file()]
 
 
-def lint(file: Path, pools: Collection[str] | None, home: Path | None = None) -> tuple[bool, str]:
-    """Whether it is sound, and what to say of it. Inputs must be ones that `home` lists."""
+def lint(file: Path, pools: Collection[str] | None, home: Path | None = None) -> Linted:
+    """Inputs must be ones that `home` lists."""
     try:
         if file.suffix == ".toml":
             if file.name != settings.FILE_NAME:
@@ -30,17 +39,19 @@ def lint(file: Path, pools: Collection[str] | None, home: Path | None = None) ->
                     f"{file}: the service reads only a file named {settings.FILE_NAME}"
                 )
             served = [each.name for each in load_settings(file.parent).repositories]
-            return True, f"{file}: repositories: {', '.join(served) or 'none'}"
+            return Linted(True, f"{file}: repositories: {', '.join(served) or 'none'}")
         pipeline = _pipeline(file, pools)
         if home and pipeline.inputs:
             served_from = home if home.is_dir() else home.parent
             refuse_unlisted(pipeline.inputs, load_settings(served_from))
     except (PipelineError, SetupError, OSError) as error:
-        return False, str(error)
-    if problems := _conformance_problems(pipeline, file.parent):
-        return False, "\n".join(dict.fromkeys(problems))
+        return Linted(False, str(error))
+    problems, too_wide = _judged_by_suite(pipeline, file.parent)
+    warnings = [*map(str, advice.warnings(pipeline, tracked_files(file.parent))), *too_wide]
+    if problems:
+        return Linted(False, "\n".join(dict.fromkeys(problems)), warnings)
     jobs = (f"{job.name} on {job.pool}" for job in pipeline.planned)
-    return True, f"{file}: jobs: {', '.join(jobs)}"
+    return Linted(True, f"{file}: jobs: {', '.join(jobs)}", warnings)
 
 
 def _pipeline(file: Path, pools: Collection[str] | None) -> Pipeline:
@@ -54,14 +65,14 @@ def _pipeline(file: Path, pools: Collection[str] | None) -> Pipeline:
     return read_pipeline(read, pools)
 
 
-def _conformance_problems(pipeline: Pipeline, root: Path) -> list[str]:
-    """What only the suite can judge: the names of ops, and expectations files."""
+def _judged_by_suite(pipeline: Pipeline, root: Path) -> tuple[list[str], list[str]]:
+    """Problems and warnings, about the names of ops and about expectations files."""
     conforming = [(job.name, job.conform) for job in pipeline.planned if job.conform]
     if not conforming:
-        return []
+        return [], []
     from kernelgate_conformance import catalog
     from kernelgate_conformance.errors import SuiteError, unknown
-    from kernelgate_conformance.expectations.read import read_entries
+    from kernelgate_conformance.expectations.read import expectation_files, read_entries
 
     known = {name for op in catalog.all_ops().values() for name in (op.name, op.family)}
     problems = [
@@ -70,9 +81,17 @@ def _conformance_problems(pipeline: Pipeline, root: Path) -> list[str]:
         for op in conform.ops
         if op not in known
     ]
+    warnings = []
     for path in sorted(pipeline.expectations - {"shipped"}):
         try:
-            read_entries([root / path])
+            entries = read_entries(expectation_files(str(root / path), ""))
         except SuiteError as error:
             problems.append(str(error))
-    return problems
+            continue
+        warnings += [
+            f"{entry.where}: this entry excuses any wrong answer of "
+            f"{', '.join(entry.op) or 'any op'}; narrow it by class, `max_ulps` or `max_wrong`"
+            for entry in entries
+            if entry.excuses_everything
+        ]
+    return problems, warnings

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from click.testing import CliRunner
 
 from github_standin import GitHub
 from kernelgate_cli.main import main
+from kernelgate_service.pipelines.loading import read_pipeline
+from service.tests.support import Repo
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "paddle"
 PIPELINE = "jobs: {build: {pool: cpu, run: make}}"
@@ -49,6 +52,55 @@ def test_init_writes_files_that_lint_accepts_and_never_overwrites(tmp_path):
     (tmp_path / ".kernelgate.yml").write_text("mine")
     assert "Kept" in kernelgate("init", tmp_path, "--home", home)[1]
     assert (tmp_path / ".kernelgate.yml").read_text() == "mine"
+
+
+def test_the_starter_with_every_job_switched_on_is_strict(tmp_path):
+    kernelgate("init", tmp_path, "--home", tmp_path / "home")
+    text = (tmp_path / ".kernelgate.yml").read_text().replace("\n  # ", "\n  ")
+    jobs = read_pipeline(lambda _: text.encode()).planned
+    assert [job.pipefail for job in jobs] == [True] * 3
+    assert jobs[-1].conform.kinds == ["forward", "gradient"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "warning"),
+    [
+        ({"run": "./runner | tee log"}, "set `pipefail: true`"),
+        ({"run": "./runner | tee log", "pipefail": True}, None),
+        ({"run": "./runner | tee log", "pipefail": False}, None),
+        ({"run": ["set -o pipefail", "./runner | tee log"]}, None),
+        ({"run": "echo 'a | b'; a || b"}, None),
+        ({"setup": "bash -n lib.sh && bash lib.sh\necho done", "run": "b"}, "even if `a` fails"),
+        ({"run": ["bash -n lib.sh && bash lib.sh", "echo done"]}, None),
+        ({"run": ["set +e", "./runner", "echo done"]}, "after `set +e`"),
+        ({"run": "make -j"}, "every compiler at once"),
+        ({"run": "cmake --build build --parallel --target all"}, "every compiler at once"),
+        ({"run": 'make -j "$KERNELGATE_CPUS"'}, None),
+        ({"run": "make", "paths": ["src/", "kernals/"]}, "'kernals/' matches no file"),
+    ],
+)
+def test_lint_warns_of_what_was_probably_not_meant(tmp_path, keys, warning):
+    pipeline = json.dumps({"jobs": {"a": {"pool": "cpu", **keys}}}, indent=1)
+    Repo(tmp_path / "repo").commit({".kernelgate.yml": pipeline, "src/a.cc": ""})
+    status, said = kernelgate("lint", tmp_path / "repo")
+    assert (status, said.count("warning: .kernelgate.yml, line")) == (0, bool(warning)), said
+    assert (warning or "") in said
+
+
+@pytest.mark.parametrize("named", ["ci", "ci/known.yml"])
+def test_lint_warns_of_an_entry_that_excuses_everything(tmp_path, named):
+    conform = {"backend": "a:b", "expectations": named}
+    pipeline = {"jobs": {"a": {"pool": "cpu", "conform": conform}}}
+    (tmp_path / ".kernelgate.yml").write_text(json.dumps(pipeline))
+    (tmp_path / "ci").mkdir()
+    (tmp_path / "ci/known.yml").write_text(
+        "expectations:\n"
+        "- {op: exp, dtype: float32, max_ulps: 30, reason: A short series.}\n"
+        "- {op: matmul, max_ulps: 2.8e+18, reason: Two defects in one.}\n"
+    )
+    status, said = kernelgate("lint", tmp_path)
+    assert (status, said.count("warning")) == (0, 1), said
+    assert "known.yml:3: this entry excuses any wrong answer of matmul" in said
 
 
 def test_the_paddle_example_lints():
@@ -137,3 +189,17 @@ def test_a_missing_git_is_named(command, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     status, said = kernelgate(command, tmp_path, "--home", tmp_path / "home")
     assert (status, "needs git" in said) == (2, True)
+
+
+def test_a_git_that_is_too_old_is_refused_by_name(github, tmp_path, monkeypatch):
+    (tmp_path / "git").write_text("#!/bin/sh\necho git version 2.17.1\n")
+    (tmp_path / "git").chmod(0o755)
+    (tmp_path / "token").write_text("token")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    refusal = "git 2.17.1 is too old: install 2.25 or newer"
+    status, said = doctor(github)
+    assert (status, refusal in said) == (1, True)
+    assert refusal in kernelgate("prune", "--home", github.folder)[1]
+    worker = [sys.executable, "-m", "kernelgate_cli", "worker", "--url", github.url]
+    worker += ["--token-file", tmp_path / "token", "--home", tmp_path / "worker"]
+    assert refusal in subprocess.run(worker, capture_output=True, text=True).stderr

@@ -28,6 +28,7 @@ jobs:
       - name: Judge the kernels
         run: |
           kernelgate conform --backend "$BACKEND" --ops "$OPS" --expectations "$EXPECTATIONS" \
+            --kinds forward,gradient \
             --json reports/report.json --junit reports/junit.xml --html reports/report.html
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -1,3 +1,5 @@
+pipefail: true
+
 jobs:
   build:
     pool: example
@@ -11,7 +13,7 @@ jobs:
       backend: "paddle:example"
       ops: [abs, add, multiply, remainder, subtract]
       dtypes: [float32, float64, int32, int64]
-      kinds: [forward]
+      kinds: [forward, gradient]
   exports:
     pool: example
     needs: [build]

@@ -10,6 +10,8 @@ from kernelgate_cli.home import home_option
 _PIPELINE = """\
 # The jobs that gate this repository. `kernelgate lint` checks this file, and
 # `kernelgate submit` runs it once it is committed.
+pipefail: true  # `a | tee log` fails when `a` does.
+
 jobs:
   build:
     pool: cpu
@@ -25,7 +27,7 @@ jobs:
   # ops:
   #   pool: cpu
   #   needs: [build]
-  #   conform: {backend: "paddle:cpu"}
+  #   conform: {backend: "paddle:cpu", kinds: [forward, gradient]}
 """
 
 _CONFIGURATION = """\

@@ -45,7 +45,9 @@ def command(
         if not files:
             raise CannotRun(f"{place.resolve()} has no .kernelgate.yml or kernelgate.toml")
         for file in files:
-            sound, text = linting.lint(file, pools or None, home)
-            click.secho(text, fg=None if sound else "red", err=not sound)
-            wrong |= not sound
+            linted = linting.lint(file, pools or None, home)
+            for warning in linted.warnings:
+                click.secho(f"warning: {warning}", fg="yellow", err=True)
+            click.secho(linted.text, fg=None if linted.sound else "red", err=not linted.sound)
+            wrong |= not linted.sound
     sys.exit(int(wrong))

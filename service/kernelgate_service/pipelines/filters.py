@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 import pathspec
 
 _MOST_ALTERNATIVES = 256
+_LONGEST = 4000
 _COMMA = r"(?<!\\)[,，、;\n](?![^{}]*\})"
 _BETWEEN_BRANCHES = re.compile(rf"{_COMMA}|\s(?![^{{}}]*\}})")
 # A name may hold a space, so one separates only after what looks like a whole pattern.
@@ -60,6 +61,8 @@ def _rules(
 ) -> list[tuple[bool, str]]:
     rules = []
     for written in patterns:
+        if len(written) > _LONGEST:
+            raise ValueError(f"a pattern has over {_LONGEST:,} characters; make it a list")
         parts = [part.strip() for part in between.split(written) if part.strip()]
         for part in parts or [""]:
             pattern = part.removeprefix("!").strip()
@@ -103,7 +106,7 @@ def _as_gitignore(pattern: str) -> list[str]:
         before, after = found[0][: inner.start()], found[0][inner.end() :]
         found.append(f"{before}*/**{after if after.startswith('/') else f'/*{after}'}")
     try:
-        pathspec.GitIgnoreSpec.from_lines(found)
+        pathspec.GitIgnoreSpec.from_lines(each for each in found if re.search(r"[\\\[]", each))
     except (ValueError, re.error):
         raise ValueError(f"{pattern[:80]!r} is not a valid path pattern") from None
     return found

@@ -170,7 +170,8 @@ def _ordered(
         planned[name] = with_upstream(by_name[name], [planned[n] for n in needs[name]], inputs)
         position[name] = max([position[name], *(position[need] for need in needs[name])])
     return tuple(
-        PipelineJob(planned[n], by_name[n].block) for n in sorted(order, key=position.__getitem__)
+        PipelineJob(planned[n], by_name[n].block, by_name[n].problem)
+        for n in sorted(order, key=position.__getitem__)
     )
 
 

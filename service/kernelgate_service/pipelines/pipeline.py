@@ -1,11 +1,12 @@
 """A pipeline that has been read, expanded and checked."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from kernelgate_service.pipelines.blocks import Parameter
 from kernelgate_service.pipelines.conventions import Conventions
+from kernelgate_service.pipelines.errors import Problem
 from kernelgate_service.pipelines.expectations import is_expectations_file
 from kernelgate_service.pipelines.inputs import DeclaredInput
 from kernelgate_service.pipelines.language import JobBlock, Schedule
@@ -16,6 +17,8 @@ from kernelgate_service.runs.planned import PlannedJob
 class PipelineJob:
     planned: PlannedJob
     block: JobBlock  # As written, with matrix values filled in. It holds the filters.
+    # Given a cause and the keys that lead to its place, it finds the file and the line.
+    problem: Callable[..., Problem] = field(compare=False)
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
-# What the shell does not read as commands: escapes, quotations, comments and here-documents.
-_TEXT = re.compile(
-    r"""\\. | '[^']*' | "(?:\\.|[^"\\])*" | (?<![^\s;])\#[^\n]*
-      | (?<!<)<<-?[ \t]*['"\\]?(?P<end>[A-Za-z_]\w*)['"]?(?P<rest>[^\n]*)\n(?:.*?\n)??\t*(?P=end)$
-    """,
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
-)
+# What the shell does not read as commands. Each runs to the end if nothing closes it, so that no
+# text is read twice.
+_QUOTED = r"""\\. | '[^']*(?:'|(?P<single>\Z)) | "(?:\\.|[^"])*+(?:"|(?P<double>\Z))
+    | (?<![^\s;])\#[^\n]*"""
+_HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*['"\\]?(?P<end>[A-Za-z_]\w*+)['"]?(?P<rest>[^\n]*+)
+    .*?(?:^\t*(?P=end)$|(?P<document>\Z))"""
+_FLAGS = re.VERBOSE | re.DOTALL | re.MULTILINE
+_ON_ONE_LINE = re.compile(_QUOTED, _FLAGS)
+_TEXT = re.compile(f"{_QUOTED} | {_HERE_DOCUMENT}", _FLAGS)
+_UNCLOSED = "\0"
 _KEYWORD = re.compile(
     r"(?:^|(?<=[;&|(){])|(?<=\bthen )|(?<=\bdo )|(?<=\belse ))[ \t]*"
     r"(if|for|while|until|case|\{|fi|done|esac|\})(?![^\s;&|)])",
     re.MULTILINE,
 )
 _CLOSING = ("fi", "done", "esac", "}")
-_LEFT_OPEN = re.compile(r"""['"] | (?<!<)<<-?[ \t]*[A-Za-z_] | (\\|\||&&)\s*\Z""", re.VERBOSE)
-_ERREXIT = re.compile(r"(?:^|[;&])\s*set\s+([+-])(?:[a-z]*e|o\s+errexit)", re.MULTILINE)
-# No command is written over more items than this, and looking further takes quadratic time.
-_MOST_ITEMS = 50
+_ERREXIT = re.compile(r"(?:^|[;&])[ \t]*set\s+([+-])(?:[a-z]*e|o\s+errexit)", re.MULTILINE)
+# Of a command that is written over several items. Looking further takes quadratic time.
+_MOST_ITEMS, _MOST_CHARACTERS = 50, 8000
 
 
 def steps(items: Sequence[str]) -> list[str]:
@@ -27,22 +30,32 @@ def steps(items: Sequence[str]) -> list[str]:
 
     So is all that lies between `set +e` and `set -e`, where a failure is meant to be read.
     """
-    found: list[str] = []
-    start = 0
+    found: list[list[str]] = []
+    start, lax = 0, False
     while start < len(items):
-        ends = range(start + 1, min(start + _MOST_ITEMS, len(items)) + 1)
-        end = next((e for e in ends if _is_whole("\n".join(items[start:e]))), start + 1)
-        text = "\n".join(items[start:end])
-        if found and ignores_failures(found[-1]):
-            text = f"{found.pop()}\n{text}"
-        found.append(text)
-        start = end
-    return found
+        command = _first_command(items[start : start + _MOST_ITEMS])
+        if not lax:
+            found.append([])
+        found[-1] += command
+        lax = ignores_failures("\n".join(command), lax)
+        start += len(command)
+    return ["\n".join(step) for step in found]
 
 
-def ignores_failures(script: str) -> bool:
+def _first_command(items: Sequence[str]) -> Sequence[str]:
+    for count in range(1, len(items) + 1):
+        text = "\n".join(items[:count])
+        if len(text) > _MOST_CHARACTERS:
+            break
+        if _is_whole(text):
+            return items[:count]
+    return items[:1]
+
+
+def ignores_failures(script: str, before: bool = False) -> bool:
     """Whether it leaves `set +e` in force."""
-    return _ERREXIT.findall(_commands(script))[-1:] == ["+"]
+    signs = _ERREXIT.findall(_commands(script)) if "set" in script else []
+    return signs[-1] == "+" if signs else before
 
 
 def has_pipe(script: str) -> bool:
@@ -62,13 +75,19 @@ def _is_whole(script: str) -> bool:
     commands = _commands(script)
     depth = sum(-1 if word in _CLOSING else 1 for word in _KEYWORD.findall(commands))
     closed = depth <= 0 and commands.count("(") <= commands.count(")")
-    return closed and not _LEFT_OPEN.search(commands)
+    goes_on = commands.rstrip().endswith(("\\", "|", "&&"))
+    return closed and not goes_on and _UNCLOSED not in commands
 
 
+@lru_cache(maxsize=64)
 def _commands(script: str) -> str:
-    def without_text(found: re.Match[str]) -> str:
-        if found["end"]:
-            return _TEXT.sub(without_text, found["rest"])
-        return "" if found[0].startswith("#") else "_"
+    return _TEXT.sub(_without_text, script)
 
-    return _TEXT.sub(without_text, script)
+
+def _without_text(found: re.Match[str]) -> str:
+    parts = found.groupdict()
+    if any(parts.get(name) is not None for name in ("single", "double", "document")):
+        return _UNCLOSED
+    if parts.get("end"):
+        return _ON_ONE_LINE.sub(_without_text, parts["rest"])
+    return "" if found[0].startswith("#") else "_"
