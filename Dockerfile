@@ -22,7 +22,7 @@ CMD ["kernelgate", "up", "--host", "0.0.0.0", "--workers", "0"]
 
 FROM base AS worker
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends g++ make \
+    && apt-get install --yes --no-install-recommends g++ git-lfs make \
     && rm -rf /var/lib/apt/lists/*
 # The frameworks to install, such as "paddle,torch". Leave it empty where BASE has its own.
 ARG EXTRAS=

@@ -1,6 +1,7 @@
 """Rules for every test in the repository, and the servers that they share."""
 
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -59,3 +60,11 @@ def pytest_runtest_makereport(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return _fail_skip_in_ci((yield))
+
+
+@pytest.fixture(scope="session")
+def old_tools():
+    """A folder with the Python and the git of the official XPU image: 3.10 and 2.25."""
+    if "KERNELGATE_IMAGE_TOOLS" not in os.environ:
+        pytest.skip("KERNELGATE_IMAGE_TOOLS is not set; see .ci/run")
+    return Path(os.environ["KERNELGATE_IMAGE_TOOLS"])

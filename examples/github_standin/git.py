@@ -6,6 +6,11 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+
+class Submodule(str):
+    """In place of a file's content: the commit that the path is pinned to."""
+
+
 Files = Mapping[str, str | bytes | None]  # None deletes the file.
 
 _ENVIRONMENT = {
@@ -42,6 +47,8 @@ class BareRepository:
         for name, content in files.items():
             if content is None:
                 script += f"D {name}\n".encode()
+            elif isinstance(content, Submodule):
+                script += f"M 160000 {content} {name}\n".encode()
             else:
                 mode = "100755" if content[:2] in ("#!", b"#!") else "100644"
                 script += f"M {mode} inline {name}\n".encode() + _data(content)

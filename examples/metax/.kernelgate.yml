@@ -1,3 +1,4 @@
+pipefail: true
 push_branches: [develop, "release/*"]
 push_tags: ["v*"]
 
@@ -21,11 +22,12 @@ x-metax: &metax
 
 x-environment: &environment |
   source /opt/maca/env.sh
-  python3 -m venv .venv && source .venv/bin/activate
+  python3 -m venv .venv
+  source .venv/bin/activate
 
 x-build: &build |
   cmake -S backends/metax_gpu -B build -DCMAKE_BUILD_TYPE="$BUILD_TYPE" -DWITH_TESTING=ON
-  cmake --build build --parallel
+  cmake --build build --parallel "$KERNELGATE_CPUS"
 
 x-test: &test
   <<: *metax
@@ -48,7 +50,11 @@ jobs:
 
   ops:
     <<: *test
-    conform: {backend: "paddle:metax_gpu", python: .venv/bin/python, expectations: ci/expectations.yml}
+    conform:
+      backend: paddle:metax_gpu
+      python: .venv/bin/python
+      kinds: [forward, gradient]
+      expectations: ci/expectations.yml
 
   private:                      # Only Metax sees its log, tests and input.
     <<: *test
@@ -56,7 +62,7 @@ jobs:
     required: false             # An outsider's pull request cannot run it.
     inputs: [private-tests]
     secrets: [MODEL_STORE_TOKEN]
-    run: pytest upstream/private-tests --junitxml=private.xml
+    run: [pip install pytest, pytest upstream/private-tests --junitxml=private.xml]
     junit: [private.xml]
 
   publish-nightly:

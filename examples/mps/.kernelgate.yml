@@ -1,3 +1,4 @@
+pipefail: true
 push_branches: [develop]
 
 x-mps: &mps
@@ -9,15 +10,15 @@ x-test: &test
   <<: *mps
   needs: [build]
   setup:                        # NumPy and the CPU backend are the references, so no PyTorch.
-    - python3 -m venv .venv && source .venv/bin/activate
+    - python3.10 -m venv .venv && source .venv/bin/activate
     - pip install build/python/dist/*.whl pytest
 
 jobs:
   build:
     <<: *mps
     run:
-      - cmake -S . -B build -DWITH_MPS=ON -DWITH_ARM=ON
-      - cmake --build build --parallel
+      - cmake -S . -B build -DWITH_MPS=ON -DWITH_ARM=ON -DPY_VERSION=3.10
+      - cmake --build build --parallel "$KERNELGATE_CPUS"
     artifacts: [build/python/dist/*.whl]
     caches: [{key: ccache, paths: ~/Library/Caches/ccache}]
     timeout_minutes: 240
@@ -29,7 +30,11 @@ jobs:
 
   ops:                          # An op that runs on the GPU and then falls back is a new failure.
     <<: *test
-    conform: {backend: "paddle:mps", python: .venv/bin/python, expectations: ci/expectations.yml}
+    conform:
+      backend: paddle:mps
+      python: .venv/bin/python
+      kinds: [forward, gradient]
+      expectations: ci/expectations.yml
     select:
       "paddle/phi/kernels/mps/{op}_kernel.mm": ["{op}"]
       test/: []

@@ -2,6 +2,7 @@ include:
   - {file: ci/kernelgate/xpu.yml, pools: [xpu-build, xpu]}
   - {file: ci/kernelgate/metax.yml, pools: [metax]}
 
+pipefail: true
 push_branches: [develop, "release/*"]
 
 schedules:
@@ -19,7 +20,7 @@ jobs:
     paths_ignore: ["*.md", "doc/"]
     run:
       - cmake -S . -B build -DWITH_TESTING=OFF
-      - cmake --build build --parallel
+      - cmake --build build --parallel "$KERNELGATE_CPUS"
     artifacts: [build/python/dist/*.whl]
     timeout_minutes: 240
 

@@ -16,7 +16,6 @@ import pytest
 
 from demo.stage import EXAMPLES, files_of
 from github_standin import GitHub
-from kernelgate_service.core import background
 from kernelgate_service.gate import schedules
 from service.tests import support
 from testservers import wait_for
@@ -113,9 +112,7 @@ def scenario(tmp_path, github, s3, monkeypatch):
         worker = bench.worker(config, serves=["cpu", "example"], env=keys)
         wait_for(worker.cards, "the worker")
         support.run_tasks(bench.service, "schedules", "github-reconcile")
-        by_hand = ("schedules", "notifications", "redis-users")
-        running = [task for task in support.tasks_of(bench.service) if task.name not in by_hand]
-        bench.enter_context(background.running(bench.service.database, running))
+        bench.run_all_tasks()
         github.webhooks.send_to(f"{bench.url}/webhooks/github")
         yield Scenario(bench, github, clock)
 

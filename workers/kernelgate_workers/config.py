@@ -26,10 +26,12 @@ _PLACEHOLDERS = (
     "workspace",
     "mirrors",
     "device",
+    "card",
     "name",
     "uid",
     "gid",
     "python_prefix",
+    "python_folder",
     "image",
 )
 
@@ -114,6 +116,7 @@ class JobSettings(Section):
 
     wrapper: Template = []
     wrapper_cleanup: Template = []
+    renumber_cards: bool = False  # Inside the wrapper, a job's cards count from 0.
     images: list[Text] = Field(default=[], max_length=200)  # The first is the default.
     suite_command: list[str] = []
     pass_env: list[str] = []
@@ -125,7 +128,9 @@ class JobSettings(Section):
 
 
 class DeviceSettings(Section):
-    discover: Literal["auto", "xpu-smi", "mx-smi", "nvidia-smi", "macos", "none"] = "auto"
+    discover: Literal["auto", "xpu-smi", "xpu_smi", "mx-smi", "nvidia-smi", "macos", "none"] = (
+        "auto"
+    )
     ids: list[CardId] = Field(default=[], max_length=256)
     model: str = Field(default="", max_length=200)
     variable: Variable | None = None
@@ -137,6 +142,7 @@ class ProbeSettings(Section):
     backend: str | None = Field(default=None, pattern=r"^(paddle|torch|jax|mlx):\S+$")
     python: str | None = None
     command: list[str] = []
+    in_wrapper: bool | str = False  # True, or the pool whose wrapper it is.
     timeout_seconds: float = Field(default=120, gt=0)
     retry_seconds: float = Field(default=30, gt=0)
 
@@ -165,6 +171,21 @@ class Config(JobSettings):
             if used and not settings.images and (pool or not self.pools):
                 raise ValueError(f"{place}the wrapper holds {{image}}, so list the images")
         return self
+
+    @model_validator(mode="after")
+    def _the_probe_has_its_wrapper(self) -> Self:
+        pool = self.probe.in_wrapper
+        if isinstance(pool, str) and pool not in self.pools:
+            raise ValueError(
+                f"probe.in_wrapper is true, false or a pool: there is no [pools.{pool}]"
+            )
+        if pool and not self.for_probe().wrapper:
+            raise ValueError("probe.in_wrapper needs a wrapper, or the name of a pool that has one")
+        return self
+
+    def for_probe(self) -> JobSettings:
+        pool = self.probe.in_wrapper
+        return self.for_pool(pool if isinstance(pool, str) else "")
 
     def offer(self) -> Offer:
         images = {pool: self.for_pool(pool).images for pool in (ANY_POOL, *self.pools)}

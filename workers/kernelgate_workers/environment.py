@@ -14,7 +14,7 @@ from kernelgate_workers.protocol.settings_files import Unreadable, read_text
 
 SECRET_PREFIX = "KERNELGATE_SECRET_"
 _ALLOWED = (
-    *("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "DEVELOPER_DIR", "SDKROOT"),
+    *("PATH", "LD_LIBRARY_PATH", "DYLD_*", "PYTHONPATH", "DEVELOPER_DIR", "SDKROOT"),
     *("LANG", "LC_*", "TZ", "USER", "LOGNAME", "OMP_NUM_THREADS", "SSL_CERT_FILE", "SSL_CERT_DIR"),
 )
 

@@ -127,6 +127,9 @@ def capture(
     env: Mapping[str, str],
     seconds: float,
     watch: Callable[[], None] = lambda: None,
+    *,
+    cwd: Path = Path("/"),
+    cleanup: Sequence[str] = (),
 ) -> tuple[int | None, str]:
     """The exit code, None after a timeout, and the end of what it printed."""
     printed = bytearray()
@@ -136,7 +139,9 @@ def capture(
         del printed[:-_CAPTURED_BYTES]
 
     try:
-        code = run(command, env=env, cwd=Path("/"), seconds=seconds, output=keep, watch=watch)
+        code = run(
+            command, env=env, cwd=cwd, seconds=seconds, output=keep, watch=watch, cleanup=cleanup
+        )
     except TimedOut:
         return None, f"no answer in {seconds:g} seconds"
     return code, printed.decode(errors="replace").strip()

@@ -1,7 +1,6 @@
 """A worker's life: report for duty, keep a slot going for each card, and stop cleanly."""
 
 import logging
-import shutil
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -20,7 +19,7 @@ from kernelgate_workers.client import (
     retry_pause,
 )
 from kernelgate_workers.devices.discovery import find_cards, software_versions
-from kernelgate_workers.devices.health import Health
+from kernelgate_workers.devices.health import Health, check_set_up
 from kernelgate_workers.errors import WorkerError
 from kernelgate_workers.jobs import results
 from kernelgate_workers.jobs.lease import Lease
@@ -110,11 +109,9 @@ class Worker:
 
     def _set_up_slots(self) -> None:
         config = self._machine.config
-        if not shutil.which("git"):
-            raise WorkerError("git is not installed")
         versions = software_versions(config)
         for card in find_cards(config.devices):
-            health = Health(card, config, versions, self._news.set)
+            health = Health(card, config, versions, self._news.set, self._machine.home / "probes")
             self._machine.rack.add(health)
             slot = Slot(
                 self._machine, self._client, health, self._room, self._stopping, self._draining
@@ -122,6 +119,7 @@ class Worker:
             self._slots.append(slot)
         for probe in [self._spawn("probe", slot.health.probe) for slot in self._slots]:
             probe.join()
+        check_set_up([slot.health for slot in self._slots])
 
     def _report_for_duty(self) -> None:
         failures = 0

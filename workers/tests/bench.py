@@ -49,6 +49,12 @@ class Bench(ExitStack):
         self.http = self.enter_context(ExitStack())
         self.serve()
 
+    def run_all_tasks(self):
+        """But for schedules, which a test fires when it has moved the clock."""
+        others = ("schedules", "notifications", "redis-users")
+        due = [task for task in support.tasks_of(self.service) if task.name not in others]
+        self.enter_context(background.running(self.service.database, due))
+
     def serve(self):
         listener = self.http.enter_context(server.bind("127.0.0.1", self.port))
         self.port = listener.getsockname()[1]
@@ -64,7 +70,7 @@ class Bench(ExitStack):
     def start(self, *jobs, **fields):
         mirror = self.service.mirror(REPOSITORY)
         mirror.path.parent.mkdir(exist_ok=True)
-        mirror.fetch(str(self.repo.path), ["main:refs/heads/main"])
+        mirror.fetch(str(self.repo.path), ["main:refs/heads/main", "refs/tags/*:refs/tags/*"])
         sha = mirror.resolve("main")
         return support.start(self.service, *jobs, sha=sha, commit=sha, **fields)
 

@@ -22,6 +22,14 @@ XPU = """
 |   1  P800 OAM           N/A   | 00000000:1B:00.0 N/A |                    0 |
 |    0   N/A  N/A      4242      C   python                            100MiB |
 """
+XPU_2 = """
+Runtime Version: 4.31
+Driver Version: 4.0
+| DevID |   PCI Addr   | Model |   SN   |    INODE   | UseRate |    L3     |    Memory    |
+|     0 | 0000:1a:00.0 | R200  | 01Axxx | /dev/xpu0  |     0 % | 0 / 63 MB | 0 / 16384 MB |
+|     1 | 0000:1b:00.0 | R200  | 01Axxx | /dev/xpu1  |     0 % | 0 / 63 MB | 0 / 16384 MB |
+|     0 | R200  | 0 %, 0 fps, 800 MHz |
+"""
 MX_2_1 = """
 | MX-SMI 2.1.6                        Kernel Mode Driver Version: 2.5.0           |
 | MACA Version: 2.23.0.1              BIOS Version: 1.13.0.0                      |
@@ -43,6 +51,7 @@ MAC = (
     ("tool", "printed", "models", "versions"),
     [
         ("xpu-smi", XPU, ["P800 OAM"] * 2, {"driver": "5.0.21.9", "sdk": "5.0.21"}),
+        ("xpu_smi", XPU_2, ["R200"] * 2, {"driver": "4.0", "sdk": "4.31"}),
         ("mx-smi", MX_2_1, ["MXC550"], {"driver": "2.5.0", "sdk": "2.23.0.1"}),
         ("mx-smi", MX_2_2, ["MetaX C500"] * 2, {}),
         ("nvidia-smi", NVIDIA, ["NVIDIA H100 80GB HBM3"] * 4, {"driver": "550.54.15"}),
@@ -92,7 +101,7 @@ def test_a_named_tool_must_find_a_card(listing):
 
 def test_a_card_that_drops_off_the_list_is_out(listing):
     config = Config(probe={"python": "/bin/true", "backend": "torch:cuda"})
-    health = Health(cards()[3], config, {}, lambda: None)
+    health = Health(cards()[3], config, {}, lambda: None, listing.parent)
     assert health.probe() == ""
     assert health.versions == {"driver": "550.54.15"}
     listing.write_text(NVIDIA.splitlines()[0])
@@ -101,10 +110,10 @@ def test_a_card_that_drops_off_the_list_is_out(listing):
 
 
 @pytest.mark.parametrize("backend", ["paddle:cpu", "torch:cpu", "jax:cpu", "mlx:cpu"])
-def test_known_answers_on_each_framework(backend):
+def test_known_answers_on_each_framework(backend, tmp_path):
     framework = backend.partition(":")[0]
     config = Config(probe={"backend": backend})
-    health = Health(cards(discover="none")[0], config, {}, lambda: None)
+    health = Health(cards(discover="none")[0], config, {}, lambda: None, tmp_path)
     assert health.probe() == ""
     assert health.versions[framework]
 
@@ -122,6 +131,54 @@ runpy.run_path(sys.argv.pop(1), run_name="__main__")
     command = [sys.executable, "-c", corrupt, known_answers.__file__, "mlx:cpu"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "copy gave a wrong answer")
+
+
+def test_known_answers_allow_for_products_in_int16():
+    """As XPU's default without XRE5: each operand is scaled by its largest element."""
+    scaled = """
+import runpy, sys, types, numpy as np
+class Tensor(np.ndarray):
+    def __matmul__(a, b):
+        scales = [np.float32(abs(x).max() / 32767) for x in map(np.array, (a, b))]
+        p, q = (np.rint(np.array(x) / s).astype("int64") for x, s in zip((a, b), scales))
+        return ((p @ q).astype("float32") * scales[0] * scales[1]).view(Tensor)
+    numpy = lambda self: np.array(self)
+sys.modules["paddle"] = types.SimpleNamespace(
+    __version__="0", set_device=str, to_tensor=lambda x: x.view(Tensor))
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+    subprocess.run([sys.executable, "-c", scaled, known_answers.__file__, "paddle:a"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("probe", "cause"),
+    [
+        ('backend = "paddle:cpu", python = "{bare}"', "cannot import paddle: No module named"),
+        ('backend = "mlx:cpu", python = "no-such-python"', "cannot run no-such-python"),
+        ('command = ["sh", "-c", "no-such-tool"]', "no-such-tool"),
+        ('command = ["true"], in_wrapper = true', "the wrapper did not start it: no daemon"),
+        ('backend = "mlx:tpu"', "the probe opens no card: mlx:tpu cannot be opened"),
+    ],
+)
+def test_a_probe_that_cannot_run_stops_the_worker_and_blames_no_card(
+    new_worker, tmp_path, probe, cause
+):
+    bare = tmp_path / "python"
+    bare.write_text(f'#!/bin/sh\nexec {sys.executable} -S "$@"\n')
+    bare.chmod(0o755)
+    wrapper = 'wrapper = ["sh", "-c", "echo no daemon; exit 125"]'
+    worker = new_worker(f"{wrapper}\nprobe = {{{probe.format(bare=bare)}}}")
+    assert worker.process.wait(60) == 2
+    assert cause in worker.output
+    assert worker.cards() == {}
+
+
+def test_a_probe_that_stops_running_takes_no_card_out(new_worker, tmp_path):
+    (tmp_path / "probe").symlink_to(shutil.which("true"))
+    worker = new_worker(f'probe.command = ["{tmp_path}/probe"]')
+    assert worker.run(f"rm {tmp_path}/probe; false").outcome == "failed"
+    assert worker.run("true").outcome == "passed"
+    assert worker.output.count("is not probed, by a fault of the set-up") == 1
 
 
 def two_cards(folder):

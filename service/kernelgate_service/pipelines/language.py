@@ -5,7 +5,15 @@ from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from kernelgate_service.pipelines.blocks import (
     CTestBlock,
@@ -74,6 +82,18 @@ class CoverageBlock(Block):
     """Percent of the changed lines."""
 
 
+def _all_or_none(value: object) -> object:
+    words = {"true": "*", "recursive": "*", "yes": "*", "false": [], "no": [], "none": []}
+    return words.get(value.lower(), value) if isinstance(value, str) else value
+
+
+_Submodules = Annotated[
+    Many[PathPattern],
+    BeforeValidator(_all_or_none),
+    WithJsonSchema({"type": ["boolean", "string", "array"], "items": {"type": "string"}}),
+]
+
+
 class JobBlock(Block):
     pool: Words
     """The pool of workers that runs it."""
@@ -88,6 +108,10 @@ class JobBlock(Block):
     """True makes `a | b` fail when `a` does. Left out, as its file says."""
     inputs: Many[str] = Field(default=[])
     """Names of upstream inputs. It also gets those of the jobs that it needs."""
+    submodules: _Submodules | None = None
+    """False leaves them all out. Or the paths of those to check out, as in ["!docs/theme"]."""
+    lfs: bool = False
+    """Fetches Git LFS's files, in place of their pointers."""
     image: Words | None = None
     """One of the images that its pool's workers allow."""
     cards: int = Field(default=1, ge=1, le=64)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kernelgate_service.pipelines import shell
+from kernelgate_service.pipelines import filters, shell
 from kernelgate_service.pipelines.document import Document, Location
 from kernelgate_service.pipelines.errors import PipelineError, Problem, suggestion
 from kernelgate_service.pipelines.language import JobBlock
@@ -98,6 +98,9 @@ def _planned(
     steps = shell.steps([*(block.setup or ()), *(block.run or ())])
     if steps != [fields[key] for key in ("setup", "run") if fields[key]]:
         fields["steps"] = steps
+    if block.submodules:
+        rules = filters.path_rules(block.submodules)
+        fields["submodules"] = [pattern if wanted else f"!{pattern}" for wanted, pattern in rules]
     fields["pipefail"] = bool(block.pipefail)
     fields["env"] = {**env, **block.env}
     if block.conform:

@@ -16,8 +16,8 @@ from kernelgate_service.runs.fleet.pools import known_pools
 
 
 def fetch(service: Service, repository: str, refspecs: Sequence[str]) -> None:
-    """Raises GitError."""
-    url = _clone_url(service, repository)
+    """With every tag, since builds take their version from them. Raises GitError."""
+    url, refspecs = _clone_url(service, repository), [*refspecs, "+refs/tags/*:refs/tags/*"]
     service.mirror(repository).fetch(url, refspecs, _credential(service, repository, url))
 
 

@@ -91,6 +91,8 @@ class PlannedJob(BaseModel):
     ctest: CTest | None = None
     publish: Publish | None = None
     inputs: list[Input] = []  # Its own and its needs'.
+    submodules: list[str] | None = None  # Patterns of those to check out. None: all.
+    lfs: bool = False
     image: str | None = None
     cards: int = 1
     labels: dict[str, list[str]] = {}
@@ -136,9 +138,10 @@ class PlannedJob(BaseModel):
     @property
     def demands(self) -> dict[str, Any] | None:
         """What it asks of a worker. None where any of its pool will do."""
-        asked = self.cards > 1 or self.labels or self.image
+        labels = {"git-lfs": ["*"], **self.labels} if self.lfs else self.labels
+        asked = self.cards > 1 or labels or self.image
         if asked or self.inputs or self.ctest or self.publish or self.trees or self.gets_trees:
-            return {"cards": self.cards, "labels": self.labels, "image": self.image}
+            return {"cards": self.cards, "labels": labels, "image": self.image}
         return None
 
     @property

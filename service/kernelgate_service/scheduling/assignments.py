@@ -12,7 +12,7 @@ from kernelgate_service.pipelines.inputs import variable
 from kernelgate_service.runs.planned import Input, PlannedJob
 from kernelgate_service.runs.states import Event
 from kernelgate_service.runs.tables import Attempt, Job, Run, StoredFile
-from kernelgate_service.scheduling import steps
+from kernelgate_service.scheduling import refs, steps
 from kernelgate_service.upstreams import builds
 from kernelgate_service.verdicts import judging
 from kernelgate_workers.protocol.messages import (
@@ -55,6 +55,9 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
         repository=run.repository,
         clone_url=_without_credentials(listed.clone_url) if listed else "",
         commit=run.commit or run.sha,
+        refs=refs.of_run(service.mirror(run.repository), run),
+        submodules=plan.submodules,
+        lfs=plan.lfs,
         setup=setup,
         run=commands,
         steps=plan.step_names,
@@ -86,7 +89,7 @@ def assignment(service: Service, session: Session, attempt: Attempt) -> Assignme
     if plan.conform and plan.conform.expectations:
         _add_expectations(service, run, assigned, plan.conform.expectations)
     for pin in plan.inputs:
-        _add_input(service, session, assigned, pin)
+        _add_input(service, session, assigned, pin, run.id)
     return assigned
 
 
@@ -98,7 +101,9 @@ def _occasion(session: Session, run: Run, plan: PlannedJob) -> Occasion:
     return Occasion(event=run.event, branch=run.branch, tag=run.tag or "")
 
 
-def _add_input(service: Service, session: Session, assigned: Assignment, pin: Input) -> None:
+def _add_input(
+    service: Service, session: Session, assigned: Assignment, pin: Input, run_id: int
+) -> None:
     assert pin.pinned
     assigned.env[variable(pin.name)] = pin.pinned
     if pin.pulls and assigned.cache_scopes[0].startswith("commit:"):
@@ -120,7 +125,8 @@ def _add_input(service: Service, session: Session, assigned: Assignment, pin: In
         listed = service.settings.repository(pin.origin)
         url = _without_credentials(listed.clone_url) if listed else ""
         where = pin.model_dump(include={"name", "repository", "path", "private"})
-        assigned.upstreams.append(Upstream(**where, clone_url=url, commit=pin.pinned))
+        tags = refs.tags(service.mirror(pin.origin), pin.pinned, run_id)
+        assigned.upstreams.append(Upstream(**where, clone_url=url, commit=pin.pinned, refs=tags))
 
 
 def input_file(session: Session, attempt: Attempt, sha256: str) -> StoredFile | None:

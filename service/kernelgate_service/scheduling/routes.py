@@ -16,11 +16,19 @@ from starlette.concurrency import run_in_threadpool
 from kernelgate_service.context import Service, ServiceDep, service_of
 from kernelgate_service.core.database.base import MAX_ID
 from kernelgate_service.core.database.engine import BARE_CONNECTIONS
+from kernelgate_service.core.git.mirror import Mirror
 from kernelgate_service.core.storage import blobs
 from kernelgate_service.runs.fleet import workers
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Job, Run
-from kernelgate_service.scheduling import assignments, leases, long_polls, notifications, uploads
+from kernelgate_service.scheduling import (
+    assignments,
+    leases,
+    long_polls,
+    notifications,
+    refs,
+    uploads,
+)
 from kernelgate_service.scheduling.auth import WorkerToken, bearer
 from kernelgate_workers.protocol import messages
 
@@ -138,8 +146,12 @@ def finish(request: Request, attempt: Leased, report: messages.Finish) -> Respon
 @router.post("/attempts/{attempt_id}/source")
 def source(service: ServiceDep, attempt: Leased, request: messages.SourceRequest) -> Response:
     (run,) = service.database.execute(_SOURCE, {"id": attempt.run_id})
-    pack = service.mirror(run.repository).pack(run.commit or run.sha, request.have)
-    return StreamingResponse(pack, media_type=_BYTES)
+    return _pack(service.mirror(run.repository), run.commit or run.sha, attempt.run_id, request)
+
+
+def _pack(mirror: Mirror, commit: str, run_id: int, request: messages.SourceRequest) -> Response:
+    tags = refs.tags(mirror, commit, run_id).values() if request.tags else ()
+    return StreamingResponse(mirror.pack(commit, request.have, tags), media_type=_BYTES)
 
 
 @router.post("/attempts/{attempt_id}/upstreams/{name}")
@@ -151,8 +163,7 @@ def upstream_source(
         inputs = session.get_one(Job, attempt.job_id).plan.inputs
     for pin in inputs:
         if pin.name == name and pin.repository and pin.pinned and pin.job is None:
-            pack = service.mirror(pin.repository).pack(pin.pinned, request.have)
-            return StreamingResponse(pack, media_type=_BYTES)
+            return _pack(service.mirror(pin.repository), pin.pinned, attempt.run_id, request)
     raise HTTPException(404, "That is not one of this job's inputs.")
 
 

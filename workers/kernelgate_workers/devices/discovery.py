@@ -6,7 +6,7 @@ import platform
 import re
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from kernelgate_workers import processes
 from kernelgate_workers.config import Config, DeviceSettings
 from kernelgate_workers.devices.tools import TOOLS, Listing, Tool
 from kernelgate_workers.errors import WorkerError
+from kernelgate_workers.protocol.git_version import UnusableGit, git_version
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,11 @@ class Card:
     @property
     def variables(self) -> dict[str, str]:
         return {**self.visibility, "KERNELGATE_DEVICE": self.id}
+
+    def named(self, ids: str) -> "Card":
+        """Another card of its kind, or another group."""
+        naming = {self.variable: ids} if self.variable else {}
+        return replace(self, id=ids, visibility=self.visibility | naming)
 
 
 def find_cards(settings: DeviceSettings) -> list[Card]:
@@ -75,6 +81,13 @@ def list_cards(tool: Tool) -> Listing:
 def software_versions(config: Config) -> dict[str, str]:
     system = f"macOS {platform.mac_ver()[0]}" if platform.mac_ver()[0] else platform.release()
     versions = {"python": platform.python_version(), "system": system}
+    try:
+        versions["git"] = git_version()
+    except UnusableGit as error:
+        raise WorkerError(str(error)) from None
+    if shutil.which("git-lfs"):
+        printed = processes.capture(["git-lfs", "version"], os.environ, _TOOL_SECONDS)[1]
+        versions["git-lfs"] = printed.partition(" ")[0].removeprefix("git-lfs/")
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)

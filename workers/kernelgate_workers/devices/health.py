@@ -1,16 +1,15 @@
 """Whether a card is fit for work. Only a probe takes one out, never what a job printed."""
 
 import logging
-import os
 import re
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from kernelgate_workers import processes
 from kernelgate_workers.config import Config
 from kernelgate_workers.devices import known_answers
 from kernelgate_workers.devices.discovery import Card, list_cards
+from kernelgate_workers.devices.probing import CannotProbe, Prober
 from kernelgate_workers.errors import WorkerError
 from kernelgate_workers.protocol.messages import Device
 
@@ -21,14 +20,21 @@ Watch = Callable[[], None]
 
 class Health:
     def __init__(
-        self, card: Card, config: Config, versions: dict[str, str], changed: Callable[[], None]
+        self,
+        card: Card,
+        config: Config,
+        versions: dict[str, str],
+        changed: Callable[[], None],
+        scratch: Path,
     ) -> None:
         self.card = card
         self.versions = dict(versions)
         self.problem = ""
         self.machine_problem = ""
         self._settings = config.probe
-        self._env = {**os.environ, **config.env, **card.variables}
+        self.mistake = ""  # Why the last probe could not run.
+        self.opened = True  # False if the probe's framework found no such device.
+        self._prober = Prober(config, scratch)
         self._changed = changed
         self._configured = set(config.versions)
         self._backend = config.probe.backend
@@ -45,7 +51,15 @@ class Health:
 
     def probe(self, watch: Watch = lambda: None) -> str:
         """What is wrong with the card, or nothing."""
-        problem = self._unlisted() or self._own_command(watch) or self._wrong_answers(watch)
+        try:
+            problem = self._unlisted() or self._own_command(watch) or self._wrong_answers(watch)
+            self.mistake = ""
+        except CannotProbe as error:
+            if not self.mistake:
+                log.warning(
+                    "card %s is not probed, by a fault of the set-up: %s", self.card.id, error
+                )
+            problem, self.mistake = self.problem, str(error)
         was, self.problem = self.problem, problem
         if bool(problem) != bool(was):
             self._announce()
@@ -76,17 +90,20 @@ class Health:
     def _own_command(self, watch: Watch) -> str:
         if not self._settings.command:
             return ""
-        code, printed = self._run(self._settings.command, self._env, watch)
-        return _complaint(code, printed)
+        return _complaint(*self._prober.run(self._settings.command, self.card, watch))
 
     def _wrong_answers(self, watch: Watch) -> str:
         if self._backend:
-            return _complaint(*self._known_answers(self._backend, watch))
+            code, printed = self._known_answers(self._backend, watch)
+            if code == known_answers.NO_FRAMEWORK:
+                raise CannotProbe(processes.last_line(printed))
+            self.opened = code != known_answers.NO_SUCH_DEVICE
+            return _complaint(code, printed)
         # With none configured, the first of the vendor's usual backends that opens is kept.
         while self._guesses:
             code, printed = self._known_answers(self._guesses[0], watch)
             guess = self._guesses.pop(0)
-            if code != known_answers.NO_SUCH_DEVICE:
+            if code not in (known_answers.NO_FRAMEWORK, known_answers.NO_SUCH_DEVICE):
                 self._backend = guess
                 return _complaint(code, printed)
             if not self._guesses:
@@ -94,19 +111,27 @@ class Health:
         return ""
 
     def _known_answers(self, backend: str, watch: Watch) -> tuple[int | None, str]:
-        python = self._settings.python or sys.executable
-        command = [python, "-c", Path(known_answers.__file__).read_text(), backend]
+        command = [self._prober.python, "-c", Path(known_answers.__file__).read_text(), backend]
         for card in self.card.id.split(","):
-            only = {k: card for k, v in self.card.variables.items() if v == self.card.id}
-            code, printed = self._run(command, self._env | only, watch)
+            code, printed = self._prober.run(command, self.card.named(card), watch)
             if code != 0:
                 break
         marked = re.findall(rf"^{known_answers.VERSION_MARK} (\w+) (\S+)", printed, re.MULTILINE)
         self.versions = self.versions | dict(marked)
         return code, printed
 
-    def _run(self, command: list[str], env: dict[str, str], watch: Watch) -> tuple[int | None, str]:
-        return processes.capture(command, env, self._settings.timeout_seconds, watch)
+
+def check_set_up(healths: Sequence[Health]) -> None:
+    """After the first probes. Raises WorkerError where the fault is not some one card's."""
+    advice = (
+        "probe.python names the interpreter that has the framework, and probe.in_wrapper runs "
+        "the probe where jobs run"
+    )
+    for health in healths:
+        if health.mistake:
+            raise WorkerError(f"the probe cannot run: {health.mistake}\n{advice}")
+    if not any(health.opened for health in healths):
+        raise WorkerError(f"the probe opens no card: {healths[0].problem}\n{advice}")
 
 
 def _complaint(code: int | None, printed: str) -> str:

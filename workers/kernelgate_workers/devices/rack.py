@@ -1,9 +1,10 @@
 """A machine's cards, for the jobs that take several."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 
 from kernelgate_workers.devices.discovery import Card
 from kernelgate_workers.devices.health import Health
@@ -28,6 +29,11 @@ class Rack:
             raise Infrastructure(f"This worker has no card {min(unknown)}.")
         return [health for card, health in self._healths.items() if card in ids] or [own]
 
+    def cpus_of(self, healths: Sequence[Health]) -> int:
+        """Their share of the processors that the worker may use."""
+        cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        return max(cpus * len(healths) // len(self._healths), 1)
+
     @contextmanager
     def holding(self, healths: Sequence[Health], watch: Callable[[], None]) -> Iterator[None]:
         with ExitStack() as held:
@@ -40,6 +46,4 @@ class Rack:
 
 
 def together(cards: Sequence[Card]) -> Card:
-    first, joined = cards[0], ",".join(card.id for card in cards)
-    naming = {first.variable: joined} if first.variable else {}
-    return replace(first, id=joined, visibility=first.visibility | naming)
+    return cards[0].named(",".join(card.id for card in cards))

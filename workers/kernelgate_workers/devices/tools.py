@@ -46,6 +46,12 @@ def _read_xpu_smi(text: str) -> Listing:
     return Listing(models, _labelled(text, driver="Driver Version", sdk="XPU-RT Version"))
 
 
+def _read_older_xpu_smi(text: str) -> Listing:
+    """The second generation's tool, whose table has the model after the bus address."""
+    rows = re.findall(rf"^\| *(\d+) *\|{_BUS_ID.pattern} *\| *([^|]*?) *\|", text, re.MULTILINE)
+    return Listing(dict(rows), _labelled(text, driver="Driver Version", sdk="Runtime Version"))
+
+
 def _read_mx_smi(text: str) -> Listing:
     models = {}
     for first, *more in _card_rows(text):
@@ -67,6 +73,7 @@ def _read_system_profiler(text: str) -> Listing:
 
 TOOLS = {
     "xpu-smi": Tool(("xpu-smi",), _read_xpu_smi, "XPU_VISIBLE_DEVICES", ("paddle:xpu",)),
+    "xpu_smi": Tool(("xpu_smi",), _read_older_xpu_smi, "XPU_VISIBLE_DEVICES", ("paddle:xpu",)),
     "mx-smi": Tool(
         ("mx-smi",), _read_mx_smi, "MACA_VISIBLE_DEVICES", ("paddle:metax_gpu", "torch:cuda")
     ),
@@ -81,6 +88,6 @@ TOOLS = {
         ("system_profiler", "SPDisplaysDataType"),
         _read_system_profiler,
         None,
-        ("torch:mps", "mlx:gpu"),
+        ("paddle:mps", "torch:mps", "mlx:gpu"),
     ),
 }

@@ -1,26 +1,25 @@
 """The job's commit, from the service, and its submodules, from where they live."""
 
 import os
-import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from urllib.parse import unquote
 
-from kernelgate_workers import disk, processes
+import pathspec
+
+from kernelgate_workers import disk
 from kernelgate_workers.config import JobSettings
 from kernelgate_workers.errors import JobFailure
 from kernelgate_workers.jobs import git
 from kernelgate_workers.jobs.lease import Lease
+from kernelgate_workers.jobs.remotes import Remote, is_allowed, resolve
 from kernelgate_workers.protocol.messages import Assignment, SourceRequest
 
 _MAX_NESTING = 8
-_FETCH_SECONDS = 3600
-_NETWORK_VARIABLES = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|SSH_AUTH_SOCK")
-# `scheme://host`, `user@host:`, or nothing for a path on this machine.
-_ORIGIN = re.compile(r"file://|[a-z][a-z0-9+]*://[^/]+|[^/:]+:|")
 
 
 @dataclass
@@ -29,76 +28,82 @@ class Checkout:
     lease: Lease
     mirrors: Path
     settings: JobSettings
+    workspace: Path
+    say: Callable[[str], None]
     route: str = "source"
 
-    def into(self, workspace: Path) -> None:
-        mirror = git.Mirror(self.mirrors / "main.git")
-        mirror.check_out(self.assignment.commit, workspace, self._fetch_from_service)
-        self._add_submodules(workspace, self.assignment.clone_url, 1)
+    def into(self, folder: Path) -> None:
+        job, mirror = self.assignment, git.Mirror(self.mirrors / "main.git")
+        missing = mirror.hold(
+            job.commit, partial(self._fetch_from_service, mirror), job.refs.values()
+        )
+        refs = {name: target for name, target in job.refs.items() if target not in missing}
+        self._check_out(self._remote(job.clone_url, mirror), job.commit, refs, folder, 0)
 
     def _fetch_from_service(self, mirror: git.Mirror) -> None:
         def fetch() -> None:
-            request = SourceRequest(have=mirror.commits())
+            request = SourceRequest(have=mirror.commits(), tags=True)
             with self.lease.stream("POST", self.route, request) as response:
                 mirror.add_pack(self.lease.watched(response.iter_bytes()))
 
         self.lease.insist(fetch, self.lease.check)
 
-    def _add_submodules(self, folder: Path, parent_url: str, depth: int) -> None:
-        if not os.path.lexists(folder / ".gitmodules"):
-            return
-        for name, path, address, commit in _submodules(folder / ".git"):
-            self.lease.check()
-            url = resolve(parent_url, address)
-            if not is_allowed(url, self.assignment.clone_url, self.settings.submodule_urls):
-                raise JobFailure(f"Submodule {path}: this worker's submodule_urls rule out {url}.")
-            if depth > _MAX_NESTING:
-                raise JobFailure(f"Submodule {path} is nested more than {_MAX_NESTING} deep.")
-            if not disk.inside(folder, folder / path):
-                raise JobFailure(f"Submodule {path} lies outside the workspace.")
-            mirror = git.Mirror(self.mirrors / f"{git.folder_name(url)}.git")
-            mirror.check_out(commit, folder / path, partial(self._fetch, url, commit))
-            git.git(folder / ".git", "config", "--", f"submodule.{name}.url", url)
-            self._add_submodules(folder / path, url, depth + 1)
+    def _remote(self, url: str, mirror: git.Mirror) -> Remote:
+        return Remote(url, mirror, self.settings, self.lease.check)
 
-    def _fetch(self, url: str, commit: str, mirror: git.Mirror) -> None:
-        env = git.environment(mirror.path)
-        env |= {k: v for k, v in os.environ.items() if _NETWORK_VARIABLES.fullmatch(k)}
-        env["GIT_ALLOW_PROTOCOL"] = "file:git:http:https:ssh"
-        env["GIT_CONFIG_GLOBAL"] = str(self.settings.git_config or os.devnull)
-        fetch = ["git", "fetch", "--quiet", "--no-tags", "--no-auto-gc", "--", url]
-        # Not every server hands out a commit by its name.
-        for wanted in (commit, "+refs/*:refs/fetched/*"):
-            code, said = processes.capture([*fetch, wanted], env, _FETCH_SECONDS, self.lease.check)
-            if code == 0:
+    def _check_out(
+        self, remote: Remote, commit: str, refs: dict[str, str], folder: Path, depth: int
+    ) -> None:
+        remote.mirror.check_out(commit, folder, remote.url, refs)
+        if self.assignment.lfs and (large := git.large_files(folder)):
+            remote.fetch_large_files(commit, self._lfs_url(folder))
+            remote.mirror.fill_in(folder, large)
+        if os.path.lexists(folder / ".gitmodules"):
+            for name, path, address, pinned in _submodules(folder / ".git"):
+                if self._is_wanted(folder / path):
+                    url = resolve(remote.url, address)
+                    self._add_submodule(url, pinned, folder, path, depth + 1)
+                    git.git(folder / ".git", "config", "--", f"submodule.{name}.url", url)
+
+    def _is_wanted(self, submodule: Path) -> bool:
+        path, wanted = submodule.relative_to(self.workspace).as_posix(), self.assignment.submodules
+        if wanted is None:
+            return True
+        for pattern in reversed(wanted):
+            spec = pathspec.GitIgnoreSpec.from_lines([pattern.removeprefix("!")])
+            if spec.match_file(f"{path}/\0"):
+                if not pattern.startswith("!"):
+                    return True
                 break
-        else:
-            raise JobFailure(f"Submodule {url} cannot be fetched: {said[:1000]}")
-        try:
-            git.git(mirror.path, "cat-file", "-e", f"{commit}^{{commit}}")
-        except git.GitError:
-            raise JobFailure(f"Submodule {url} has no commit {commit}.") from None
-
-
-def resolve(parent_url: str, address: str) -> str:
-    """An address that starts with `./` or `../` is relative to the parent's."""
-    if not address.startswith(("./", "../")):
-        return address
-    origin = _origin(parent_url)
-    return origin + posixpath.normpath(f"{parent_url.removeprefix(origin)}/{address}")
-
-
-def is_allowed(url: str, clone_url: str, prefixes: list[str]) -> bool:
-    """Under a listed prefix, or on the repository's own host."""
-    if ".." in unquote(url).split("/"):
+        self.say(f"the submodule {path} is left out")
         return False
-    own, its = (_origin(each).removeprefix("file://") for each in (clone_url, url))
-    return url.startswith(tuple(prefixes)) or (bool(clone_url) and own == its)
 
+    def _add_submodule(self, url: str, commit: str, parent: Path, path: str, depth: int) -> None:
+        self.lease.check()
+        self._allow(f"Submodule {path}", url)
+        if depth > _MAX_NESTING:
+            raise JobFailure(f"Submodule {path} is nested more than {_MAX_NESTING} deep.")
+        if not disk.inside(parent, parent / path):
+            raise JobFailure(f"Submodule {path} lies outside the workspace.")
+        mirror = git.Mirror(self.mirrors / f"{git.folder_name(url)}.git")
+        remote = self._remote(url, mirror)
+        mirror.hold(commit, partial(remote.fetch, commit))
+        with mirror.lock:
+            if mirror.names_are_stale and (complaint := remote.refresh()):
+                self.say(f"the submodule {path} has the tags of an earlier fetch: {complaint}")
+            refs = mirror.names()
+        self._check_out(remote, commit, refs, parent / path, depth)
 
-def _origin(url: str) -> str:
-    match = _ORIGIN.match(url)
-    return match[0] if match else ""
+    def _lfs_url(self, folder: Path) -> str:
+        with suppress(git.GitError):
+            url = git.git(folder / ".git", "config", "--blob", "HEAD:.lfsconfig", "lfs.url").strip()
+            self._allow(".lfsconfig", url)
+            return url
+        return ""
+
+    def _allow(self, what: str, url: str) -> None:
+        if not is_allowed(url, self.assignment.clone_url, self.settings.submodule_urls):
+            raise JobFailure(f"{what}: this worker's submodule_urls rule out {url}.")
 
 
 def _submodules(repository: Path) -> list[tuple[str, str, str, str]]:

@@ -2,16 +2,14 @@
 
 import logging
 import os
-import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from kernelgate_workers import disk, processes
 from kernelgate_workers.client import ServiceRejected, ShutOut
-from kernelgate_workers.config import PLACEHOLDER
 from kernelgate_workers.devices.health import Health, Watch
 from kernelgate_workers.devices.rack import together
-from kernelgate_workers.environment import base_environment, inherited, look_up_secrets
+from kernelgate_workers.environment import base_environment, look_up_secrets
 from kernelgate_workers.errors import EndedEarly, Infrastructure, JobFailure, LeaseLost
 from kernelgate_workers.jobs import git, publishing, results, script, trees
 from kernelgate_workers.jobs.caches import Planned
@@ -26,6 +24,7 @@ from kernelgate_workers.jobs.steps import Steps
 from kernelgate_workers.jobs.upstreams import place_upstreams
 from kernelgate_workers.machine import Machine
 from kernelgate_workers.protocol.messages import Assignment, Finish
+from kernelgate_workers.wrappers import Wrapping
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +146,7 @@ class _Execution:
         return ""
 
     def _prepare(self) -> None:
-        job, folder, card = self._job, self._folder, self._card
+        job, folder = self._job, self._folder
         self._lease.check()
         if problem := self._probe("before", self._lease.check):
             raise Infrastructure(problem)
@@ -157,9 +156,11 @@ class _Execution:
             self._log.say(f"the secret {name} is not for this event or branch, so it is not set")
         job.secrets = [*self._secrets]  # They are part of each cache's key.
         folder.create()
-        checkout = Checkout(job, self._lease, self._mirrors, self._settings)
+        checkout = Checkout(
+            job, self._lease, self._mirrors, self._settings, folder.workspace, self._log.say
+        )
         checkout.into(folder.workspace)
-        place_upstreams(checkout, folder, self._log.say)
+        place_upstreams(checkout, folder)
         self._trees_made_at = place_trees(self._lease, job, folder)
         place_inputs(self._lease, job.inputs, folder.workspace)
         self._caches = [self._machine.caches.plan(job, cache, folder) for cache in job.caches]
@@ -168,11 +169,12 @@ class _Execution:
         variables = {
             "CI": "true",
             "PYTHONUNBUFFERED": "1",
-            **inherited({"HOME", "TMPDIR"}.intersection(self._settings.pass_env)),
+            "KERNELGATE_CPUS": str(self._machine.rack.cpus_of(self._healths)),
+            **self._wrapping.passed_on,
             **self._settings.env,
             **job.env,
             **self._secrets,
-            **card.variables,
+            **self._wrapping.card_variables,
             "KERNELGATE_WORKER": self._machine.name,
         }
         required_path = min(self._trees_made_at, default="")
@@ -180,13 +182,13 @@ class _Execution:
 
     def _run_command(self) -> Finish:
         self._lease.check()
-        wrapper = self._fill(self._settings.wrapper)
+        wrapper = self._wrapping.command
         if not wrapper and trees.uses_trees(self._job):
             wrapper = trees.stable_wrapper(self._folder.root)
         try:
             code = processes.run(
                 [*wrapper, *script.START],
-                cleanup=self._fill(self._settings.wrapper_cleanup),
+                cleanup=self._wrapping.cleanup,
                 env=base_environment(self._settings),
                 cwd=self._folder.workspace,
                 seconds=self._job.timeout_seconds,
@@ -198,6 +200,11 @@ class _Execution:
             # The job's own code could remove the mark, which would gain it only a retry.
             mark = self._folder.control / script.STARTED
             self._started = not wrapper or os.path.lexists(mark)
+        if not self._started and self._job.conform and code == script.NO_SUITE:
+            raise Infrastructure(
+                "kernelgate does not start inside the pool's wrapper. Mount {python_folder} there, "
+                "or set suite_command."
+            )
         if not self._started:
             raise Infrastructure(f"The pool's wrapper exited with {code} before the job began.")
         if code and self._trees_made_at and min(self._trees_made_at) != self._seen_at():
@@ -222,19 +229,10 @@ class _Execution:
         # A compiler removes what it could not finish, so afterwards the disk may look fine.
         self._disk_was_low |= self._machine.disk_is_low()
 
-    def _fill(self, template: list[str]) -> list[str]:
-        values = {
-            "folder": self._folder.root,
-            "workspace": self._folder.workspace,
-            "mirrors": self._mirrors,
-            "device": self._card.id,
-            "image": self._image,
-            "name": f"kernelgate-{self._parcel.folder.name}",
-            "uid": os.getuid(),
-            "gid": os.getgid(),
-            "python_prefix": sys.prefix,
-        }
-        return [PLACEHOLDER.sub(lambda found: str(values[found[1]]), word) for word in template]
+    @property
+    def _wrapping(self) -> Wrapping:
+        root, name = self._folder.root, f"kernelgate-{self._parcel.folder.name}"
+        return Wrapping(self._settings, self._card, root, self._mirrors, self._image, name)
 
     def _blame(self, finish: Finish) -> Finish:
         """A failure is the commit's only if the machine is shown to be sound."""

@@ -4,8 +4,9 @@ import hashlib
 import os
 import subprocess
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,10 @@ from kernelgate_workers.processes import last_line
 
 _KEPT_COMMITS = 100
 _MOST_PACKS = 50  # With fewer, `git gc --auto` would start only to do nothing.
+_STALE_SECONDS = 300  # So that a build with dozens of submodules does not ask each host each time.
+_NAMES = ("refs/tags", "refs/remotes")
+_ORIGIN = '[remote "origin"]\n\turl = "{url}"\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
+_LFS_FILTER = ("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true")
 _locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -38,12 +43,12 @@ def environment(repository: Path) -> dict[str, str]:
     }
 
 
-def git(repository: Path, *arguments: str) -> str:
+def git(repository: Path, *arguments: str, stdin: bytes = b"") -> str:
     done = subprocess.run(
         ["git", *arguments],
         cwd=repository.parent,
         env=environment(repository),
-        stdin=subprocess.DEVNULL,
+        input=stdin,
         capture_output=True,
         start_new_session=True,  # Ctrl-C is for the worker, which hands the job back.
     )
@@ -52,29 +57,92 @@ def git(repository: Path, *arguments: str) -> str:
     return os.fsdecode(done.stdout)
 
 
+def large_files(folder: Path) -> list[str]:
+    """Those of a checkout that Git LFS keeps."""
+    return git(folder / ".git", "ls-files", "-z", "--", ":(attr:filter=lfs)").split("\0")[:-1]
+
+
 class Mirror:
     """A bare repository. A ref under `refs/held` says that it has the whole of that commit."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.lock = _locks[path]
         self._held = path / "refs" / "held"
+        self._names_fetched = path / "names-fetched"
 
-    def check_out(self, commit: str, folder: Path, fetch: Callable[["Mirror"], None]) -> None:
-        """Calls `fetch` only if the commit is new here."""
-        with _locks[self.path]:
-            if not (self._held / commit).exists():
-                if not (self.path / "HEAD").exists():
-                    _create(self.path, "ref: refs/heads/main", commit, bare=True)
-                fetch(self)
-                self._hold(commit)
+    def hold(self, commit: str, fetch: Callable[[], None], also: Iterable[str] = ()) -> set[str]:
+        """Calls `fetch` only if the commit is new here, or one of the objects `also`.
+
+        Returns those of `also` that even that did not bring.
+        """
+        also = set(also) - {commit}
+        with self.lock:
+            if (self._held / commit).exists() and not self._missing(also):
+                return set()
+            if not (self.path / "HEAD").exists():
+                _create(self.path, "ref: refs/heads/main", commit, bare=True)
+            fetch()
+            self._hold(commit)
+            return self._missing(also)
+
+    def check_out(self, commit: str, folder: Path, url: str, refs: Mapping[str, str]) -> None:
+        """As a clone of `url` that has those `refs`."""
         repository = folder / ".git"
         _create(repository, commit, commit, bare=False)
         (repository / "objects/info/alternates").write_text(f"{self.path / 'objects'}\n")
+        listed = "".join(f"{target} {name}\n" for name, target in refs.items())
+        (repository / "packed-refs").write_bytes(os.fsencode(listed))
+        if url:
+            quoted = url.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+            with (repository / "config").open("ab") as config:
+                config.write(os.fsencode(_ORIGIN.format(url=quoted)))
         try:
             git(repository, "read-tree", "--reset", "-u", "HEAD")
         except GitError as error:
             self._drop_if_damaged()
             raise JobFailure(f"{commit[:12]} cannot be checked out: {error}") from None
+
+    def fill_in(self, folder: Path, large: Sequence[str]) -> None:
+        """Replaces Git LFS's pointers with their files, which this mirror has."""
+        repository, paths = folder / ".git", os.fsencode("".join(f"{name}\0" for name in large))
+        for name in large:
+            (folder / name).unlink()
+        filtered = [word for each in _LFS_FILTER for word in ("-c", each)]
+        filtered += ["-c", f"lfs.storage={self.path / 'lfs'}"]
+        try:
+            git(repository, *filtered, "checkout-index", "-u", "-z", "--stdin", stdin=paths)
+            # The job's own git may have no LFS, and would see each of them as changed.
+            git(repository, "update-index", "--assume-unchanged", "-z", "--stdin", stdin=paths)
+        except GitError as error:
+            raise JobFailure(f"Its Git LFS files cannot be checked out: {error}") from None
+        disk.remove(repository / "hooks")
+
+    def has(self, commit: str) -> bool:
+        return not self._missing([f"{commit}^{{commit}}"])
+
+    def names(self) -> dict[str, str]:
+        """The branches and tags that it fetched."""
+        listed = git(self.path, "for-each-ref", "--format=%(refname) %(objectname)", *_NAMES)
+        return dict(line.split(" ") for line in listed.split("\n")[:-1])
+
+    @property
+    def has_names(self) -> bool:
+        return self._names_fetched.exists()
+
+    @property
+    def names_are_stale(self) -> bool:
+        return (
+            not self.has_names or time.time() - self._names_fetched.stat().st_mtime > _STALE_SECONDS
+        )
+
+    def note_names_fetched(self) -> None:
+        self._names_fetched.touch()
+
+    def _missing(self, names: Collection[str]) -> set[str]:
+        asked = "".join(f"{name}\n" for name in names).encode()
+        found = git(self.path, "cat-file", "--batch-check", stdin=asked) if names else ""
+        return {line.split()[0] for line in found.splitlines() if line.endswith(" missing")}
 
     def commits(self) -> list[str]:
         """Newest first."""

@@ -10,6 +10,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from kernelgate_workers.config import VARIABLE_NAME, JobSettings
@@ -20,6 +21,7 @@ from kernelgate_workers.protocol.messages import Assignment, Conform, CTest
 START = ["/bin/sh", "../control/start.sh"]
 # Appears in the control folder once the wrapper has let the job begin, with the workspace's path.
 STARTED = "started"
+NO_SUITE = 78
 CONFORMANCE_REPORT = "conformance.json"
 CTEST_REPORT = "ctest/report.xml"
 
@@ -41,7 +43,7 @@ def write_scripts(
     required_path: str = "",
 ) -> None:
     """With a `required_path`, the job ends at once unless its workspace is there."""
-    start = [_PREAMBLE, *(_export(name, value) for name, value in variables.items())]
+    start = []
     if required_path:
         start.append(f'[ "$PWD" = {shlex.quote(required_path)} ] || exit 1')
     if job.constraints:
@@ -49,12 +51,37 @@ def write_scripts(
         for tool in ("PIP_CONSTRAINT", "UV_CONSTRAINT"):
             start.append(f'export {tool}="${{{tool}:+${tool} }}"{_CONTROL}/constraints.txt')
     start += _test_selection(job, folder)
+    if not settings.suite_command:  # For an image that has none.
+        start.append(f'export PATH="$PATH":{_CONTROL}/bin')
     start.append('exec "$kernelgate_shell" -e ../control/job.sh')
-    _write(folder.control / "start.sh", start)
+    (folder.control / "bin").mkdir()
+    _write(folder.control / "bin/kernelgate", ["#!/bin/sh", f'exec {_kernelgate(settings)} "$@"'])
+    (folder.control / "bin/kernelgate").chmod(0o755)
+    checks = []
+    if job.conform and settings.wrapper:
+        checks = [f"{_kernelgate(settings)} --version >/dev/null || exit {NO_SUITE}"]
+    write_start(folder, variables, start, checks)
     command = _suite_command(job, job.conform, folder, settings) if job.conform else job.run
     if job.ctest:
         command = _ctest_command(job.ctest, folder.control / "ctest")
-    _write(folder.control / "job.sh", [job.setup or "", command or ""])
+    # macOS drops these each time that one of its own shells starts.
+    again = [_export(name, text) for name, text in variables.items() if name.startswith("DYLD_")]
+    _write(folder.control / "job.sh", [*again, job.setup or "", command or ""])
+
+
+def write_start(
+    folder: JobFolder, variables: dict[str, str], lines: list[str], checks: Sequence[str] = ()
+) -> None:
+    """`checks` come before the job counts as started, so their failure is the machine's."""
+    exports = (_export(name, value) for name, value in variables.items())
+    _write(folder.control / "start.sh", [*checks, _PREAMBLE, *exports, *lines])
+
+
+def _kernelgate(settings: JobSettings) -> str:
+    # With either option, a `kernelgate_cli` folder in the pull request does not become the judge.
+    # An image's PYTHONPATH is for another Python, so -I ignores that too.
+    own = [sys.executable, "-I" if settings.images else "-P", "-m", "kernelgate_cli"]
+    return shlex.join(settings.suite_command or own)
 
 
 def _write(path: Path, lines: list[str]) -> None:
@@ -102,9 +129,9 @@ def _ctest_command(ctest: CTest, folder: Path) -> str:
 def _suite_command(
     job: Assignment, conform: Conform, folder: JobFolder, settings: JobSettings
 ) -> str:
-    # With -P, a `kernelgate_cli` folder in the pull request does not become the judge.
-    program = settings.suite_command or [sys.executable, "-P", "-m", "kernelgate_cli"]
-    words = [shlex.join([*program, "conform"]), f"--json={_CONTROL}/{CONFORMANCE_REPORT}"]
+    if settings.images and not (conform.python or settings.suite_command):
+        conform = conform.model_copy(update={"python": "python3"})  # The image's has the framework.
+    words = [f"{_kernelgate(settings)} conform", f"--json={_CONTROL}/{CONFORMANCE_REPORT}"]
     for option, value in conform.model_dump(exclude={"expectations"}).items():
         text = ",".join(value) if isinstance(value, list) else value
         if text not in (None, ""):

@@ -1,7 +1,6 @@
 """Checking out other repositories' commits inside a job's workspace."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 
 from kernelgate_workers import disk
@@ -10,15 +9,15 @@ from kernelgate_workers.jobs.checkout import Checkout
 from kernelgate_workers.jobs.folder import JobFolder
 
 
-def place_upstreams(own: Checkout, folder: JobFolder, say: Callable[[str], None]) -> None:
+def place_upstreams(own: Checkout, folder: JobFolder) -> None:
     for upstream in own.assignment.upstreams:
-        say(f"input {upstream.name}: {upstream.repository} at {upstream.commit[:12]}")
+        own.say(f"input {upstream.name}: {upstream.repository} at {upstream.commit[:12]}")
         target = disk.make_parents(folder.workspace, upstream.path)
         disk.remove(target)
         target.mkdir()
         # Every job of the repository can read its mirrors, so a private one's go with the job.
         mirrors = folder.root if upstream.private else own.mirrors
-        theirs = upstream.model_dump(include={"repository", "clone_url", "commit"})
+        theirs = upstream.model_dump(include={"repository", "clone_url", "commit", "refs"})
         replace(
             own,
             assignment=own.assignment.model_copy(update=theirs),

@@ -35,6 +35,8 @@ FileName = Annotated[str, Field(pattern=r"^[^/\x00]+\.ya?ml$")]
 Text = Annotated[str, Field(max_length=2000)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
+RefName = Annotated[str, Field(pattern=r"^refs/[^\x00-\x20]+$")]
+Refs = dict[RefName, Commit]
 Versions = Annotated[dict[Name, Text], Field(max_length=50)]
 
 ReportKind = Literal["junit", "conformance", "benchmark", "coverage"]
@@ -134,6 +136,7 @@ class Upstream(BaseModel):
     repository: str
     clone_url: str
     commit: Commit
+    refs: Refs = {}
     path: str
     private: bool = False  # Its objects may not stay on the worker.
 
@@ -179,8 +182,13 @@ class Assignment(BaseModel):
     job: str
     pool: str
     repository: str
-    clone_url: str  # Without credentials; only for resolving relative submodule addresses.
+    clone_url: str  # Without credentials; for relative submodule addresses, and Git LFS.
     commit: Commit
+    refs: Refs = {}  # The tags in the commit's history, and the branch that it is on or is for.
+    submodules: list[str] | None = (
+        None  # As in `.gitignore`, and the last match decides. None: all.
+    )
+    lfs: bool = False
     setup: str | None = None  # Runs first, in the same shell as `run` or `conform`.
     run: str | None = None
     steps: list[str] = []  # The names of the steps that those hold, the suite or CTest included.
@@ -217,6 +225,7 @@ class HeartbeatReply(BaseModel):
 
 class SourceRequest(BaseModel):
     have: list[Commit] = Field(default=[], max_length=200)
+    tags: bool = False  # The objects of the assignment's tags too.
 
 
 class LogReply(BaseModel):

@@ -19,7 +19,7 @@ jobs:
     pool: xpu-build
     run:
       - cmake -S . -B build -DWITH_XPU=ON -DWITH_XPU_KP=${{ matrix.primitives }} -DWITH_TESTING=ON
-      - cmake --build build --parallel
+      - cmake --build build --parallel "$KERNELGATE_CPUS"
     trees: [build]              # CTest's files hold absolute paths, so it moves whole.
     caches: [{key: "ccache-${{ matrix.primitives }}", paths: ~/.cache/ccache}]
     timeout_minutes: 240
@@ -41,4 +41,5 @@ jobs:
     conform:
       backend: paddle:xpu
       python: .venv/bin/python
+      kinds: [forward, gradient]
       expectations: ci/kernelgate/${{ matrix.chip }}-expectations.yml

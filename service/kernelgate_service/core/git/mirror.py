@@ -4,7 +4,7 @@ import hashlib
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -68,11 +68,17 @@ class Mirror:
             if not (self.path / "objects").exists():
                 self.git("init", "--quiet", "--bare", "--template=")
                 self.git("config", "gc.pruneExpire", "never")
-            self.git("fetch", "--quiet", "--force", "--no-tags", "--", url, *refspecs, env=env)
+            options = ["--quiet", "--force", "--no-tags"]
+            # Git would also prune what it fetched by a short name or a commit's id.
+            if all(refspec.lstrip("+").startswith("refs/") for refspec in refspecs):
+                options.append("--prune")
+            self.git("fetch", *options, "--", url, *refspecs, env=env)
 
     def resolve(self, revision: str) -> str | None:
         """The commit that `revision` names, if the mirror has it."""
-        asked = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        if revision.startswith("-"):  # Before git 2.30, nothing can mark the end of its options.
+            return None
+        asked = ("rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}")
         return self._run(asked).stdout.decode().strip() or None
 
     def pin(self, head: str, base: str | None = None) -> Pinned:
@@ -165,8 +171,14 @@ class Mirror:
             for modes, name in zip(fields[::2], fields[1::2], strict=True)
         ]
 
-    def pack(self, commit: str, have: Sequence[str]) -> Iterator[bytes]:
-        """A thin pack of what `commit` needs beyond `have`."""
+    def tags_of(self, commit: str, most: int) -> dict[str, str]:
+        """The newest in its history, each with its own object."""
+        asked = ("for-each-ref", f"--merged={commit}", "--sort=-creatordate", f"--count={most}")
+        listed = self._run((*asked, "--format=%(refname) %(objectname)", "refs/tags")).stdout
+        return dict(line.split(" ") for line in listed.decode(errors="replace").split("\n")[:-1])
+
+    def pack(self, commit: str, have: Sequence[str], tags: Iterable[str] = ()) -> Iterator[bytes]:
+        """A thin pack of what `commit` and the objects `tags` need beyond `have`."""
         asked = "".join(f"{sha}\n" for sha in have).encode()
         found = self._run(("cat-file", "--batch-check"), stdin=asked).stdout if have else b""
         known = [line.split()[0] for line in found.decode().splitlines() if " commit " in line]
@@ -176,7 +188,9 @@ class Mirror:
         ) as packer:
             assert packer.stdin
             assert packer.stdout
-            packer.stdin.write("\n".join([commit, *(f"^{sha}" for sha in known), ""]).encode())
+            packer.stdin.write(
+                "\n".join([commit, *tags, *(f"^{sha}" for sha in known), ""]).encode()
+            )
             packer.stdin.close()
             while chunk := packer.stdout.read(2**20):
                 yield chunk
@@ -231,11 +245,11 @@ def _environment(repository: Path) -> dict[str, str]:
 
 def config_variables(config: Mapping[str, str]) -> dict[str, str]:
     """`config` as git's environment, with upkeep switched off."""
-    config = {**_NO_UPKEEP, **config}
-    variables = {"GIT_CONFIG_COUNT": str(len(config))}
-    for index, (key, value) in enumerate(config.items()):
-        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return variables
+    # As `git -c` passes it on. Git before 2.31 ignores GIT_CONFIG_COUNT.
+    pairs = (
+        f"{key}={value}".replace("'", "'\\''") for key, value in (_NO_UPKEEP | {**config}).items()
+    )
+    return {"GIT_CONFIG_PARAMETERS": " ".join(f"'{pair}'" for pair in pairs)}
 
 
 def _fields(output: bytes) -> list[str]:

@@ -12,6 +12,7 @@ from kernelgate_service.core.database import schema
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.operations.configuration import load_settings
+from kernelgate_workers.protocol.git_version import UnusableGit, git_version
 
 
 @contextmanager
@@ -32,7 +33,11 @@ def opened(
 
 def connect(home: Path, settings: Settings, bound_url: str = "") -> Service:
     try:
+        if settings.repositories:
+            git_version()
         service = Service(home, settings, bound_url)
+    except UnusableGit as error:
+        raise SetupError(str(error)) from None
     except OSError as error:
         raise SetupError(f"cannot use {home} as the home: {error.strerror}") from None
     except ModuleNotFoundError as error:
