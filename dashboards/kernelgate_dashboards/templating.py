@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from kernelgate_dashboards import addresses, plots, wording
+from kernelgate_dashboards import addresses, plots, sentences, wording
 from kernelgate_dashboards.language import LANGUAGES, catalog
 
 STATIC = Path(__file__).parent / "static"
@@ -43,6 +43,7 @@ def environment(language: str) -> Environment:
     jinja.filters.update(
         # `word` is for text that is chosen at run time, such as a state. Unlike `_`, it is escaped.
         word=translate,
+        sentences=partial(sentences.translate, language),
         ago=partial(wording.ago, translate),
         duration=partial(wording.duration, translate),
         elapsed=partial(wording.elapsed, translate),

@@ -68,6 +68,7 @@ class Project:
         with self.world.github.webhooks.held():
             self.push("Vectorise div (#41)", {"faults/div": "ops (p2"}, by="max")
         self.push("Fix a typo", {"README.md": "Fast kernels."})
+        self.rebalances += 1
         self.push("Revert add", {"faults/add": "", "faults/soak": "soak"})
         self.night("red night")
         self.night("second red night")

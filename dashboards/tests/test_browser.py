@@ -120,6 +120,29 @@ def test_a_running_job_updates_in_place(visit, world):
     expect(search).to_be_focused()
 
 
+def test_a_live_log_stays_still_under_a_reader_who_has_scrolled_up(visit, world):
+    run_id, worker = world.start("scrolled", "build")
+    claimed, start = worker.claim(), b"starting\n" * 500
+    claimed.log(start)
+    page = visit(f"/jobs/{world.job(run_id, 'build').id}")
+    line = page.locator("#L200")
+    line.scroll_into_view_if_needed()
+    place = line.bounding_box()
+    claimed.log(b"more\n" * 300, len(start))
+    expect(page.locator("#log")).to_contain_text("800 lines")
+    assert line.bounding_box() == place
+    claimed.finish()
+
+
+def test_a_phone_shows_the_column_that_matters(visit, world):
+    page = visit("/skips", viewport=PHONE)
+    expect(page.get_by_role("columnheader", name="Broke").first).to_be_in_viewport(ratio=1)
+    for path, cell in (("/branches", ".grid td .is-failed"), ("/matrix", ".matrix td.is-failed")):
+        page.goto(f"{path}?repository={PUBLIC}&branch=main")
+        box = page.locator(cell).first.bounding_box()
+        assert 0 < box["x"] < PHONE["width"] - box["width"], path
+
+
 def test_a_maintainer_signs_in_with_github_then_re_runs_and_cancels(visit, world):
     run_id, worker = world.start("tended", "build")
     worker.work(build="failed")
@@ -127,7 +150,7 @@ def test_a_maintainer_signs_in_with_github_then_re_runs_and_cancels(visit, world
     page = visit(f"/runs/{run_id}")
     page.get_by_role("link", name="Sign in to re-run").click()
     page.get_by_role("link", name="Sign in with GitHub").click()
-    page.get_by_role("button", name="Re-run failed jobs").click()
+    page.get_by_role("button", name="Re-run failed jobs").dblclick()
     page.get_by_role("button", name="Cancel run").click()
     expect(page.locator("#answer")).to_contain_text("Cancelled by maria.")
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from jinja2.ext import extract_from_ast
 
 from kernelgate_conformance.report import FAILURES
-from kernelgate_dashboards import ansi, job_graph, language, plots, spreadsheet, wording
+from kernelgate_dashboards import ansi, job_graph, language, plots, sentences, spreadsheet, wording
 from kernelgate_dashboards.templating import TEMPLATES, environment
 from kernelgate_service.results.cases import STATUSES
 from kernelgate_service.runs.states import Event, State, Verdict
@@ -31,6 +31,23 @@ def test_everything_is_translated_with_the_same_placeholders():
         assert sorted(re.findall(r"%\S?\w*", source)) == sorted(
             re.findall(r"%[%(][a-z]*", translated)
         )
+
+
+def test_each_form_of_a_sentence_is_read_back_with_its_values():
+    for form, translated in language.catalog("zh.sentences").items():
+        names = re.findall(r"{(\w+)}", form)
+        values = {name: f"{number}7" for number, name in enumerate(names, 1)}
+        assert sorted(re.findall(r"{(\w+)}", translated)) == sorted(names)
+        english = form.replace("(s)", "s").format_map(values)
+        assert sentences.translate("zh", english) == translated.format_map(values), form
+
+
+def test_a_tests_own_message_stays_as_it_is_among_translated_sentences():
+    said = "1 new failure, 2 flaky. t: Bad {size}. Failed once. It passes on the base (abc1234)."
+    assert sentences.translate("en", said) == said
+    assert sentences.translate("zh", said) == (
+        "1 个新引入的失败, 2 个不稳定失败。 t: Bad {size}. 失败 1 次。 它在基线（abc1234）上通过。"
+    )
 
 
 @pytest.mark.parametrize(

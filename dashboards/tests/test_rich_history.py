@@ -10,11 +10,15 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from lxml import etree, html
+from sqlalchemy import select, union
 
 from dashboards.tests.conftest import DATABASES
 from dashboards.tests.rich_history import COLUMNS, EXPECTED_CASE, OPS, Project
 from dashboards.tests.test_pages import api, table, text
 from dashboards.tests.world import PUBLIC, hidden_fields, served
+from kernelgate_dashboards.sentences import translate
+from kernelgate_service.results.tables import Finding, Note
+from kernelgate_service.runs.tables import Job
 from service.tests import support
 
 SECRET = "a-secret-of-the-vendors"
@@ -206,6 +210,21 @@ def test_the_culprit_is_the_commit_whose_failure_remains(project, world):
     assert ringed == [project.commits[title][:7] for title in blamed]
 
 
+def test_every_stored_sentence_is_shown_in_the_readers_language(project, world):
+    with world.service.database.read() as session:
+        judged = select(Job.detail).where(Job.state.in_(("passed", "failed")))
+        stored = {*session.scalars(union(judged, select(Finding.evidence), select(Note.text)))}
+    assert len(stored) > 10
+    # What is left is the name of a test, with its own message.
+    shown = (
+        re.sub(r"(\w+/forward/|test_).*?(allowed\)\.|:(?= [^a-z]))", "", translate("zh", s))
+        for s in stored
+    )
+    assert [each for each in shown if re.search("[A-Za-z]{2,} [a-z]{2,}", each)] == []
+    run = world.browser().get(f"/runs/{project.runs[LATEST]}?lang=zh").text
+    assert ("以同样的方式失败" in run, "in the same way" in run) == (True, False)
+
+
 def test_of_two_skipped_merges_only_the_guilty_one_broke_the_branch(world):
     skips = api(world, "skips")
     blame = {skip["by"]: skip["blame"] for skip in skips["skips"]["items"]}
@@ -226,6 +245,7 @@ def test_a_history_lists_every_stored_result_of_the_test(project, world):
         listed, cursor = listed + found["sightings"]["items"], found["sightings"]["next"]
     assert {each["attempt_id"]: each["status"] for each in listed} == stored
     assert len(table(world, "/history.csv", repository=PUBLIC, name=DIV)) == len(stored) > 100
+    assert [each["job"] for each in found["devices"] if each["failures"]] == ["ops (p2)"]
     (passed,) = found["last_passed"]
     assert (passed["job"][:7], passed["commit"]) == ("ops (p2", project.commits["Unroll add"])
 

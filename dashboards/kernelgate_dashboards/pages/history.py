@@ -40,5 +40,5 @@ def export_history(screen: ScreenDep, repository: str, name: str, pool: Text = N
 def export_devices(screen: ScreenDep, repository: str, name: str, pool: Text = None) -> Response:
     with screen.service.database.read() as session:
         view = history.get_history(session, screen.viewer, repository, name, pool, None, 1)
-    fields = ["pool", "variant", "device", "runs", "failures"]
+    fields = ["pool", "variant", "device", "runs", "failures", "job"]
     return spreadsheet.export_fields("devices", fields, view.devices)

@@ -20,6 +20,7 @@ class DeviceRecord(BaseModel):
     pool: str
     variant: str
     device: str
+    job: str  # Without its shard.
     runs: int
     failures: int
     recent: list[history.Sighting]  # Newest first.
@@ -52,17 +53,19 @@ def get_history(
         listed = _visible(viewer, history.history(session, repository, name, pool or None, needed))
     by_device = defaultdict(list)
     for sighting in seen:
-        by_device[sighting.pool, sighting.variant, sighting.device].append(sighting)
+        job = history.configuration(sighting.job)  # Two chips in one row would look flaky.
+        by_device[sighting.pool, sighting.variant, job, sighting.device].append(sighting)
     devices = [
         DeviceRecord(
             pool=pool,
             variant=variant,
             device=device,
+            job=job,
             runs=len(sightings),
             failures=sum(each.status in FAILING for each in sightings),
             recent=sightings[:_STRIP],
         )
-        for (pool, variant, device), sightings in sorted(by_device.items())
+        for (pool, variant, job, device), sightings in sorted(by_device.items())
     ]
     items, following = sliced(listed, cursor, limit)
     sightings = Page(items=items, next=following)
