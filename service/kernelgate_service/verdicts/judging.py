@@ -39,9 +39,7 @@ def read_reports(service: Service, attempt_id: int) -> Reports:
         query = select(StoredFile).where(*handed_in).order_by(StoredFile.path)
         files = session.scalars(query).all()
         attempt = session.get_one(Attempt, attempt_id) if files else None
-        run = attempt and attempt.job.run
-        # Leaving failures out may let the runner get to further tests.
-        first = attempt and (attempt.without_tests or (attempt.is_whole and not attempt.round))
+        run, first = attempt and attempt.job.run, attempt and lists_its_tests(attempt)
     parsed = read_cases(service.blobs, files)
     return Reports(
         cases=pack(parsed) if parsed else None,
@@ -49,6 +47,11 @@ def read_reports(service: Service, attempt_id: int) -> Reports:
         log_complaint=infrastructure.log_complaint(service, attempt_id),
         changed=_changed(service, run, parsed) if run and parsed and first else None,
     )
+
+
+def lists_its_tests(attempt: Attempt) -> bool:
+    """The first does, and leaving failures out may let the runner get to further ones."""
+    return bool(attempt.without_tests) or (attempt.is_whole and not attempt.round)
 
 
 def _changed(service: Service, run: Run, parsed: Parsed) -> list[str] | None:
