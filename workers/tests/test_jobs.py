@@ -117,6 +117,16 @@ def test_files_outside_the_workspace_are_never_uploaded(worker, tmp_path):
     assert "leak.xml was not kept: it links outside the workspace" in attempt.log
 
 
+def test_a_report_that_the_job_did_not_write_is_missing(worker, bench):
+    report = "<testsuite><testcase name='t'/></testsuite>"
+    build = worker.job(f'echo "{report}" | tee old.xml again.xml', "build", artifacts=["*.xml"])
+    write = f'echo "{report}" > again.xml'
+    unit = worker.job(write, "unit", needs=["build"], junit=["old.xml", "again.xml"])
+    attempt = bench.ended(bench.start(build, unit))
+    assert attempt.missing_reports == ["old.xml"]
+    assert "old.xml was not kept: it was there before the job began" in bench.log(attempt)
+
+
 def test_a_workspace_swapped_for_a_link_gives_nothing(worker, tmp_path):
     (tmp_path / "private").write_text("private")
     attempt = worker.run(f"cd ..; mv workspace old; ln -s {tmp_path} workspace", artifacts=["**"])

@@ -116,6 +116,8 @@ def report(rows: list[Row], branch: Branch) -> bool:
     )
     line("Device hours added", [f"{h:,.0f} ({h / (hours[1] or 1):.1%})" for h in hours])
     line("- rebuilding bases", ["", "", f"{builds:,.0f}"])
+    repeats = sum(outcomes[-1].repeat_seconds for _, outcomes in rows) / 3600
+    line("- repeating edited tests", ["", "", f"{repeats:,.0f}"])
     searches = sum(outcomes[-1].search_seconds for _, outcomes in rows) / 3600
     line("Idle device hours spent on searches", ["", "", f"{searches:,.0f}"])
     cheap = hours[-1] <= hours[1] / 10

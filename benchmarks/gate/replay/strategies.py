@@ -48,6 +48,7 @@ class Outcome:
     green: bool = False
     added_seconds: float = 0  # Device time past the change's own build and first attempt.
     build_seconds: float = 0  # The part of that which rebuilt a base.
+    repeat_seconds: float = 0  # The part which repeated tests that the change edits.
     search_seconds: float = 0  # On idle workers, and not part of `added_seconds`.
     met_its_fault: bool = False  # The first attempt showed a failure that the change brought.
     detail: str = ""
@@ -157,6 +158,8 @@ class Kernelgate:
             elif number:
                 outcome.added_seconds += seconds
                 outcome.build_seconds += seconds * (attempt.job.name == "build")
+                only = attempt.only_tests
+                outcome.repeat_seconds += seconds * bool(only and {*only} <= {*change.edits})
             self._now += timedelta(seconds=seconds)
             attempts.close(attempt, ending)
             judge(self.service, session, attempt, reports)

@@ -1,6 +1,7 @@
 """Runs of merge groups. A group holds its own pull request and all those queued ahead of it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
@@ -30,6 +31,7 @@ class _Entry:
     trusted: bool
     inputs: RunInputs
     skips: dict[str, lifecycle.Skip]
+    lost_tests: Sequence[str] = ()
 
 
 def queued(service: Service, repository: str, event: payloads.MergeGroupEvent) -> None:
@@ -71,6 +73,7 @@ def _start(service: Service, repository: str, group: payloads.MergeGroup) -> Non
     trigger = Trigger(Event.MERGE_GROUP, branch, changed, markers)
     run, jobs = branch_runs.prepare(service, repository, group.head_sha, trigger, config)
     run.base_sha, run.trusted = base, not unlisted and all(entry.trusted for entry in entries)
+    run.accepted_lost_tests = sorted({name for entry in entries for name in entry.lost_tests})
     with service.database.write() as session:
         lifecycle.start_run(session, run, jobs, skips=entries[-1].skips)
 
@@ -84,8 +87,10 @@ def _entry(service: Service, repository: str, head: str, ref: str) -> _Entry:
             return _Entry(head, made_on, False, RunInputs(), {})
         gated = session.get(Run, pull.run_id) if pull.run_id else None
         records = skips.active_records(session, pull)
+        jobs = gated.jobs if gated and lifecycle.conclusion(gated) == "success" else []
+        lost = [name for job in jobs if job.lost_tests for name in job.lost_tests.names]
     carried = {record.job: lifecycle.Skip(record.by, record.label) for record in records}
-    return _Entry(head, made_on, bool(gated and gated.trusted), pull.inputs, carried)
+    return _Entry(head, made_on, bool(gated and gated.trusted), pull.inputs, carried, lost)
 
 
 def _approved_commit(service: Service, repository: str, base: str, entries: list[_Entry]) -> str:

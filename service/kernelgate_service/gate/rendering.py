@@ -13,7 +13,7 @@ from kernelgate_service.results import reproducing
 from kernelgate_service.results.causes import Cause as FailureCause
 from kernelgate_service.results.kernels import KernelCoverage
 from kernelgate_service.results.queries import CaseDetail
-from kernelgate_service.runs import lifecycle, rules
+from kernelgate_service.runs import lifecycle, lost_tests, rules
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
 from kernelgate_service.runs.tables import Job, Run
 from kernelgate_service.upstreams.views import described, pins_of
@@ -127,7 +127,8 @@ class Report:
         if run.jobs:
             parts.append(self._table())
         parts.append(self._kernels())
-        parts += [self._listed(c["text"]) for c in run.conditions if not c["met"]]
+        told = (c for c in run.conditions if not c["met"] or c["name"] == lost_tests.NAME)
+        parts += [self._listed(condition["text"]) for condition in told]
         parts += self.notes
         if run.pr_number and any(map(rules.went_wrong, run.jobs)):
             parts.append("Comment `/re-run all-failed` to try again, or `/help`.")

@@ -109,6 +109,7 @@ class _Reader:
         self._claims_failures = False
         self._saw_failure = False
         self._stopped_collecting = False
+        self._interrupted = False
         self._name = ""
         self._test: _Test | None = None
         self._element: _Element | None = None
@@ -121,6 +122,8 @@ class _Reader:
             return "counts failures but lists none"
         if self._stopped_collecting:
             return "says that some tests could not be collected"
+        if self._interrupted:
+            return "was written by a pytest that was interrupted in a test"
         return None
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -168,6 +171,7 @@ class _Reader:
         if len(self._tests) >= MAX_CASES:
             raise Malformed(f"has more than {MAX_CASES:,} tests")
         self._is_junit = True
+        self._interrupted |= self._suites[-1:] == ["pytest"] and attributes.keys() <= {"time"}
         name = attributes.get("name", "").strip() or f"unnamed test {self.count + 1}"
         owner = attributes.get("classname", "").strip()
         self._name = f"{owner}::{name}" if owner and owner != name else name

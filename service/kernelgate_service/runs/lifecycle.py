@@ -225,7 +225,7 @@ def advance(session: Session, run: Run) -> None:
         moves = [_advance_job(session, job, [by_name[n] for n in job.needs]) for job in run.jobs]
         moved = any(moves)
     lost = [job.lost_tests for job in run.jobs if job.lost_tests and job.required]
-    condition = lost_tests.condition(lost, run.approved_by)
+    condition = lost_tests.condition(lost, run.approved_by, run.accepted_lost_tests)
     run.conditions = [*_given_conditions(run), *filter(None, [condition])]
     _note_change(session, run, run.jobs)
 

@@ -49,6 +49,8 @@ class Run(Base):
     depends_on: Mapped[list[Dependency] | None] = mapped_column(TypedJson(list[Dependency]))
     trusted: Mapped[bool] = mapped_column(default=False)  # Only trusted code gets secrets.
     approved_by: Mapped[str | None]  # A maintainer whose review approves this commit.
+    # Of a merge group: those that its pull requests were allowed to lose.
+    accepted_lost_tests: Mapped[list[str] | None]
     priority: Mapped[int]
 
     state: Mapped[str] = mapped_column(default=State.WAITING, index=True)

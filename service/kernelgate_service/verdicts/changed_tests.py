@@ -8,9 +8,11 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from kernelgate_service.core.settings import VerdictSettings
+from kernelgate_service.results.cases import PASSING
+from kernelgate_service.results.sheets import sets_of
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs.tables import Attempt
-from kernelgate_service.verdicts import completeness, lost_tests
+from kernelgate_service.verdicts import completeness, earlier_runs, lost_tests
 from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.prose import counted
 from kernelgate_service.verdicts.rounds import ignores_lists, seconds
@@ -47,6 +49,17 @@ def of_change(evidence: Evidence, base: Sequence[ResultSet]) -> list[str]:
     return list(dict.fromkeys([*added, *edits]))[:_MOST]
 
 
+def made_flaky(evidence: Evidence) -> list[str]:
+    """By an earlier push. This one may be the same code on a newer base, or a mend that is none."""
+    session, found = evidence.session, set[str]()
+    jobs = earlier_runs.earlier_pushes(session, evidence.job)
+    for job_id, names in earlier_runs.blamed_tests(session, jobs).items():
+        for results in sets_of(session, job_id):
+            statuses = evidence.sheet(results).statuses(names)
+            found.update(name for name, status in statuses.items() if status in PASSING)
+    return sorted(found)[:_MOST]
+
+
 def _listings(evidence: Evidence) -> list[ResultSet]:
     return [results for results in evidence.sound_sets if results.changed is not None]
 
@@ -56,7 +69,7 @@ def to_repeat(
 ) -> tuple[list[str], str | None]:
     """Those for one more round; or none, and a note on what was done."""
     budget, took = settings.changed_test_minutes * 60, dict[str, float]()
-    for results in _listings(evidence):
+    for results in _listings(evidence) or [evidence.sets[whole.id]]:
         took |= _seconds(evidence, results, whole, changed)
     if not (took and budget):
         return [], None
@@ -78,7 +91,7 @@ def to_repeat(
     works = len(done) == len(rounds) and completeness.narrowing_works(evidence)
     if chosen and len(done) < settings.repeats and affordable and works:
         return chosen, None
-    tests = f"{counted(len(took), 'test')} that the change adds or edits"
+    tests = f"{counted(len(took), 'test')} that the change adds, edits or made flaky"
     if not done:
         why = "they do not run alone" if chosen and affordable else "that would take too long"
         return [], f"Not repeated, since {why}: {tests}."

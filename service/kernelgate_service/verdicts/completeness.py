@@ -173,13 +173,16 @@ def gap(evidence: Evidence) -> str | None:
     gaps = [_gap_in(evidence, attempt) for attempt in runs]
     if all(gaps):
         return gaps[-1]
-    for attempt in evidence.recent:
-        results = evidence.sets.get(attempt.id)
-        if attempt in runs or attempt.outcome != "failed" or not results or results.failing:
-            continue
-        if evidence.trials_in(results):
-            return f"It exited with {attempt.exit_code} in a round in which no test failed."
+    if beside_a_bad_exit(evidence):
+        return "It exited with an error in a round in which no test failed."
     return None
+
+
+def beside_a_bad_exit(evidence: Evidence) -> set[str]:
+    """Tests that passed in a narrowed round that failed all the same, as from a leak in them."""
+    rounds = (a for a in evidence.recent if a.only_tests is not None and a.outcome == "failed")
+    sets = (evidence.sets.get(attempt.id) for attempt in rounds)
+    return {name for s in sets if s and not s.failing for name in evidence.trials_in(s)}
 
 
 def _gap_in(evidence: Evidence, attempt: Attempt) -> str | None:

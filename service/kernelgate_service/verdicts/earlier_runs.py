@@ -53,3 +53,18 @@ def difference(earlier: Job, job: Job) -> Literal["base", "inputs"] | None:
         return "inputs"
     same = earlier.run.tree == job.run.tree or earlier.run.commit == job.run.commit
     return None if same else "base"
+
+
+def earlier_pushes(session: Session, job: Job) -> list[Job]:
+    """The job and its other shards, where they blamed an earlier head of the pull request."""
+    run = job.run
+    query = (
+        select(Job)
+        .join(Job.run)
+        .where(Run.repository == run.repository, Run.pr_number == run.pr_number, Run.id < run.id)
+        .where(Run.event == Event.PULL_REQUEST, Job.pool == job.pool, Job.verdict == Verdict.NEW)
+        .order_by(Job.id.desc())
+        .limit(_MOST_RUNS)
+    )
+    name = job.plan.unsharded_name
+    return [each for each in session.scalars(query) if each.plan.unsharded_name == name]

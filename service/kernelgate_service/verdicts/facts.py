@@ -22,6 +22,7 @@ class Failure(NamedTuple):
     wrong_value: bool = False  # A kernel ran to its end and gave a wrong answer.
     numbers: tuple[float, ...] = ()  # Those in its message.
     sizes: tuple[Size, ...] = ()  # An older report gives none.
+    statement: str = ""  # The one of the test that failed, where the report shows it.
 
 
 class Trial(NamedTuple):

@@ -81,10 +81,16 @@ class Proof:
         hopeless = steady and rounds.ignores_lists(evidence) and not (gap and self._flaked_last())
         possible = self._policy.head_open and len(evidence.first_failed) <= MAX_LISTED
         if (gap or optional) and possible and not hopeless and (tries < _CLEAN_RUN_TRIES or stops):
-            return Next(Need("head"), None, without=sorted(evidence.first_failed))
+            without = evidence.first_failed.keys() - completeness.beside_a_bad_exit(evidence)
+            return Next(Need("head"), None, without=sorted(without))
         if gap:
             self._weighed.gaps.append(
                 f"{gap} Excused failures cannot vouch for that, and no run without them has passed."
+            )
+        elif self._plan.run and self._runs[-1].exit_code:
+            self._weighed.notes.append(
+                f"Exit code {self._runs[-1].exit_code} is put down to its failed tests. No run "
+                "without them has shown that nothing else exits with the same."
             )
         return None
 
@@ -134,13 +140,15 @@ class Proof:
         return None
 
     def _reach_every_test(self) -> Next | None:
-        """For a runner that stops at its first failure, and cannot be told to leave that out."""
+        """For a runner that stops at its first failure."""
         evidence = self._evidence
         if not self._always_stopped() or any(s.went_on for s in evidence.sound_sets):
             return None
         unreached = self._on_no_shard(usual := self._usual())
         if unreached is None:
             return OTHER_SHARDS
+        if unreached and self._policy.head_open and evidence.sets[self._runs[-1].id].trimmed:
+            return Next(Need("head"), None, without=sorted(evidence.first_failed))
         if unreached:
             self._weighed.gaps.append(
                 f"Its runner stopped at a failure, before {counted(len(unreached), 'test')} of run "
@@ -168,6 +176,8 @@ class Proof:
         if not exact and evidence.against == "base":
             base = base_results.lately(evidence.session, evidence.job, evidence.series_id)
             base_name = f"{evidence.run.branch} in run {base[0].run_id}" if base else base_name
+        if evidence.against == "base" and (exact or not self._policy.base_open):
+            base, base_name = self._unless_broken(base, base_name)
         names = self._on_no_shard(base)
         if names is None:
             return OTHER_SHARDS
@@ -183,6 +193,15 @@ class Proof:
         self._base = [*base, *evidence.base_sets] if base else ()
         self._record_lost(names, base, base_name)
         return None
+
+    def _unless_broken(self, base: list[ResultSet], name: str) -> tuple[list[ResultSet], str]:
+        """A base that cannot list its tests is not mended by skipping them."""
+        evidence = self._evidence
+        if any(not results.problems for results in base):
+            return base, name
+        found = base_results.lately(evidence.session, evidence.job, evidence.series_id, ever=True)
+        sound = next((results for results in found if not results.problems), None)
+        return ([sound], f"{evidence.run.branch} in run {sound.run_id}") if sound else (base, name)
 
     def _ask_base(
         self, base: Sequence[ResultSet], exact: bool, any_lost: bool, whole: Attempt
@@ -227,9 +246,9 @@ class Proof:
         evidence, whole = self._evidence, self._whole
         if evidence.run.event != Event.PULL_REQUEST or not whole or whole.id not in evidence.sets:
             return None
-        changed = changed_tests.of_change(evidence, self._base)
+        changed = changed_tests.made_flaky(evidence) + changed_tests.of_change(evidence, self._base)
         tests, note = changed_tests.to_repeat(evidence, changed, whole, self._settings)
         if tests and self._policy.head_open:
-            return Next(Need("head"), None, tests, why="since the change adds or edits them")
+            return Next(Need("head"), None, tests, why="in case the change makes them flaky")
         self._weighed.notes += filter(None, [note])
         return None

@@ -1,5 +1,6 @@
 """Whether one failure is worse than others in any measure: its kinds, its numbers, its sizes."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from kernelgate_service.results.cases import MAX_MESSAGE, Detail
@@ -7,6 +8,7 @@ from kernelgate_service.results.signatures import numbers
 from kernelgate_service.verdicts.facts import Failure, Size
 
 _WRONG_VALUES = {"value", "special", "zero-sign", "property", "unstable", "memory"}
+_STATEMENT = re.compile(r"^> +(\S.*)", re.MULTILINE)  # As pytest marks it.
 # A few runs show only part of the range in which a number wanders, so this many widths of that
 # range are allowed on either side of it.
 _WIDTHS = 2
@@ -19,6 +21,7 @@ def failure_of(detail: Detail) -> Failure:
         for each in detail.failures or ()
     ]
     sizes += [Size(f"report {n}", 0, k) for n, k in enumerate(detail.copies or (), 1) if k > 0]
+    marked = _STATEMENT.search(detail.output)
     return Failure(
         exact=detail.exact,
         loose=detail.loose,
@@ -26,6 +29,7 @@ def failure_of(detail: Detail) -> Failure:
         wrong_value=detail.failure in _WRONG_VALUES,
         numbers=_numbers(detail) if detail.error_ulps is None else (),
         sizes=tuple(sizes),
+        statement="".join(marked[1].split())[:200] if marked else "",
     )
 
 
@@ -39,7 +43,11 @@ def _numbers(detail: Detail) -> tuple[float, ...]:
 
 def alike(failure: Failure, others: Sequence[Failure]) -> list[Failure]:
     """Those that differ from it only in numbers."""
-    return [other for other in others if other.loose == failure.loose]
+    return [
+        other
+        for other in others
+        if other.loose == failure.loose and len({other.statement, failure.statement} - {""}) < 2
+    ]
 
 
 def no_worse(failure: Failure, others: Sequence[Failure]) -> bool:

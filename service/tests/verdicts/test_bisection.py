@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from sqlalchemy import select
 
 from kernelgate_service.github.tables import OutboxEntry
 from kernelgate_service.runs.tables import Run
+from kernelgate_service.verdicts.bisection import rates
 from kernelgate_service.verdicts.bisection.queries import culprits
 from kernelgate_service.verdicts.bisection.search import Found, step
 from service.tests.verdicts.world import BUILD, fails, passes
@@ -102,3 +105,20 @@ def test_where_only_the_driver_changed_it_says_so(world, repo, later):
     culprit = found(world, world.push(shas[later], event="schedule"))
     assert (culprit.state, world.ran(shas[1])) == ("outside", [])
     assert "driver went from 1.0 to 2.0" in culprit.text
+
+
+def test_the_commit_that_made_a_test_flaky_is_found_by_repeats(world, repo):
+    flaky = fails(when=lambda execution: execution.count % 2 == 0)
+    shas = branch(world, repo, [passes, passes, flaky, flaky])
+    world.push(shas[0])
+    run = world.push(shas[-1])
+    assert (found(world, run).commit, found(world, run).pr_number) == (shas[2], 2)
+    with world.service.database.read() as session:
+        assert "fails more often since" in session.scalars(select(OutboxEntry)).one().wanted["body"]
+
+
+def test_a_flake_that_was_always_there_blames_no_commit():
+    commits, probes, dice = [*"abcdef"], {}, random.Random(0)
+    while not isinstance(outcome := rates.step(commits, probes), Found):
+        probes[outcome.commit] = probes.get(outcome.commit, "") + dice.choice("ppf")
+    assert outcome.suspects == []

@@ -47,6 +47,14 @@ def test_benchmark_gate(world, before, after, wanted, attempts):
     assert len(world.log) == attempts
 
 
+def test_one_lucky_run_does_not_clear_a_slowdown(world):
+    base, head = timing(world, b=[1], a=[2, 2, 1, 2, 1, 2])
+    run = world.pull(base, head, [BENCH], pr_number=1)
+    world.rerun(run)
+    assert world.outcome(run) == ("new", "failure")
+    assert world.outcome(world.pull(base, head, [BENCH], pr_number=1)) == ("new", "failure")
+
+
 def test_a_base_with_no_timings_is_measured(world):
     run = world.pull(*timing(world, b=[1], a=[2]), [BENCH])
     assert world.outcome(run) == ("new", "failure")

@@ -18,7 +18,7 @@ from kernelgate_workers.jobs.folder import JobFolder
 from kernelgate_workers.jobs.inputs import place_inputs, place_trees
 from kernelgate_workers.jobs.lease import STOPPED, Lease
 from kernelgate_workers.jobs.log import LogWriter
-from kernelgate_workers.jobs.outputs import Outputs
+from kernelgate_workers.jobs.outputs import Outputs, Stamps, stamps
 from kernelgate_workers.jobs.results import MAX_MESSAGE, Parcel, Result
 from kernelgate_workers.jobs.steps import Steps
 from kernelgate_workers.jobs.upstreams import place_upstreams
@@ -80,6 +80,7 @@ class _Execution:
         self._trees_made_at: set[str] = set()
         self._started = False
         self._disk_was_low = False
+        self._stale: Stamps = frozenset()
 
     def run(self) -> Result:
         job, card = self._job, self._health.card
@@ -166,6 +167,7 @@ class _Execution:
         self._caches = [self._machine.caches.plan(job, cache, folder) for cache in job.caches]
         for cache in self._caches:
             self._machine.caches.restore(cache, self._log.say)
+        self._stale = stamps(folder.workspace, (report.pattern for report in job.reports))
         variables = {
             "CI": "true",
             "PYTHONUNBUFFERED": "1",
@@ -256,7 +258,11 @@ class _Execution:
             wanted.insert(0, ("conformance", self._folder.control, script.CONFORMANCE_REPORT))
         if job.ctest:
             wanted.insert(0, ("junit", self._folder.control, script.CTEST_REPORT))
-        missing = [pattern for kind, at, pattern in wanted if not outputs.gather(kind, at, pattern)]
+        missing = [
+            pattern
+            for kind, at, pattern in wanted
+            if not outputs.gather(kind, at, pattern, self._stale)
+        ]
         for pattern in missing:
             self._log.say(f"no report was found at {pattern}")
         if finish.failed_step:

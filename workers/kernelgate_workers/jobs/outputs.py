@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -15,6 +15,8 @@ from kernelgate_workers.protocol.messages import FileKind, Limits, Upload
 _MAX_PATH = 1000
 _MAX_NOTES = 20
 _NO_BYTES = hashlib.sha256().hexdigest()
+
+Stamps = frozenset[tuple[int, int, int] | None]
 
 
 class Outputs:
@@ -32,8 +34,8 @@ class Outputs:
         self._files: Counter[str] = Counter()
         self._notes = 0
 
-    def gather(self, kind: FileKind, root: Path, pattern: str) -> bool:
-        """True if anything was found."""
+    def gather(self, kind: FileKind, root: Path, pattern: str, stale: Stamps = frozenset()) -> bool:
+        """True if anything was found, other than files that are still as `stale` has them."""
         found = False
         for path in matches(root, pattern):
             name = path.relative_to(root).as_posix()
@@ -45,6 +47,8 @@ class Outputs:
                 found |= self._add_link(root, name)
             elif not disk.inside(root, path):
                 self._leave_out(name, "it lies outside the workspace")
+            elif stale and _stamp(path) in stale:
+                self._leave_out(name, "it was there before the job began, and was not written")
             elif path.is_file():
                 found = True
                 self.add_file(kind, name, path.resolve())
@@ -115,6 +119,19 @@ class Outputs:
         if self._notes <= _MAX_NOTES:
             more = " Further files are not listed." * (self._notes == _MAX_NOTES)
             self._say(f"{name} was not kept: {why}.{more}")
+
+
+def stamps(root: Path, patterns: Iterable[str]) -> Stamps:
+    """Of the files that are there now: from the checkout, a cache or another job."""
+    return frozenset(_stamp(path) for pattern in patterns for path in matches(root, pattern))
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size
 
 
 def matches(root: Path, pattern: str) -> Iterator[Path]:

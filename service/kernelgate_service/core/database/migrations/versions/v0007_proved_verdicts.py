@@ -11,6 +11,7 @@ down_revision = "0006"
 _ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _TEXT = {"runs": ["approved_by"], "result_sets": ["log_complaint"]}
 _JSON = {
+    "runs": ["accepted_lost_tests"],
     "jobs": ["lost_tests"],
     "attempts": ["without_tests"],
     "result_sets": ["files", "changed"],
