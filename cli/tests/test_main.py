@@ -78,3 +78,13 @@ def test_bash_completes_commands_options_and_choices():
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     offered = subprocess.check_output(["bash", "-c", script], env={"PATH": path}, text=True)
     assert offered.splitlines() == ["conform", "create", "--depth", "quick"]
+
+
+def test_a_known_defect_is_listed_with_a_command_that_shows_it():
+    pytest.importorskip("mlx")
+    listed = CliRunner().invoke(main, "defects mlx --op erf --json")
+    (defect,) = json.loads(listed.output)
+    assert defect["command"] in CliRunner().invoke(main, "defects").output
+    shown = CliRunner().invoke(main, defect["command"].removeprefix("kernelgate "))
+    assert (shown.exit_code, "erf: value" in shown.output) == (1, True)
+    assert CliRunner().invoke(main, "defects --op efr").exit_code == 2

@@ -96,6 +96,14 @@ def test_failures_are_grouped_and_shrunk(conform):
     assert all(len(point) == 3 for point in ran.having("failed")[0]["samples"])
 
 
+@pytest.mark.parametrize("fault", ["tail", "head"])
+def test_a_failures_samples_hold_a_failing_point(conform, fault):
+    failed = [case for case in conform(fault=fault).having("failed") if case.get("samples")]
+    assert len(failed) > 5
+    for case in failed:
+        assert any(error > bound for _, error, bound in case["samples"]), case["id"]
+
+
 @pytest.mark.parametrize(
     ("fault", "fork", "status", "words"),
     [

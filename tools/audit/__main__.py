@@ -14,18 +14,33 @@ from pathlib import Path
 
 from kernelgate_conformance.backends import find_backend
 from kernelgate_conformance.catalog import find_case
+from kernelgate_conformance.causes import classes_of
+from kernelgate_conformance.expectations.entries import Entry
 from kernelgate_conformance.expectations.read import expectation_files, read_entries
 from kernelgate_conformance.judge import Trial
 from kernelgate_conformance.judging.shrink import shrink
 from kernelgate_conformance.report import CaseResult, Report
 from kernelgate_conformance.session import Session
 from tools.audit.verdicts import CONFIRMED, Verdict, examine
-from tools.defects_table import cases_of
 
 _OF_AN_ELEMENT = ("value", "special", "zero-sign")
 _WITNESSED = "not a number; another framework passes the case"
 _ALONE = "not a number; no other framework passes the case"
 _GONE = "did not fail again"
+
+
+def cases_of(entry: Entry, cases: list[CaseResult]) -> list[CaseResult]:
+    """Those that the entry skipped or may have excused. A report has only a case's worst failure,
+    so if the entry names none of those, any failing case will do."""
+    matching = [
+        case
+        for case in cases
+        if entry.concerns(case.op, case.kind)
+        and (not entry.dtype or case.dtype in entry.dtype)
+        and (case.status == "skipped" if entry.skip else case.failure)
+        and all(classes_of(case.id).get(axis) in labels for axis, labels in entry.classes.items())
+    ]
+    return [case for case in matching if case.failure in entry.failure] or matching
 
 
 def groups(framework: str, reports: list[Report]) -> Iterator[list[CaseResult]]:
