@@ -1,4 +1,4 @@
-# The production stack; docs/deployment.md explains it. The two passwords go into addresses, so make
+# The production stack; docs/guides/deployment.md explains it. The two passwords go into addresses, so make
 # them of letters and digits: `openssl rand -hex 24`.
 name: kernelgate
 

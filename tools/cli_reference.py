@@ -1,4 +1,4 @@
-"""Writes docs/cli.md from the commands themselves: python -m tools.cli_reference"""
+"""Writes docs/reference/cli.md from the commands themselves: python -m tools.cli_reference"""
 
 import inspect
 from pathlib import Path
@@ -7,7 +7,7 @@ import click
 
 from kernelgate_cli.main import main
 
-PAGE = Path(__file__).parents[1] / "docs" / "cli.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "cli.md"
 _HEADING = """\
 # The command line
 
@@ -15,7 +15,7 @@ _HEADING = """\
 
 Every command exits 2 if it could not run, and names the cause. Exit 1 means that it ran and the
 answer is no. `kernelgate --version` prints the version, and `-h` the help of any command.
-[Installing](install.md#the-shell) covers completion and colour.
+[Installing](../guides/install.md#the-shell) covers completion and colour.
 
 | Command | Does |
 |---|---|

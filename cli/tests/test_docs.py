@@ -155,12 +155,12 @@ def test_every_key_of_every_file_is_described():
 
 
 def test_every_bot_command_is_described():
-    text = (ROOT / "docs/commands.md").read_text()
+    text = (ROOT / "docs/reference/commands.md").read_text()
     assert [command.name for command in all_commands() if f"`/{command.name}" not in text] == []
 
 
 def test_every_route_of_the_api_is_described():
-    text = (ROOT / "docs/api.md").read_text()
+    text = (ROOT / "docs/reference/api.md").read_text()
     missing = [
         f"{method} {path}"
         for path, methods in create_app(None).openapi()["paths"].items()

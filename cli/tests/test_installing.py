@@ -19,7 +19,7 @@ pytest.importorskip("mlx")
 
 GUIDES = ROOT / "docs" / "guides"
 TESTED = [p for p in pages.PAGES if any("tested" in block.marks for block in pages.blocks(p))]
-FOLLOWED_APART = [GUIDES / "vendor.md", ROOT / "docs/contributing.md"]
+FOLLOWED_APART = [GUIDES / "vendor.md", ROOT / "docs/guides/contributing.md"]
 # Run after a page, while its service is up.
 THE_DASHBOARD = """
 page=$(curl --silent --fail http://127.0.0.1:8000/%s)
@@ -97,11 +97,12 @@ def test_a_contributor_adds_an_op_a_backend_a_bot_command_and_a_page(tmp_path):
     user = pages.new_user(tmp_path, Path(sys.executable).parent)
     user["PYTHONPATH"] = ":".join(str(tmp_path / package.parent.name) for package in packages)
     user |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    pages.follow(ROOT / "docs/contributing.md", tmp_path, user)
+    pages.follow(ROOT / "docs/guides/contributing.md", tmp_path, user)
 
 
 def test_every_guide_is_followed():
-    assert {ROOT / "README.md", *GUIDES.glob("*.md")} <= set(TESTED)
+    needs_other_machines = {GUIDES / "install.md", GUIDES / "deployment.md"}
+    assert {ROOT / "README.md", *GUIDES.glob("*.md")} - set(TESTED) == needs_other_machines
 
 
 def test_the_workflows_step_runs_the_suite_and_writes_what_it_uploads(from_git, tmp_path):
