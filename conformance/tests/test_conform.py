@@ -99,6 +99,8 @@ def test_failures_are_grouped_and_shrunk(conform):
 @pytest.mark.parametrize("fault", ["tail", "head"])
 def test_a_failures_samples_hold_a_failing_point(conform, fault):
     failed = [case for case in conform(fault=fault).having("failed") if case.get("samples")]
+    # A NaN or an infinity among the inputs has no place on the axis, and the page says so.
+    failed = [case for case in failed if "values=special" not in case["id"]]
     assert len(failed) > 5
     for case in failed:
         assert any(error > bound for _, error, bound in case["samples"]), case["id"]
