@@ -79,7 +79,7 @@ def _judged_by_suite(pipeline: Pipeline, root: Path) -> tuple[list[str], list[st
         f"{language.FILE_NAME}: job {name}: {unknown('op', op, known)}"
         for name, conform in conforming
         for op in conform.ops
-        if op not in known
+        if op not in known and not conform.calls
     ]
     warnings = []
     for path in sorted(pipeline.expectations - {"shipped"}):

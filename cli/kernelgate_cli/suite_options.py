@@ -25,6 +25,11 @@ depth = click.option(
     show_default=True,
     help="How many cases.",
 )
+calls = click.option(
+    "--calls",
+    metavar="FILE",
+    help='A recording, traced lines or "examples", in place of the suite\'s own cases.',
+)
 variant = click.option("--variant", metavar="NAME", help="Run the backend under a named setting.")
 profile = click.option(
     "--profile",

@@ -39,7 +39,7 @@ class Near:
     #: Whether a zero's sign is specified. By default it is, unless there is a `magnitude`.
     signed_zero: bool | None = None
     #: The output's dtype. By default: bool for a bool array, else the case's dtype. "index"
-    #: stands for the backend's index types.
+    #: stands for the backend's index types. Several names, with spaces between, allow any.
     dtype: str | None = None
     #: For a sample of a large output: the output's shape, and where in its flat form each
     #: element of `exact` is.
@@ -79,7 +79,16 @@ class MustRaise:
     name: str
 
 
+@dataclass
+class NoReference:
+    """Nothing is known of the right answer. The call must still not crash."""
+
+    reason: str
+    #: An error is right, since the framework's CPU refuses the call too.
+    may_raise: bool = False
+
+
 #: Its earlier name.
 Refused = MustRaise
 
-Answer = Near | Shaped | Holds | MustRaise
+Answer = Near | Shaped | Holds | MustRaise | NoReference

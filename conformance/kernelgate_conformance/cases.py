@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from kernelgate_conformance.answers import Answer
-from kernelgate_conformance.device.messages import Request, Tensor
+from kernelgate_conformance.device.messages import Declaration, Request, Tensor
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Grid, Labels
@@ -70,6 +70,9 @@ class Kind:
 
     def call(self, case: Case) -> Call:
         return case.grid.build(case.draw())
+
+    def conventions(self, case: Case, backend: Declaration) -> Mapping[str, Any]:
+        return backend.conventions.get(case.op.name, {})
 
     def answers(self, case: Case, call: Call, conventions: Mapping[str, Any]) -> list[Answer]:
         return case.op.answers(call, case.context(conventions))

@@ -98,6 +98,8 @@ def find_case(case_id: str) -> Case:
     parts = name.split("/")
     if len(parts) != 4 or (at and not (seed.isascii() and seed.isdigit() and len(seed) < 20)):
         raise SuiteError(f"{case_id[:200]!r} is not a case id: OP/KIND/DTYPE/CLASSES[@SEED]")
+    if parts[3].startswith("args="):
+        raise SuiteError(f"{case_id[:200]!r} is a case of a file of calls, so it needs --calls")
     op, kind, dtype = find_op(parts[0]), find_kind(parts[1]), parts[2]
     if dtype not in kind.dtypes(op):
         raise SuiteError(unknown(f"dtype for {op.name}", dtype, kind.dtypes(op)))

@@ -8,6 +8,13 @@ class SuiteError(Exception):
     """The message is complete, and written for the user."""
 
 
+class NotJudged(Exception):
+    """One case cannot be made or has no answer. The status is "unsupported" or "skipped"."""
+
+    def __init__(self, status: str, reason: str) -> None:
+        self.status, self.reason = status, reason
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
     choices = list(known)
     typed = str(name).lower()

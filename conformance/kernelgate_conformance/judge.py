@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelgate_conformance.answers import Answer, Holds, MustRaise, Near, Shaped
+from kernelgate_conformance.answers import Answer, Holds, MustRaise, Near, NoReference, Shaped
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.messages import (
     Declaration,
@@ -23,6 +23,7 @@ from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.judging import describe
 from kernelgate_conformance.judging.bounds import (
     RELAXATIONS,
+    TF32_ERROR,
     Comparison,
     compare,
     is_the_exact_answer,
@@ -118,8 +119,8 @@ class Trial:
 
     @quietly
     def _answers_for(self, call: Call) -> list[Answer]:
-        conventions = self.backend.conventions.get(self.case.op.name, {})
-        return self.case.kind.answers(self.case, call, conventions)
+        kind = self.case.kind
+        return kind.answers(self.case, call, kind.conventions(self.case, self.backend))
 
     def judge(self, response: Response) -> Outcome:
         outcome = self._verdict(response)
@@ -128,9 +129,12 @@ class Trial:
             self._add_hidden(outcome, hidden)
         if response.kernels is not None:
             outcome.kernels = response.kernels + ((hidden and hidden.kernels) or ())
-            if outcome.status not in ("fallback", "skipped") and "refuse" not in self.case.classes:
+            refusal = outcome.status == "passed" and response.status == "raised"
+            unjudged = outcome.status in ("fallback", "skipped", "unsupported") or refusal
+            if not unjudged and "refuse" not in self.case.classes:
                 runs = (response, hidden) if hidden else (response,)
                 outcome.judged = judged_kernels(self.case, self.backend.helpers, runs)
+        outcome.notes |= self.call.notes
         return outcome
 
     def _add_hidden(self, outcome: Outcome, hidden: Response) -> None:
@@ -152,6 +156,12 @@ class Trial:
         refused = next((each for each in self.answers if isinstance(each, MustRaise)), None)
         if refused:
             return self._judge_refusal(refused, response)
+        if self.answers and isinstance(unknown := self.answers[0], NoReference):
+            if unknown.may_raise and response.status == "raised":
+                return Outcome(
+                    "passed", reason="refused, as the CPU does", notes={"oracle": "second"}
+                )
+            return Outcome("unsupported", reason=unknown.reason, notes={"oracle": "none"})
         if response.status == "raised":
             return Outcome("failed", [self._failure("raised", f"raised {response.message}")])
         outcome = self._judge_outputs(response, ())
@@ -276,7 +286,7 @@ class Trial:
             return self.backend.index_dtypes
         if want.dtype is None and isinstance(want, Near) and np.asarray(want.exact).dtype == bool:
             return ["bool"]
-        return [str(want.dtype or self.case.dtype)]
+        return str(want.dtype or self.case.dtype).split()
 
     def _check_form(self, got: Tensor, want: Near | Shaped) -> Failure | None:
         dtypes = self.dtypes_for(want)
@@ -288,7 +298,10 @@ class Trial:
 
     def alternatives(self, want: Near, number: int, relaxations: Collection[str]) -> Near:
         """`want`, also accepting int16 factors or flushed inputs where that is allowed."""
-        if "int16" in relaxations and want.products is not None:
+        measured = self.call.notes.get("oracle") == "second"
+        if "int16" in relaxations and want.products is not None and measured:
+            want = replace(want, absolute=want.absolute + TF32_ERROR * want.products)
+        elif "int16" in relaxations and want.products is not None:
             wider = [x for x in self.widened_answers if isinstance(x, Near | Shaped)][number]
             want = with_int16_factors(want, wider)
         if "flush-to-zero" not in relaxations or not self.flushed_answers:

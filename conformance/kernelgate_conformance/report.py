@@ -86,6 +86,18 @@ class RegisteredKernel:
 
 
 @dataclass(slots=True)
+class ListedCall:
+    """One distinct call of the file given to `--calls`."""
+
+    #: The class `args` of its cases.
+    key: str
+    text: str
+    #: How often it was made, and where first.
+    count: int
+    source: str
+
+
+@dataclass(slots=True)
 class CaseResult:
     id: str
     op: str
@@ -158,6 +170,8 @@ class Report:
     kernels: list[RegisteredKernel] | None = None
     #: By op, the format that float32 factors were measured to have, such as "tf32".
     precision: dict[str, str] | None = None
+    #: For a run with `--calls`: its calls, in the order of their first use.
+    calls: list[ListedCall] | None = None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -173,9 +187,11 @@ class Report:
         return [case for case in self.cases if case.status in UNEXPECTED]
 
     def to_dict(self) -> dict[str, Any]:
+        calls = {"calls": [*map(_present, self.calls)]} if self.calls is not None else {}
         return {
             "format": FORMAT,
             **_present(self),
+            **calls,
             "counts": self.counts,
             "ops": [_present(summary) for summary in self.ops],
             "cases": [case_to_dict(case) for case in self.cases],
@@ -200,6 +216,11 @@ class Report:
             report.kernels = [
                 RegisteredKernel(**_checked(kernel, _KERNEL, ("name",), f"kernel {number}"))
                 for number, kernel in enumerate(data["kernels"], 1)
+            ]
+        if report.calls is not None:
+            report.calls = [
+                ListedCall(**_checked(call, _CALL, tuple(_CALL), f"call {number}"))
+                for number, call in enumerate(data["calls"], 1)
             ]
         return report
 
@@ -247,6 +268,7 @@ _FAILURE: dict[str, type] = {
     "excused": bool,
 }
 _KERNEL: dict[str, type] = {"name": str, "dtypes": _Names, "judged_dtypes": _Names}
+_CALL: dict[str, type] = {"key": str, "text": str, "count": int, "source": str}
 _SUMMARY: dict[str, type] = {
     **dict.fromkeys(("op", "kind", "dtype", "digest"), str),
     "worst_ulps": float,
@@ -265,6 +287,7 @@ _REPORT: dict[str, type] = {
     "kinds": _Names,
     "kernel_evidence": str,
     "kernels": list,
+    "calls": list,
 }
 
 

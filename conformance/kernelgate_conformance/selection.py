@@ -7,11 +7,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kernelgate_conformance import catalog
-from kernelgate_conformance.cases import Case
+from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.errors import SuiteError, unknown
+from kernelgate_conformance.spec import Op
+
+if TYPE_CHECKING:
+    from kernelgate_conformance.calls.call_set import CallSet
 
 #: An op's name and a kind's: the piece of work that one process takes at a time.
 Unit = tuple[str, str]
@@ -33,6 +38,8 @@ class Selection:
     #: Case ids to run in place of the covering arrays' rows.
     only: Sequence[str] | None = None
     excluded: frozenset[str] = frozenset()
+    #: Calls from outside, whose cases run in place of the suite's own.
+    calls: "CallSet | None" = None
 
     def units(self) -> list[Unit]:
         for dtype in self.dtypes:
@@ -43,8 +50,7 @@ class Selection:
             (name, kind.name)
             for name in self._op_names()
             for kind in kinds
-            if kind.grids(op := catalog.find_op(name))
-            and (not self.dtypes or set(self.dtypes) & set(kind.dtypes(op)))
+            if self._has_cases(name, kind)
         ]
         if self.only is not None:
             return [unit for unit in units if unit in self._listed]
@@ -52,10 +58,19 @@ class Selection:
             raise SuiteError("no case has that combination of --ops, --dtypes and --kinds")
         return list(dict.fromkeys(units))
 
+    def _has_cases(self, name: str, kind: Kind) -> bool:
+        if self.calls:
+            cases = self.calls.cases(name, kind.name, self.seed, self.depth)
+            return self.only is not None or any(x.dtype in (self.dtypes or EVERY) for x in cases)
+        op = catalog.find_op(name)
+        return bool(kind.grids(op) and (not self.dtypes or {*self.dtypes} & {*kind.dtypes(op)}))
+
     def candidates(self, unit: Unit) -> list[Case]:
         """The unit's cases, before `keeps` narrows them."""
         if self.only is not None:
             return self._listed[unit]
+        if self.calls:
+            return self.calls.cases(*unit, self.seed, self.depth)
         return catalog.find_kind(unit[1]).cases(catalog.find_op(unit[0]), self.seed, self.depth)
 
     def keeps(self, case: Case) -> bool:
@@ -77,7 +92,7 @@ class Selection:
         listed: dict[Unit, list[Case]] = {}
         for case_id in dict.fromkeys(self.only or ()):
             with contextlib.suppress(SuiteError):  # see unknown_ids()
-                case = catalog.find_case(case_id)
+                case = (self.calls or catalog).find_case(case_id)
                 listed.setdefault((case.op.name, case.kind.name), []).append(case)
         return listed
 
@@ -89,12 +104,18 @@ class Selection:
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_listed"}
 
+    @property
+    def known_ops(self) -> Mapping[str, Op]:
+        return self.calls.ops if self.calls else catalog.all_ops()
+
     def _op_names(self) -> list[str]:
-        ops = catalog.all_ops()
+        ops = self.known_ops
         names: list[str] = []
         for name in self.ops:
             family = [op.name for op in ops.values() if op.family == name]
-            names += family if family and name not in ops else [catalog.find_op(name).name]
+            if not (family or name in ops):
+                raise SuiteError(unknown("op", name, ops))
+            names += [name] if name in ops else family
         return list(dict.fromkeys(names or ops))
 
 

@@ -112,7 +112,8 @@ class Session:
         try:
             succeeded, value = child.receive(timeout)
         except Lost as lost:
-            self.close()
+            if not lost.replaced:
+                self.close()
             succeeded, value = False, lost.explained()
         if not succeeded:
             raise SuiteError(f"{self.backend.name}: {value}")

@@ -30,7 +30,8 @@ def test_an_upgrade_that_moves_the_last_bit_shows_as_drift(conform):
         saved(conform, name, "--profile", "relaxed", fault=flushes)
     assert "Precision changed in 0 of the 2" in kernelgate("compare a.json same.json").output
     ran = kernelgate("compare a.json b.json --json out.json")
-    assert ran.exit_code == 0
+    assert ran.exit_code == 1
+    assert "Newly in need of a relaxation" in ran.output
     assert "Numbers changed while still passing (1):\n  multiply forward float32" in ran.output
     assert (
         json.loads(Path("out.json").read_text())["numbers_changed"][0]["after"]["op"] == "multiply"

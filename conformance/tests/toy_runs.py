@@ -11,6 +11,8 @@ from kernelgate_cli.main import main
 from kernelgate_conformance import catalog
 
 TOY = Path(__file__).parent / "toy"
+#: As an option's value, it leaves the option out, default and all.
+ALL = object()
 
 
 @dataclass
@@ -36,6 +38,8 @@ def conform(tmp_path, monkeypatch):
         report.unlink(missing_ok=True)
         defaults = {"--backend": "toy:card", "--ops": "add", "--dtypes": "float32"}
         words = [word for pair in defaults.items() if pair[0] not in options for word in pair]
+        left_out = {n + step for n, word in enumerate(options) if word is ALL for step in (-1, 0)}
+        options = [word for n, word in enumerate(options) if n not in left_out]
         result = CliRunner().invoke(
             main, ["conform", *words, "--json", str(report), *options], catch_exceptions=False
         )

@@ -11,9 +11,15 @@ from kernelgate_cli import suite_options as shared
 @click.command()
 @shared.backend
 @shared.python
+@shared.calls
 @shared.ops
 @shared.dtypes
-@click.option("--kinds", multiple=True, metavar="A,B", help='Kinds, or "all".  [default: forward]')
+@click.option(
+    "--kinds",
+    multiple=True,
+    metavar="A,B",
+    help='Kinds, or "all".  [default: forward; with --calls, gradient too]',
+)
 @shared.depth
 @click.option(
     "--seed",

@@ -13,6 +13,7 @@ from kernelgate_cli import suite_options as shared
 @click.argument("reports", nargs=-1, type=shared.FILE)
 @click.option("--backend", metavar="FRAMEWORK:DEVICE", help="Run the suite there.")
 @shared.python
+@shared.calls
 @shared.ops
 @shared.dtypes
 @click.option(
@@ -42,8 +43,9 @@ def command(
     if not reports and not options["backend"]:
         raise click.UsageError("give --backend, or the reports to read")
     narrowed = options["ops"] or options["dtypes"] or options["kinds"] != ("all",)
-    if reports and (variants or narrowed):
-        raise click.UsageError("--ops, --dtypes, --kinds and --variant apply to a run, not REPORTS")
+    if reports and (variants or narrowed or options["calls"]):
+        named = "--calls, --ops, --dtypes, --kinds and --variant"
+        raise click.UsageError(f"{named} apply to a run, not REPORTS")
     with shared.plain_errors():
         if reports:
             columns = from_reports(reports, options["backend"], options["python"])

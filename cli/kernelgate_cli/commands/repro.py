@@ -1,6 +1,7 @@
 """`kernelgate repro`: a standalone script for one case, here or as a job of a service ran it."""
 
 import signal
+from contextlib import ExitStack, closing
 from typing import IO, Any
 
 import click
@@ -11,6 +12,7 @@ from kernelgate_cli import suite_options as shared
 @click.command()
 @click.option("--backend", metavar="FRAMEWORK:DEVICE", help="Such as paddle:cpu.")
 @shared.python
+@shared.calls
 @shared.variant
 @shared.profile
 @click.option("--run", is_flag=True, help="Run the script: exit 1 while the defect is there.")
@@ -62,15 +64,20 @@ def _here(
     python: str | None,
     variant: str | None,
     profile: str | None,
+    calls: str | None,
     **focus: Any,
 ) -> None:
     from kernelgate_conformance.backends import find_backend
     from kernelgate_conformance.catalog import find_case
+    from kernelgate_conformance.commands.conform import calls_of
     from kernelgate_conformance.commands.repro import Focus, run_script, write_script
     from kernelgate_conformance.session import Session
 
-    case, found = find_case(case_id), find_backend(backend, python, variant)
-    with Session(found) as session:
+    case, found = None if calls else find_case(case_id), find_backend(backend, python, variant)
+    with Session(found) as session, ExitStack() as stack:
+        if case is None:
+            given = calls_of(calls or "", found, session.timeout, session)
+            case = stack.enter_context(closing(given)).find_case(case_id)
         script = write_script(case, session, profile, Focus(**focus))
     if run:
         raise SystemExit(int(run_script(script, found)))

@@ -80,7 +80,7 @@ def _fill(
 
 def _run_case(job: Assignment, folder: JobFolder, case: str, options: Options, run: bool) -> int:
     assert job.conform
-    chosen = job.conform.model_dump(include={"backend", "python", "variant"})
+    chosen = job.conform.model_dump(include={"backend", "python", "calls", "variant"})
     chosen |= {name: value for name, value in options.items() if value is not None}
     words = [
         f"--{key.replace('_', '-')}={value}" for key, value in chosen.items() if value is not None

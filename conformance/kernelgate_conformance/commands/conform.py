@@ -7,9 +7,10 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kernelgate_conformance.backends import Backend, find_backend
 from kernelgate_conformance.errors import SuiteError
@@ -33,6 +34,9 @@ from kernelgate_conformance.selection import (
     split_names,
 )
 from kernelgate_conformance.session import DEFAULT_TIMEOUT, Session
+
+if TYPE_CHECKING:
+    from kernelgate_conformance.calls.call_set import CallSet
 
 
 @dataclass(frozen=True)
@@ -59,13 +63,15 @@ class Options:
     jobs: int | None = None
     timeout: float = DEFAULT_TIMEOUT
     cache: bool = True
+    calls: str | None = None
 
 
-def make_plan(options: Options, backend: Backend) -> Plan:
+def make_plan(options: Options, backend: Backend, session: Session | None = None) -> Plan:
     for name in ("ops", "dtypes", "kinds"):
         if getattr(options, name) and not split_names(getattr(options, name)):
             raise SuiteError(f"--{name} names nothing")
-    kinds = split_names(options.kinds) or (() if options.cases_from else ("forward",))
+    usual = ("forward", "gradient") if options.calls else ("forward",)
+    kinds = split_names(options.kinds) or (() if options.cases_from else usual)
     selection = Selection(
         split_names(options.ops),
         split_names(options.dtypes),
@@ -77,12 +83,23 @@ def make_plan(options: Options, backend: Backend) -> Plan:
         read_ids(options.cases_from) if options.cases_from else None,
         frozenset(read_ids(options.exclude_from) if options.exclude_from else ()),
     )
+    if options.calls is not None:
+        selection = replace(
+            selection, calls=calls_of(options.calls, backend, options.timeout, session)
+        )
     against = find_backend(options.against, options.python) if options.against else None
     entries, layers = _entries(options, backend), 2 if options.tightened_by else 1
     cache = open_cache() if options.cache else None
     return Plan(
         backend, selection, entries, options.profile, against, options.timeout, layers, cache
     )
+
+
+def calls_of(source: str, backend: Backend, timeout: float, session: Session | None) -> "CallSet":
+    from kernelgate_conformance.calls.call_set import open_calls  # the usual run starts sooner
+
+    with nullcontext(session) if session else Session(backend, timeout) as opened:
+        return open_calls(source, backend, opened.declaration, timeout)
 
 
 def _entries(options: Options, backend: Backend) -> list[Entry]:
@@ -108,7 +125,7 @@ def conform(options: Options) -> Report:
     for path in (options.json_file, options.junit, options.html):
         _prepare(path)
     with Session(backend, options.timeout) as session, _terminate_as_interrupt(), _seldom_gc():
-        plan = make_plan(options, backend)
+        plan = make_plan(options, backend, session)
         if unknown := plan.selection.unknown_ids():
             print(f"Ignoring {len(unknown)} unknown ids, such as {unknown[0]!r}", file=sys.stderr)
         run = runner.run(plan, options.jobs, ProgressLine(sys.stderr), session)

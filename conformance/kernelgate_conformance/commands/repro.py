@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.answers import Holds, MustRaise, Near, Shaped
+from kernelgate_conformance.answers import Holds, MustRaise, Near, NoReference, Shaped
 from kernelgate_conformance.backends import Backend
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device import verify
 from kernelgate_conformance.device.bundle import Bundle
 from kernelgate_conformance.device.messages import DTypeName, Request, Tensor, leaves
 from kernelgate_conformance.dtypes import DTYPES
-from kernelgate_conformance.errors import SuiteError, unknown
+from kernelgate_conformance.errors import NotJudged, SuiteError, unknown
 from kernelgate_conformance.judge import Failure, Outcome, Trial
 from kernelgate_conformance.judging import bounds
 from kernelgate_conformance.judging.shrink import shrink
@@ -35,6 +35,12 @@ except Exception as error:
     print("refused, as it should be:", type(error).__name__)
     return None
 return "got a result, wanted an error"
+"""
+_MUST_SURVIVE = """\
+try:
+    run()
+except Exception as error:
+    print("refused:", type(error).__name__)
 """
 
 
@@ -89,8 +95,11 @@ def write_script(
     batches, backend = BatchRunner(session, profile), session.backend
     batches.probe_helpers()
     batches.probe_precision()
-    trial, outcome = _first_failing(case, batches, focus)
-    if outcome.status in ("unsupported", "fallback"):
+    try:
+        trial, outcome = _first_failing(case, batches, focus)
+    except NotJudged as error:
+        raise SuiteError(f"this case cannot be judged: {error.reason}") from None
+    if outcome.status in ("unsupported", "fallback") and outcome.notes.get("oracle") != "none":
         raise SuiteError(f"{backend.name} cannot run this case: {outcome.reason}")
     failure = focus.among(outcome.failures)
     if failure and not focus.max_wrong:
@@ -146,6 +155,8 @@ def _is_plain(trial: Trial, failure: Failure | None) -> bool:
 def _checks(trial: Trial, bundle: Bundle, focus: Focus) -> str:
     if any(isinstance(each, MustRaise) for each in trial.answers):
         return _MUST_RAISE
+    if any(isinstance(each, NoReference) for each in trial.answers):
+        return _MUST_SURVIVE
     outputs = [each for each in trial.answers if isinstance(each, Near | Shaped)]
     with np.errstate(all="ignore"):
         wanted = [

@@ -160,12 +160,12 @@ class Executor:
     def targets(self, request: Request) -> tuple[Target, Target | None, Target | None]:
         """The call, its in-place or `out=` form if that is asked for, and the mode."""
         tables, op = self.tables, request.op
-        call = request.target or tables.calls.get(op)
+        call = tables.calls.get(request.target or op, request.target)
         if call is None:
             raise Unsupported(f"this backend has no call for {op}")
         if request.mode and request.mode not in tables.modes:
             raise Unsupported(f"this backend has no {request.mode} mode")
-        if op in tables.lacks:
+        if op in tables.lacks and not request.target:
             first = next((x for x in leaves(request.args) if isinstance(x, Tensor)), None)
             if first and first.dtype in tables.lacks[op].split():
                 raise Unsupported(f"this framework does not define {op} for {first.dtype}")

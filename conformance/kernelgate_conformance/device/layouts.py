@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -37,11 +38,27 @@ def junk(shape: tuple[int, ...], stored: Any) -> Array:
     return np.ndarray(shape, stored, bytearray(_guard(stored)) * math.prod(shape))
 
 
+def dense_strides(shape: Sequence[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def with_strides(data: Array, strides: Sequence[int]) -> tuple[Array, Array]:
+    """A flat buffer, and a view in it that holds `data`, as far as its elements do not overlap."""
+    extent = 1 + sum((data.shape[axis] - 1) * step for axis, step in enumerate(strides))
+    buffer = junk((extent,), data.dtype)
+    view = np.lib.stride_tricks.as_strided(buffer, data.shape, [n * data.itemsize for n in strides])
+    view[...] = data
+    return buffer, view
+
+
 def lay_out(data: Array, layout: str) -> tuple[Array, str, Any]:
-    """A buffer, and the step ("permute", "expand", "index" or "") that views `data` in it."""
+    """A buffer, and the step ("permute", "expand", "index", "strides" or "") that views it."""
     rank = data.ndim
     if layout == "contiguous" or data.size == 0:
         return data, "", None
+    if layout.startswith("strides "):
+        strides = [*map(int, layout.split()[1:])]
+        return with_strides(data, strides)[0], "strides", (data.shape, strides)
     if layout == "transposed" and rank >= 2:
         order = (*range(rank - 2), rank - 1, rank - 2)
         return data.transpose(order).copy(), "permute", order

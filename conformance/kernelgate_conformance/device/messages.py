@@ -43,7 +43,7 @@ class Request:
     timeout_factor: float = 1.0
     #: Zeros to put before each input, all vectors, and to cut from the outputs.
     padding: int = 0
-    #: A dotted name to call, in place of what the backend's tables list.
+    #: A dotted name, or another entry of the backend's CALLS, in place of the op's own.
     target: str | None = None
     #: False switches the framework's view kernels off, and True keeps to them. By default the
     #: call is made both ways if a view kernel hides one of the device's own.

@@ -161,6 +161,8 @@ def _classes(defect: Sequence[Sighting], ran: Sequence[Result]) -> dict[str, lis
         for axis in defect[0].result.classes
         if all(axis in result.classes for result in failing.values())
     }
+    if "args" in axes:  # which also marks the entry as one for calls
+        return axes
     chosen: dict[str, list[str]] = {}
     while axes:
         within = {axis: [x for x in rows if x.classes.get(axis) in axes[axis]] for axis in axes}

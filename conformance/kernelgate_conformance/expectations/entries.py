@@ -12,6 +12,9 @@ from kernelgate_conformance.cases import Case
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.judge import Failure
 
+#: The classes of a call from outside: which call it is, and how it was varied.
+CALL_AXES = frozenset({"args", "vary"})
+
 
 def fingerprint(case_id: str) -> str:
     """Six characters that stand for a case in an entry's `cases`."""
@@ -68,6 +71,11 @@ class Entry:
     def expired(self) -> bool:
         today = datetime.datetime.now(datetime.UTC).date()
         return self.expires is not None and self.expires < today
+
+    @property
+    def is_about_calls(self) -> bool:
+        """Whether it names classes that only the cases of `--calls` have."""
+        return bool(self.classes.keys() & CALL_AXES)
 
     def concerns(self, op: str, kind: str) -> bool:
         return (not self.op or op in self.op) and (not self.kind or kind in self.kind)

@@ -14,7 +14,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from kernelgate_conformance import catalog
 from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.errors import SuiteError, unknown
-from kernelgate_conformance.expectations.entries import Entry, WrongCap
+from kernelgate_conformance.expectations.entries import CALL_AXES, Entry, WrongCap
 from kernelgate_conformance.inputs.grid import Grid, label_of
 from kernelgate_conformance.report import FAILURES
 from kernelgate_conformance.selection import read_text
@@ -115,7 +115,7 @@ class _Fields:
             self.path,
             self.item.lc.line + 1,
             " ".join(reason.split()),
-            op=self.names("op", catalog.all_ops()),
+            op=self.names("op", None if classes.keys() & CALL_AXES else catalog.all_ops()),
             dtype=self.names("dtype", EVERY),
             kind=kinds,
             variant=self.names("variant", None),
@@ -130,7 +130,8 @@ class _Fields:
             seed=self.seeds(),
             cases=self.fingerprints(),
         )
-        self.check_it_can_match(entry)
+        if not entry.is_about_calls:  # those may be of any function, in a file not at hand
+            self.check_it_can_match(entry)
         return entry
 
     def typed(self, key: str, wanted: Any, described: str) -> Any:

@@ -30,6 +30,10 @@ class Call:
     period: int | None = None
     #: Zeros that the device puts before each input, all vectors, and cuts from the outputs.
     padding: int = 0
+    #: How a failure names it, if not by its op and its arguments.
+    text: str | None = None
+    #: Facts for the report, which its kind may add to until the case is judged.
+    notes: dict[str, str] = field(default_factory=dict)
 
     @property
     def args(self) -> list[Any]:

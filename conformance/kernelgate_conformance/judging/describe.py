@@ -54,7 +54,7 @@ def element_text(op: str, call: Call, shape: tuple[int, ...], index: tuple[int, 
 
 
 def case_text(case: Case, call: Call) -> str:
-    text, values = call_text(case.op.name, call), case.classes.get("values")
+    text, values = call.text or call_text(case.op.name, call), case.classes.get("values")
     text += f" on {values} values" if values else ""
     return text if case.kind.name == "forward" else f"{case.kind.name} of {text}"
 

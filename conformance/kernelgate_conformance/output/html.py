@@ -4,6 +4,7 @@ from collections import Counter
 from html import escape
 from pathlib import Path
 
+from kernelgate_conformance import model_calls
 from kernelgate_conformance.causes import Cause, causes
 from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.kernel_coverage import headline, partly_judged, unjudged
@@ -11,6 +12,12 @@ from kernelgate_conformance.output.remarks import framework_note, remarks, subje
 from kernelgate_conformance.report import UNEXPECTED, Report
 
 _CASES_SHOWN = 20
+_CALL_STYLES = {
+    "wrong": "failing",
+    "fallback": "fallback",
+    "missing": "known",
+    "unjudged": "absent",
+}
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
 body { max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
@@ -75,6 +82,21 @@ def _matrix(report: Report) -> str:
     return f"<table><thead><tr><th>op</th>{head}</tr></thead><tbody>{body}</tbody></table>"
 
 
+def _calls(report: Report) -> str:
+    answers = model_calls.call_answers(report.calls or (), report.cases)
+    if not answers:
+        return ""
+    rows = "".join(
+        f'<tr><th>{escape(x.case.op)}</th><td class="{_CALL_STYLES[x.state]}">{x.phrase}</td>'
+        f"<td>{x.call.count}</td><td>{escape(x.call.source)}</td>"
+        f"<th><pre>{escape(x.call.text)}</pre>{escape(x.case.reason or '')}</th></tr>"
+        for x in model_calls.to_mention(answers)
+    )
+    head = "<tr><th>op</th><th>result</th><th>calls</th><th>first at</th><th>call</th></tr>"
+    table = f"<table><thead>{head}</thead><tbody>{rows}</tbody></table>" if rows else ""
+    return f"<h2>{model_calls.headline(answers)}</h2>{table}"
+
+
 def _kernels(report: Report) -> str:
     if report.kernels is None:
         return ""
@@ -100,7 +122,7 @@ def write_html(report: Report, path: Path) -> None:
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
         f"<h1>{title}</h1><p><b>{counts}</b>{'' if report.complete else ' (incomplete)'}</p>"
-        f"{paragraphs}<h2>Unexpected results</h2>{unexpected or '<p>None.</p>'}"
+        f"{paragraphs}{_calls(report)}<h2>Unexpected results</h2>{unexpected or '<p>None.</p>'}"
         f"<h2>Known failures</h2>{known or '<p>None.</p>'}<h2>By op and dtype</h2>"
         "<p>A number is the worst error, in ulps, of cases that all passed. It can be huge where"
         " terms cancel to nearly zero, since the bound there follows the size of the terms.</p>"

@@ -39,6 +39,12 @@ def remarks(report: Report) -> list[str]:
         found.append(f"Cases that pass only by a declared relaxation: {counts}")
     if {*(report.precision or {}).values()} - {"float32"}:
         found.append(f"Float32 products were measured as: {precision_text(report.precision or {})}")
+    oracles = Counter((case.notes or {}).get("oracle") for case in report.cases)
+    if report.calls is not None:
+        found.append(
+            f"{oracles['exact']} cases were judged by a spec's exact oracle, and "
+            f"{oracles['second']} by the second oracle, which cannot see a bug that the CPU shares."
+        )
     return found + _without_helpers(report) + _kernels(report)
 
 

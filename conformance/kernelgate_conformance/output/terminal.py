@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import TextIO
 
+from kernelgate_conformance import model_calls
 from kernelgate_conformance.causes import causes
 from kernelgate_conformance.output.remarks import framework_note, remarks, subject
 from kernelgate_conformance.report import UNEXPECTED, Report
@@ -15,6 +16,7 @@ from kernelgate_conformance.selection import Unit
 
 _BAR_WIDTH = 24
 _SECONDS_BETWEEN_LINES = 10
+_CALLS_SHOWN = 40
 
 
 class ProgressLine:
@@ -44,12 +46,29 @@ class ProgressLine:
         self.stream.flush()
 
 
+def _calls(report: Report) -> list[str]:
+    answers = model_calls.call_answers(report.calls or (), report.cases)
+    if not answers:
+        return []
+    lines, shown = [model_calls.headline(answers)], model_calls.to_mention(answers, _CALLS_SHOWN)
+    for each in shown:
+        times = f"{each.call.count} call{'s' * (each.call.count != 1)}"
+        lines.append(f"  {each.case.op}: {each.phrase}; {times}, first at {each.call.source}")
+        lines.append(f"      {each.call.text}")
+        if each.state != "wrong" and each.case.reason:
+            lines.append(f"      {textwrap.shorten(each.case.reason, 200)}")
+    if more := len(model_calls.to_mention(answers)) - len(shown):
+        lines.append(f"  and {more} more, which --html and --json list")
+    return [*lines, ""]
+
+
 def summary(report: Report, seconds: float) -> str:
     lines = []
     for cause in causes(report.cases):
         lines += [cause.title, textwrap.indent(cause.smallest, "    ")]
         lines += [f"    {note}" for note in framework_note(report, cause)]
         lines += [f"    {cause.example.repro}", ""] if cause.example.repro else [""]
+    lines += _calls(report)
     lines += [textwrap.fill(remark, 100) for remark in remarks(report)]
     counts = ", ".join(f"{count} {status}" for status, count in report.counts.items())
     lines.append(

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.catalog import is_built_in
 from kernelgate_conformance.device.messages import Declaration, Request, Response
+from kernelgate_conformance.errors import NotJudged, SuiteError
 from kernelgate_conformance.judge import Failure, Outcome, Trial
 from kernelgate_conformance.judging.bounds import RELAXATIONS
 from kernelgate_conformance.running import precision
@@ -81,7 +82,7 @@ class BatchRunner:
         )
 
         def adapt(request: Request) -> Request:
-            request.target = target
+            request.target = request.target or target
             return self.helpers.adapted(request)
 
         relaxations = relaxations_for(self.profile, declaration, self.precision)
@@ -109,10 +110,15 @@ class BatchRunner:
                     continue
                 try:
                     batch.append(self._prepared(case, caches[-1]))
-                except Exception:
-                    yield case, _internal_error()
+                except SuiteError:
+                    raise
+                except Exception as error:
+                    yield case, _not_judged(error)
                     continue
-                size += len(batch[-1].request.frame)
+                # Long inputs that repeat make a short frame, and still fill the host's memory.
+                trial = batch[-1].trial
+                size += max(len(batch[-1].request.frame), trial.call.elements if trial else 0)
+                del trial
                 if size > _BATCH_BYTES or len(batch) == _BATCH_CASES:
                     yield from self._judged_batch(batch)
                     batch, size = [], 0
@@ -163,10 +169,12 @@ def _without_running(case: Case, declaration: Declaration) -> Outcome | None:
 def _judge(trial: Trial, response: Response) -> Outcome:
     try:
         return trial.judge(response)
-    except Exception:
-        return _internal_error()
+    except Exception as error:
+        return _not_judged(error)
 
 
-def _internal_error() -> Outcome:
+def _not_judged(error: Exception) -> Outcome:
+    if isinstance(error, NotJudged):
+        return Outcome(error.status, reason=error.reason, notes={"oracle": "none"})
     reason = f"kernelgate could not make or judge this case:\n{traceback.format_exc(limit=-2)}"
     return Outcome("failed", [Failure("internal", reason)])

@@ -10,7 +10,7 @@ import pickle
 from collections.abc import Sequence
 
 from kernelgate_conformance.cases import Case
-from kernelgate_conformance.catalog import find_kind, find_op, is_built_in
+from kernelgate_conformance.catalog import find_kind, is_built_in
 from kernelgate_conformance.device.messages import Request, Response
 from kernelgate_conformance.device.wire import HEADER
 from kernelgate_conformance.judge import Outcome
@@ -75,7 +75,7 @@ class ResultCache:
 
 def candidates(cache: Cache | None, selection: Selection, unit: Unit) -> list[Case]:
     """The selection's candidates. Finding rows that cover a grid takes longer than reading them."""
-    op, kind = find_op(unit[0]), find_kind(unit[1])
+    op, kind = selection.known_ops[unit[0]], find_kind(unit[1])
     if not cache or selection.only is not None or not is_built_in(op):
         return selection.candidates(unit)
     key, grids = f"cases {unit} {selection.seed} {selection.depth}", kind.grids(op)

@@ -37,8 +37,10 @@ class Result:
         return next(iter(self.unexcused or self.outcome.failures), None)
 
 
-def repro_command(backend: Backend, result: Result, profile: str | None = None) -> str:
+def repro_command(backend: Backend, result: Result, profile: str | None, calls: str | None) -> str:
     words = ["kernelgate", "repro", *backend.options]
+    if calls and "args" in result.classes:
+        words += ["--calls", calls]
     if profile:
         words += ["--profile", profile]
     if result.unexcused and (result.limits or result.unexcused != result.outcome.failures):
@@ -48,7 +50,9 @@ def repro_command(backend: Backend, result: Result, profile: str | None = None) 
     return shlex.join([*words, result.id])
 
 
-def case_result(result: Result, backend: Backend, profile: str | None) -> CaseResult:
+def case_result(
+    result: Result, backend: Backend, profile: str | None, calls: str | None = None
+) -> CaseResult:
     case = CaseResult(result.id, result.op, result.dtype, result.kind, result.status)
     case.variant, case.notes = backend.variant_name, result.outcome.notes or None
     case.reason = result.remark or result.outcome.reason
@@ -63,7 +67,7 @@ def case_result(result: Result, backend: Backend, profile: str | None) -> CaseRe
         )
         case.failure, case.error_ulps = failure.kind, failure.error_ulps
         case.samples = failure.samples or None
-        case.repro = repro_command(backend, result, profile)
+        case.repro = repro_command(backend, result, profile, calls)
         case.frame, case.framework_defect = failure.frame, failure.framework_defect
         case.failures = [
             FailureSize(x.kind, x.error_ulps, x.wrong, x.elements, x not in result.unexcused)

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from kernelgate_conformance.catalog import all_kinds, find_case, find_op
+from kernelgate_conformance.catalog import all_kinds, all_ops, find_case
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.expectations.apply import find_unexpected_passes
 from kernelgate_conformance.report import Report
@@ -152,7 +152,9 @@ def gather(
     report = Report(backend.name, seed=selection.seed, depth=selection.depth, complete=not stopped)
     list_cases(report, results, plan)
     report.ops = op_summaries(results, backend.variant_name)
-    report.families = {op: find_op(op).family for op in dict.fromkeys(x.op for x in results)}
+    ops = {**all_ops(), **selection.known_ops}
+    report.families = {op: ops[op].family for op in dict.fromkeys(x.op for x in results)}
+    report.calls = selection.calls.listed() if selection.calls else None
     for unit in units:
         for op in {result.op for result in unit.results}:
             report.seconds[op] = round(report.seconds.get(op, 0) + unit.seconds, 3)
@@ -178,7 +180,7 @@ def _broken_helpers(plan: Plan, preflight: Preflight, results: Sequence[Result])
     selection, listed = plan.selection, {result.id for result in results}
     if selection.only is not None or not preflight.results:
         return []
-    selected = {op for op, kind in selection.units() if kind == "forward"}
+    selected = {op for op, kind in selection.units() if kind == "forward" and not selection.calls}
     missed = {
         (x.outcome.notes["without"], x.dtype) for x in results if "without" in x.outcome.notes
     }
@@ -192,7 +194,8 @@ def _broken_helpers(plan: Plan, preflight: Preflight, results: Sequence[Result])
 
 
 def list_cases(report: Report, results: Sequence[Result], plan: Plan) -> None:
-    report.cases = [case_result(result, plan.backend, plan.profile) for result in results]
+    calls = plan.selection.calls.source if plan.selection.calls else None
+    report.cases = [case_result(x, plan.backend, plan.profile, calls) for x in results]
 
 
 def _not_reached(plan: Plan) -> set[tuple[int, str]]:
@@ -200,6 +203,7 @@ def _not_reached(plan: Plan) -> set[tuple[int, str]]:
     selection, found = plan.selection, set()
     for number, entry in enumerate(plan.entries):
         other_kinds = selection.kinds and not set(entry.kind or ["forward"]) <= set(selection.kinds)
-        if other_kinds or (selection.ops and not entry.op):
+        other_cases = bool(selection.calls) != entry.is_about_calls
+        if other_kinds or other_cases or (selection.ops and not entry.op):
             found |= {(number, op) for op in entry.op or [""]}
     return found

@@ -77,6 +77,8 @@ class UnitRunner:
     def close(self) -> None:
         self.session.close()
         self._cpu.close()
+        if self.plan.selection.calls:
+            self.plan.selection.calls.close()
         if self.second:
             self.second.close()
 

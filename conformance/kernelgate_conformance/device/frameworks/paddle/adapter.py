@@ -129,6 +129,8 @@ class Backend(Adapter):
     def view(self, buffer: Any, step: str, argument: Any) -> Any:
         if step == "index":
             return buffer[argument]
+        if step == "strides":
+            return paddle.as_strided(buffer, list(argument[0]), argument[1])
         if step == "permute":
             return paddle.transpose(buffer, list(argument))
         strides = [0 if n == 1 else buffer.strides[i] for i, n in enumerate(buffer.shape)]

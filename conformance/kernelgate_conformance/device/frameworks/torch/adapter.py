@@ -102,6 +102,8 @@ class Backend(Adapter):
         return tensor.numpy(force=True), str(tensor.dtype)[len("torch.") :]
 
     def view(self, buffer: Any, step: str, argument: Any) -> Any:
+        if step == "strides":
+            return buffer.as_strided(*argument)
         return buffer[argument] if step == "index" else getattr(buffer, step)(argument)
 
     def seed(self, seed: int) -> None:

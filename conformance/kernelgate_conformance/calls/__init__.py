@@ -1,0 +1,1 @@
+"""Calls from outside the suite, as cases: recordings, traced lines and examples. Private."""
