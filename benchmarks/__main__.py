@@ -16,6 +16,8 @@ _COMMANDS = {
     "rerun": ["benchmarks.gate.rerun"],
     "mutations": ["benchmarks.suite.mutations"],
     "by-dtype": ["benchmarks.suite.mutations.by_dtype"],
+    "without-specs": ["benchmarks.suite.mutations.without_specs"],
+    "models": ["benchmarks.suite.models"],
     "case-rate": ["benchmarks.suite.case_rate"],
     "suite-speed": ["benchmarks.suite.suite_speed"],
     "evidence": ["benchmarks.suite.evidence"],

@@ -1,5 +1,6 @@
 """The scenario. Each step checks that it went as told."""
 
+from demo import own_model
 from demo.narration import expect, quote, say, step
 from demo.stage import AUTHOR, EXAMPLES, MAINTAINER, Json, Stage
 from github_standin import Check, PullRequest
@@ -18,6 +19,7 @@ def tell(stage: Stage) -> None:
     _rerun(stage, pull)
     _skip(stage, pull)
     _fix(stage, pull)
+    own_model.tell(stage)
 
 
 def _open_with_a_bug(stage: Stage) -> PullRequest:
