@@ -51,6 +51,8 @@ class ConformBlock(Block):
     backend: str = Field(pattern=r"^.+:.+$|\$\{\{")
     """FRAMEWORK:DEVICE, such as paddle:xpu."""
     python: str | None = None
+    calls: RelativePath | None = None
+    """A recording or traced lines in the repository, or "examples", in place of the suite's."""
     ops: Many[str] = Field(default=[])
     dtypes: Many[str] = Field(default=[])
     kinds: Many[str] = Field(default=[])

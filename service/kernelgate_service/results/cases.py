@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kernelgate_conformance.report import UNEXPECTED, RegisteredKernel
+from kernelgate_conformance.report import UNEXPECTED, CaseResult, ListedCall, RegisteredKernel
 
 # A status is stored as its place here, so this only ever grows at the end.
 STATUSES = (
@@ -78,6 +78,14 @@ class KernelReport:
     registered: list[RegisteredKernel] | None  # None where the backend cannot know.
 
 
+@dataclass(frozen=True)
+class CallsReport:
+    """A job's file of calls, and the cases that make them as they were given."""
+
+    calls: list[ListedCall]
+    cases: list[CaseResult]
+
+
 class ReportFile(NamedTuple):
     witness: str | None  # A test that passed in it.
     failed: bool
@@ -97,6 +105,7 @@ class Parsed:
     profile: str | None = None
     accuracy: list[dict[str, Any]] = field(default_factory=list)
     kernels: KernelReport | None = None
+    calls: CallsReport | None = None
 
 
 def clean_name(name: str) -> str:

@@ -2,13 +2,22 @@
 
 from collections import Counter
 from dataclasses import asdict
+from itertools import islice
 from typing import IO
 
-from kernelgate_conformance.report import CaseResult, RegisteredKernel, Report, ReportError
+from kernelgate_conformance.model_calls import is_as_given
+from kernelgate_conformance.report import (
+    CaseResult,
+    ListedCall,
+    RegisteredKernel,
+    Report,
+    ReportError,
+)
 from kernelgate_service.results.cases import (
     FAILING,
     MAX_CASES,
     MAX_MESSAGE,
+    CallsReport,
     Case,
     Detail,
     Group,
@@ -24,6 +33,7 @@ _MAX_SAMPLES = 200
 _MAX_NOTES = 20
 _MAX_KERNELS = 20_000
 _MAX_LABELS = 50
+_MAX_CALLS, _CALL_TEXT = 20_000, 500  # For the model's summary. Every case is stored as usual.
 
 
 def read_conformance(path: str, source: IO[bytes]) -> Parsed:
@@ -43,6 +53,7 @@ def read_conformance(path: str, source: IO[bytes]) -> Parsed:
         profile=clean_name(report.profile),
         accuracy=[asdict(summary) for summary in report.ops],
         kernels=_kernels(report),
+        calls=_calls(report),
     )
     if not report.complete:
         parsed.problems.append("The suite stopped before every case had a result.")
@@ -79,6 +90,24 @@ def _kernels(report: Report) -> KernelReport | None:
         for each in report.kernels
     ]
     return KernelReport(_labels(report.kinds), registered)
+
+
+def _calls(report: Report) -> CallsReport | None:
+    if report.calls is None:
+        return None
+    calls = [
+        ListedCall(_label(x.key), clip(x.text, _CALL_TEXT), x.count, clip(x.source, _CALL_TEXT))
+        for x in report.calls[:_MAX_CALLS]
+    ]
+    cases = [
+        CaseResult(
+            *(clean_name(x.id), _label(x.op), _label(x.dtype), _label(x.kind), x.status),
+            reason=x.reason and clip(x.reason, _CALL_TEXT),
+            notes={"oracle": _label((x.notes or {}).get("oracle", ""))},
+        )
+        for x in islice(filter(is_as_given, report.cases), 2 * _MAX_CALLS)
+    ]
+    return CallsReport(calls, cases)
 
 
 def _detail(result: CaseResult, seed: int) -> Detail:

@@ -10,8 +10,15 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core import clock
-from kernelgate_service.results import catalogs, kernels
-from kernelgate_service.results.cases import FAILING, Detail, KernelReport, Parsed, ReportFile
+from kernelgate_service.results import calls, catalogs, kernels
+from kernelgate_service.results.cases import (
+    FAILING,
+    CallsReport,
+    Detail,
+    KernelReport,
+    Parsed,
+    ReportFile,
+)
 from kernelgate_service.results.catalogs import PAGE, Listing, deflate, deflate_json
 from kernelgate_service.results.sheets import CODES, Sheet, count_statuses, sets_of
 from kernelgate_service.results.tables import DetailPage, JobResults, ResultSet, Series
@@ -37,6 +44,7 @@ class Packed:
     profile: str | None
     accuracy: bytes | None
     kernels: KernelReport | None
+    calls: CallsReport | None
 
 
 def pack(parsed: Parsed) -> Packed:
@@ -67,6 +75,7 @@ def pack(parsed: Parsed) -> Packed:
         profile=parsed.profile,
         accuracy=deflate_json(parsed.accuracy) if parsed.accuracy else None,
         kernels=parsed.kernels,
+        calls=parsed.calls,
     )
 
 
@@ -75,6 +84,7 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
     catalogs.save(session, packed.listing)
     latest = session.get(JobResults, job.id)
     earlier_kernels = latest.kernels if latest and packed.kernels else None
+    earlier_calls = latest.calls if latest and packed.calls else None
     whole = attempt.is_whole or _ran_everything(session, attempt, packed)
     results = ResultSet(
         attempt_id=attempt.id,
@@ -92,7 +102,7 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
         went_on=packed.went_on,
         files=packed.files,
         invalidated=False,
-        problems=packed.problems,
+        problems=packed.problems + _ignored_calls(job, packed),
         failing=packed.failing,
         catalog=packed.listing.digest,
         statuses=deflate(packed.codes.tobytes()),
@@ -111,6 +121,8 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
     latest.profile = packed.profile or latest.profile
     if packed.kernels:
         latest.kernels = kernels.joined([packed.kernels, earlier_kernels])
+    if packed.calls:
+        latest.calls = calls.joined([earlier_calls, packed.calls])
     latest.catalog, latest.statuses = digest, deflate(codes.tobytes())
     latest.counts = count_statuses(codes)
     session.flush()
@@ -121,6 +133,12 @@ def store(session: Session, attempt: Attempt, packed: Packed) -> ResultSet:
         ]
         session.execute(insert(DetailPage), rows)
     return results
+
+
+def _ignored_calls(job: Job, packed: Packed) -> list[str]:
+    """An older worker drops the option, and runs the suite's own cases."""
+    ignored = job.plan.conform and job.plan.conform.calls and packed.backend and not packed.calls
+    return ["The worker ignored the job's calls; upgrade its kernelgate."] if ignored else []
 
 
 def _ran_everything(session: Session, attempt: Attempt, packed: Packed) -> bool:

@@ -11,7 +11,7 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from kernelgate_service.core.database.base import Base, TypedJson, flag, owned_by
-from kernelgate_service.results.cases import KernelReport, ReportFile
+from kernelgate_service.results.cases import CallsReport, KernelReport, ReportFile
 
 
 class Catalog(Base):
@@ -107,6 +107,7 @@ class JobResults(Base):
     catalog: Mapped[str] = mapped_column(ForeignKey("catalogs.digest"), index=True)
     statuses: Mapped[bytes]
     kernels: Mapped[KernelReport | None] = mapped_column(TypedJson(KernelReport), deferred=True)
+    calls: Mapped[CallsReport | None] = mapped_column(TypedJson(CallsReport), deferred=True)
     # The dtypes of each kernel that the base does not register. None until the two are compared.
     added_kernels: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
 

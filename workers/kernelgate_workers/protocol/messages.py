@@ -101,6 +101,7 @@ class Claim(BaseModel):
 class Conform(BaseModel):
     backend: str
     python: str | None = None
+    calls: str | None = None
     ops: list[str] = []
     dtypes: list[str] = []
     kinds: list[str] = []

@@ -9,7 +9,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core.settings import Settings
-from kernelgate_service.results import attempt_results, causes, kernels, queries
+from kernelgate_service.results import attempt_results, calls, causes, kernels, queries
+from kernelgate_service.results.calls import ModelCalls
 from kernelgate_service.results.cases import FAILING, STATUSES
 from kernelgate_service.results.causes import Cause
 from kernelgate_service.results.kernels import KernelCoverage
@@ -39,6 +40,7 @@ class JobTests(BaseModel):
     failures: list[queries.CaseDetail] = []  # The first few; those that block come first.
     causes: list[Cause] = []  # The same for its causes, each of which may be many failures.
     kernels: KernelCoverage | None = None  # Over all its shards.
+    calls: ModelCalls | None = None  # The same, for a job with `calls`.
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,7 @@ def _described(session: Session, jobs: list[Job], limit: int) -> list[JobTests]:
     found, room = [], _JOBS_DESCRIBED
     unsharded = {job.plan.unsharded_name: job for job in jobs if "conform" in job.spec}
     covered = {name: kernels.of_job(session, job) for name, job in unsharded.items()}
+    models = {name: calls.of_job(session, job) for name, job in unsharded.items()}
     for job in jobs:
         tests = JobTests(
             job_id=job.id,
@@ -139,6 +142,7 @@ def _described(session: Session, jobs: list[Job], limit: int) -> list[JobTests]:
         )
         if tests.conformance:
             tests.kernels = covered[job.plan.unsharded_name]
+            tests.calls = models[job.plan.unsharded_name]
         if job.id in failed:
             tests.verdicts = queries.failure_counts(session, job)
             if room > 0:
