@@ -60,6 +60,11 @@ def _terms(inputs: Sequence[Tensor], output_size: int) -> float:
     return most
 
 
+def _scale(inputs: Sequence[Tensor]) -> float:
+    sizes = (np.abs(x.data.flat[:1024]) for x in inputs if x.dtype in EPS)
+    return max((float(x.max(initial=0, where=np.isfinite(x))) for x in sizes), default=0)
+
+
 def _floored(sizes: Array) -> Array:
     """One element's measure may be small by luck, so it gets at least the middle one's."""
     sizes = np.where(np.isfinite(sizes), sizes, 0)
@@ -94,7 +99,11 @@ def _near(found: Measurement, inputs: Sequence[Tensor], dtype: str, autocast: st
     error = np.abs(own - exact)
     typical = np.median(sizes) if sizes.size else 0
     gross = np.isfinite(error) & (error > absolute + _GROSS * np.maximum(np.abs(exact), typical))
-    if np.count_nonzero(gross & (error > first.smallest_normal)) > _WIDESPREAD * exact.size:
+    # Where terms cancel to nearly zero, rounding alone is large beside the result.
+    if (
+        np.count_nonzero(gross & (error > math.sqrt(coarsest) * _scale(inputs)))
+        > _WIDESPREAD * exact.size
+    ):
         return answer
     return replace(answer, absolute=absolute + _OWN_ERRORS * _floored(error), also=[own])
 

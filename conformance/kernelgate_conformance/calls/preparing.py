@@ -21,6 +21,7 @@ from kernelgate_conformance.inputs.draw import Call
 _COPIES = 6
 #: How a traced line's dense tensors may stand for sparse ones: the first, and the others.
 _SPARSE_FORMS = (("coo", "coo"), ("coo", ""), ("csr", "csr"), ("csr", ""), ("channels", ""))
+_SPECTRAL = ("svd", "eig", "eigh")
 
 
 @dataclass
@@ -169,6 +170,9 @@ def _differentiated(case: Case, given: GivenCall, call: PreparedCall, cpu: Cpu) 
         form = replace(form, dtype=case.dtype) if narrow and form.dtype == "float32" else form
         data = values.drawn(form, rng.standard_normal)
         cotangents.append(Tensor(data, form.dtype) if form.is_inexact else None)
+    if given.name in _SPECTRAL:  # a vector may have either sign, and so may its gradient
+        rank = min((x.data.ndim for x in cotangents if x), default=0)
+        cotangents = [x if x and x.data.ndim == rank else None for x in cotangents]
     if not any(cotangents):
         raise NotJudged("skipped", "none of its outputs has a gradient")
     options = {"wrt": wrt, "cotangents": cotangents}

@@ -66,13 +66,14 @@ def with_values(
     roles = {x: name for name, value in named.items() for x in leaves(value) if isinstance(x, Form)}
 
     def tensor(form: Form) -> Tensor:
+        role = roles.get(form, "")
         if form.is_inexact:
             data = _floats(form, recipe.floats, rng)
         elif form.is_known:
             data = _known(form, rng)
         else:
-            data = _integers(form, call, named, roles[form], recipe.integers, rng)
-        if _ASCENDING.fullmatch(roles[form]) and data.ndim:
+            data = _integers(form, call, named, role, recipe.integers, rng)
+        if _ASCENDING.fullmatch(role) and data.ndim:
             data = np.sort(data)
         if not (form.strides and form.size):
             return Tensor(data, form.dtype, form.layout)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import math
 import resource
 import sys
@@ -91,7 +92,8 @@ def parameters(executor: Executor, name: str) -> list[tuple[str, str | None]]:
         found = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
         return []
-    return [(x.name, None if x.default is x.empty else repr(x.default)) for x in found]
+    named = itertools.takewhile(lambda x: x.kind != x.VAR_POSITIONAL, found)
+    return [(x.name, None if x.default is x.empty else repr(x.default)) for x in named]
 
 
 def ops_called_directly(executor: Executor) -> list[str]:
