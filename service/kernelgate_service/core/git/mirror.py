@@ -1,15 +1,18 @@
 """The service's bare copy of a repository: where runs are pinned and workers get their source."""
 
+import fcntl
 import hashlib
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import filelock
+import psutil
 
 # A folder with an empty file for each pinned commit. As refs, they would slow every fetch: see
 # `benchmarks/gate/pins.py`.
@@ -17,6 +20,8 @@ PINS = "pinned"
 # Git cannot see the pins, so only `upkeep` may collect garbage.
 _NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}
 _TIMEOUT_SECONDS = 1800
+_DAMAGE = re.compile(r"corrupt|is empty|bad object|invalid object|necessary objects|packed-refs")
+_PROGRESS = re.compile(r"(remote: )?(\w+ (objects|deltas|connectivity):|Total )|From | [ *+t-] ")
 _SUBMODULE_MODE = "160000"
 _MOST_MERGES = 50
 # Fixed, so that merging the same two commits always gives the same commit.
@@ -63,16 +68,46 @@ class Mirror:
         self, url: str, refspecs: Sequence[str], config: Mapping[str, str] | None = None
     ) -> None:
         """`config` reaches git through the environment, so it may hold a credential."""
-        env = config_variables(config or {})
-        with filelock.FileLock(self.path.with_suffix(".lock")):
-            if not (self.path / "objects").exists():
-                self.git("init", "--quiet", "--bare", "--template=")
-                self.git("config", "gc.pruneExpire", "never")
-            options = ["--quiet", "--force", "--no-tags"]
-            # Git would also prune what it fetched by a short name or a commit's id.
-            if all(refspec.lstrip("+").startswith("refs/") for refspec in refspecs):
-                options.append("--prune")
-            self.git("fetch", *options, "--", url, *refspecs, env=env)
+        options = ["--progress", "--force", "--no-tags"]
+        # Git would also prune what it fetched by a short name or a commit's id.
+        if all(refspec.lstrip("+").startswith("refs/") for refspec in refspecs):
+            options.append("--prune")
+        arguments, env = ["fetch", *options, "--", url, *refspecs], config_variables(config or {})
+        with locked(self.path) as lock:
+            if not (self.path / PINS).exists():
+                self._repair([], "")
+            try:
+                _run_while_it_progresses(self.path, arguments, env, lock)
+            except GitError as error:
+                if not self._repair(refspecs, str(error)):
+                    raise
+                _run_while_it_progresses(self.path, arguments, env, lock)
+
+    def _repair(self, refspecs: Sequence[str], complaint: str) -> bool:
+        """Whether anything was amiss. Refs can be fetched again; pins and sound objects stay."""
+        leftovers = remove_stale_locks(self.path)
+        unmade = not (self.path / PINS).exists() or "not a git repository" in complaint
+        damaged = bool(_DAMAGE.search(complaint))
+        if damaged:
+            empty = (file for file in self.path.glob("objects/??/*") if not file.stat().st_size)
+            for file in (*empty, *self.path.glob("refs/**/*"), self.path / "packed-refs"):
+                if file.is_file():
+                    file.unlink()
+        if unmade:
+            (self.path / "HEAD").unlink(missing_ok=True)
+            self.git("init", "--quiet", "--bare", "--template=")
+            self.git("config", "gc.pruneExpire", "never")
+            (self.path / PINS).mkdir(exist_ok=True)
+        # Git cannot hold both `fix` and `fix/matmul`, so the host no longer has the older one.
+        wanted = [f"{refspec.partition(':')[2]}/" for refspec in refspecs if ":" in refspec]
+        in_the_way = [
+            ref
+            for ref in self.git("for-each-ref", "--format=%(refname)/").split()
+            if any(ref != new and (ref.startswith(new) or new.startswith(ref)) for new in wanted)
+        ]
+        for ref in in_the_way:
+            self.git("update-ref", "-d", ref.removesuffix("/"))
+        return bool(leftovers or unmade or damaged or in_the_way)
 
     def resolve(self, revision: str) -> str | None:
         """The commit that `revision` names, if the mirror has it."""
@@ -131,7 +166,7 @@ class Mirror:
             if self._run(("-C", folder, "merge", "--no-ff", "--no-edit", head), here).returncode:
                 unmerged = ("-C", folder, "diff", "--name-only", "-z", "--diff-filter=U")
                 raise MergeConflict(_fields(self._run(unmerged, here).stdout))
-            self.git("fetch", "--quiet", folder, "HEAD")
+            self.git("fetch", "--quiet", "--no-tags", folder, "HEAD")
             return self.git("rev-parse", "HEAD^{tree}", env=here)
 
     def is_ancestor(self, older: str, newer: str) -> bool:
@@ -204,6 +239,56 @@ class Mirror:
         self, arguments: Sequence[str], env: Mapping[str, str] | None = None, stdin: bytes = b""
     ) -> subprocess.CompletedProcess[bytes]:
         return _run(self.path, arguments, env, stdin)
+
+
+@contextmanager
+def locked(repository: Path) -> Iterator[int]:
+    """For whoever changes its refs. A git that is given the descriptor holds it while it lives."""
+    repository.parent.mkdir(parents=True, exist_ok=True)
+    with repository.with_suffix(".lock").open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield file.fileno()
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def remove_stale_locks(repository: Path) -> bool:
+    """Call it while `locked`: any that are there then were left by a git that was killed."""
+    stale = [*repository.glob("*.lock"), *repository.glob("refs/**/*.lock")]
+    for file in stale:
+        file.unlink()
+    return bool(stale)
+
+
+def _run_while_it_progresses(
+    repository: Path, arguments: Sequence[str], env: Mapping[str, str], lock: int
+) -> None:
+    """A first clone may take hours, so only silence is a reason to give up."""
+    with subprocess.Popen(
+        ["git", *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        env={**_environment(repository), **env},
+        pass_fds=[lock],
+    ) as process:
+        heard = 0
+        while True:
+            try:
+                said = process.communicate(timeout=_TIMEOUT_SECONDS)[1]
+                break
+            except subprocess.TimeoutExpired as waited:
+                before, heard = heard, len(waited.stderr or b"")
+            if heard == before:
+                for each in (*psutil.Process(process.pid).children(recursive=True), process):
+                    with suppress(psutil.NoSuchProcess):
+                        each.kill()
+                raise GitError(f"git {arguments[0]} made no progress in {_TIMEOUT_SECONDS} s")
+    if process.returncode:
+        lines = re.split("[\r\n]", said.decode(errors="replace"))
+        complaint = "\n".join(line for line in lines if line and not _PROGRESS.match(line))
+        raise GitError(complaint[-1000:] or f"git exited {process.returncode}")
 
 
 def git(

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kernelgate_service.core.git.mirror import PINS, config_variables, git
+from kernelgate_service.core.git.mirror import PINS, config_variables, git, locked, remove_stale_locks
 
 _PIN_REFS = "refs/pinned/"
 _MAY_COLLECT = config_variables(
@@ -27,8 +27,10 @@ def collect_garbage(
         (mirror / PINS / refs[ref]).touch()
     gone = [*pin_refs, *(ref for ref in unwanted_refs if ref in refs)]
     deletions = os.fsencode("".join(f"delete {ref}\n" for ref in gone))
-    git(mirror, "update-ref", "--stdin", stdin=deletions)
-    git(mirror, "pack-refs", "--all")
+    with locked(mirror):
+        remove_stale_locks(mirror)
+        git(mirror, "update-ref", "--stdin", stdin=deletions)
+        git(mirror, "pack-refs", "--all")
     with _with_pins_as_refs(mirror) as view:
         git(view, "gc", "--quiet", "--prune=now" if force else "--auto", env=_MAY_COLLECT)
 
