@@ -27,7 +27,7 @@ from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.tables import Attempt, Run, StoredFile
 from kernelgate_service.scheduling import leases
 from kernelgate_service.tables import METADATA
-from kernelgate_service.verdicts import judging
+from kernelgate_service.verdicts import judging, judging_task
 from kernelgate_workers.protocol.messages import Conform, Finish
 
 CASES = 100_000
@@ -71,6 +71,7 @@ def running_attempt(service: Service, content: bytes, sha: str, base: str | None
     with service.database.write() as session:
         attempt = lifecycle.start_run(session, run, [JOB]).jobs[0].attempts[0]
         lifecycle.begin(session, attempt)
+        attempt.lease_hash = secrets.token_hex(20)
         file = {"kind": "conformance", "path": "report.json", "size": len(content)}
         session.add(StoredFile(attempt_id=attempt.id, sha256=sha256, **file))
     return attempt
@@ -84,7 +85,12 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
 
 def ours(service: Service, content: bytes, base: str) -> tuple[float, float]:
     attempt = running_attempt(service, content, secrets.token_hex(20), base)
-    return timed(lambda: leases.finish(service, attempt, Finish(outcome="failed", exit_code=1)))
+
+    def finish_and_judge() -> None:
+        leases.finish(service, attempt, Finish(outcome="failed", exit_code=1))
+        judging_task.judge_ended(service, attempt.run_id)
+
+    return timed(finish_and_judge)
 
 
 def peer(service: Service, content: bytes) -> tuple[float, float]:

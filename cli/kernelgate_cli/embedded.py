@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import filelock
 from fastapi import FastAPI
 
 import kernelgate_dashboards
 from kernelgate_cli.home import URL_FILE
+from kernelgate_service import background_tasks
 from kernelgate_service.app import create_app
-from kernelgate_service.background_tasks import scheduler_tasks, server_tasks
 from kernelgate_service.context import Service
-from kernelgate_service.core import background
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.operations.hosting import local_workers, server
@@ -41,11 +41,13 @@ def running(
         service = stack.enter_context(
             opened(home, migrate=True, bound_url=server.outside_url(listener), settings=settings)
         )
-        if not stack.enter_context(service.database.exclusive(f"up {service.home}")):
-            raise SetupError(f"`kernelgate up` is already running in {home}")
+        try:
+            stack.enter_context(filelock.FileLock(service.home / "locks/up", blocking=False))
+        except filelock.Timeout:
+            raise SetupError(f"`kernelgate up` is already running in {home}") from None
         stack.enter_context(server.serving(whole_app(service), listener))
-        tasks = server_tasks(service) + scheduler_tasks(service)
-        stack.enter_context(background.running(service.database, tasks))
+        loops = background_tasks.server_tasks(service) + background_tasks.scheduler_tasks(service)
+        stack.enter_context(background_tasks.running(service, loops))
         stack.enter_context(local_workers.running(service, url, workers, worker_options))
         (service.home / URL_FILE).write_text(f"{url}\n")
         stack.callback((service.home / URL_FILE).unlink, missing_ok=True)

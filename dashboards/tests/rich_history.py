@@ -38,7 +38,7 @@ expectations:
   - {op: conv3d, variant: kp-on, skip: true, expires: 2020-01-01, reason: Hangs the card.}
 """
 EXPECTED_CASE = "exp/forward/float16/values=wide"
-_TASKS = "github-spool", "github-inbox", "verdicts", "bisection", "expectations"
+_TASKS = "github-spool", "github-inbox", "github-fetch", "verdicts", "bisection", "expectations"
 
 
 class Project:

@@ -1,10 +1,14 @@
-"""Every background task. A name is also the task's lock, and a signal that wakes it."""
+"""Every background loop and Celery task. A name is also a lock, and a signal that wakes it."""
 
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.background import BackgroundTask as Task
+from kernelgate_service.core import background
+from kernelgate_service.core.background import BackgroundTask as Loop
 from kernelgate_service.core.database.signals import RUN_CHANGED, WORK_QUEUED
+from kernelgate_service.core.tasks import Queue, Task, Tasks
 from kernelgate_service.gate import dependencies, events, reconciling, reporting, schedules
 from kernelgate_service.gate.vendor_webhooks.sending import send_due
 from kernelgate_service.gate.vendor_webhooks.tables import TOPIC as VENDOR_WEBHOOKS
@@ -18,57 +22,90 @@ from kernelgate_service.runs.fleet.pools import POOLS_CHANGED
 from kernelgate_service.runs.lifecycle import INPUTS_WANTED
 from kernelgate_service.scheduling import demands, leases, notifications, queue
 from kernelgate_service.upstreams.pinning import Pinner
+from kernelgate_service.verdicts import judging, judging_task
 from kernelgate_service.verdicts.bisection import probing
 from kernelgate_service.verdicts.bisection.tables import TOPIC as BISECTION
 from kernelgate_service.verdicts.flaky import review, tracking
-from kernelgate_service.verdicts.inquiries import pursue
 
 
-def server_tasks(service: Service) -> list[Task]:
+@contextmanager
+def running(
+    service: Service,
+    loops: Sequence[Loop],
+    *,
+    enqueuing: bool = True,
+    queues: Collection[Queue] = tuple(Queue),
+    tasks: Sequence[Task] | None = None,
+) -> Iterator[None]:
+    """Runs `loops`, and works on `queues`."""
+    tasks = celery_tasks(service) if tasks is None else tasks
+    ours = Tasks(service.database, service.home, service.settings.broker.url, tasks)
+    sweeps = ours.sweeps() if enqueuing else []
+    with ours.working(queues), background.running(service.database, [*loops, *sweeps]):
+        yield
+
+
+def celery_tasks(service: Service) -> list[Task]:
+    database, pinner = service.database, Pinner(service)
+    repositories = dict.fromkeys(each.name for each in service.settings.repositories).copy
+    due_runs, judge = partial(judging_task.due_runs, database), judging_task.judge_run
+    tasks = [
+        Task(judging.TOPIC, Queue.REPORTS, 1, due_runs, partial(judge, service), (RUN_CHANGED,)),
+        Task(INPUTS_WANTED, Queue.GIT, 3, pinner.due, pinner.pin_waiting),
+        Task("schedules", Queue.GIT, 10, repositories, schedules.Schedules(service).fire_due_of),
+    ]
+    if service.settings.github:
+        handle, reconciler = partial(events.handle_lane, service), reconciling.Reconciler(service)
+        tasks += [
+            Task(topic, queue, 1, partial(events.due_lanes, database, topic), handle)
+            for topic, queue in ((inbox.TOPIC, Queue.EVENTS), (inbox.GIT_TOPIC, Queue.GIT))
+        ]
+        tasks += [
+            Task("github-reconcile", Queue.GIT, 10, repositories, reconciler.reconcile_if_due)
+        ]
+    return tasks
+
+
+def server_tasks(service: Service) -> list[Loop]:
     """Those of every process that serves HTTP."""
     return [
-        Task(spool.TOPIC, 5, service.spool.drain, rest_seconds=0.05, exclusive=False),
-        Task("leases", 1, leases.Sweeper(service).sweep, exclusive=False),
+        Loop(spool.TOPIC, 5, service.spool.drain, rest_seconds=0.05, exclusive=False),
+        Loop("leases", 1, leases.Sweeper(service).sweep, exclusive=False),
     ]
 
 
-def scheduler_tasks(service: Service) -> list[Task]:
+def scheduler_tasks(service: Service) -> list[Loop]:
     database, changed = service.database, (RUN_CHANGED,)
     tasks = []
     if service.settings.github:
         names = [repository.name for repository in service.settings.repositories]
-        sender = sending.Sender(database, service.github, service.spool, names)
+        sender = sending.Sender(database, service.github, names)
         tasks += [
-            Task(inbox.TOPIC, 1, partial(events.handle_due, service)),
-            Task(outbox.TOPIC, 1, sender.send_due),
-            Task("github-reconcile", 10, reconciling.Reconciler(service).reconcile_due),
+            Loop(outbox.TOPIC, 1, sender.send_due),
         ]
     if service.settings.webhooks:
         tasks += [
-            Task("vendor-news", 5, Watcher(service).look),
-            Task(VENDOR_WEBHOOKS, 10, partial(send_due, service)),
+            Loop("vendor-news", 5, Watcher(service).look),
+            Loop(VENDOR_WEBHOOKS, 10, partial(send_due, service)),
         ]
     return [
         *tasks,
-        Task("schedules", 10, schedules.Schedules(service).fire_due),
-        Task("depends-on", 5, partial(dependencies.follow_dependencies, service)),
-        Task(INPUTS_WANTED, 3, Pinner(service).pin_waiting),
-        Task(DEMANDS_MADE, 30, partial(demands.refuse_unmeetable, database)),
-        Task("unserved", 3, partial(queue.watch_unserved, service)),
-        Task("notifications", 1, notifications.Notifier(service).notify, (WORK_QUEUED,)),
-        Task("redis-users", 2, notifications.RedisUsers(service).apply, (POOLS_CHANGED,)),
-        Task("verdicts", 2, partial(pursue, service), changed, gather_seconds=0.25),
-        Task(BISECTION, 10, partial(probing.advance_searches, service), changed, gather_seconds=1),
-        Task(tracking.TOPIC, 60, review.Reviewer(service).review_and_report),
-        Task(
+        Loop("depends-on", 5, partial(dependencies.follow_dependencies, service)),
+        Loop(DEMANDS_MADE, 30, partial(demands.refuse_unmeetable, database)),
+        Loop("unserved", 3, partial(queue.watch_unserved, service)),
+        Loop("notifications", 1, notifications.Notifier(service).notify, (WORK_QUEUED,)),
+        Loop("redis-users", 2, notifications.RedisUsers(service).apply, (POOLS_CHANGED,)),
+        Loop(BISECTION, 10, partial(probing.advance_searches, service), changed, gather_seconds=1),
+        Loop(tracking.TOPIC, 60, review.Reviewer(service).review_and_report),
+        Loop(
             "github-report",
             2,
             partial(reporting.report_changes, service),
             changed,
             gather_seconds=1,
         ),
-        Task("expectations", 10, partial(date_expectations, service)),
-        Task("github-forget", 3600, partial(reconciling.forget_old, database)),
-        Task("pruning", 3600, partial(prune, service)),
-        Task("catalogs", 6 * 3600, partial(prune_catalogs, database)),
+        Loop("expectations", 10, partial(date_expectations, service)),
+        Loop("github-forget", 3600, partial(reconciling.forget_old, database)),
+        Loop("pruning", 3600, partial(prune, service)),
+        Loop("catalogs", 6 * 3600, partial(prune_catalogs, database)),
     ]

@@ -9,12 +9,14 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
-from kernelgate_service.background_tasks import scheduler_tasks, server_tasks
-from kernelgate_service.core import background
+from kernelgate_service.background_tasks import celery_tasks, scheduler_tasks, server_tasks
+from kernelgate_service.core import background, tasks
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet import pools
 from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.verdicts import judging_task
+from kernelgate_service.verdicts.tables import Unjudged
 from kernelgate_workers.protocol.messages import LEASE_HEADER, PREFIX, Assignment
 
 
@@ -49,10 +51,27 @@ class Repo:
         return self.git("rev-parse", "HEAD")
 
 
+def _as_loop(database, task):
+    """A Celery task, run here and now for each key that is due."""
+
+    def work():
+        return True in [tasks.perform(database, task, key) for key in task.due()]
+
+    return background.BackgroundTask(task.name, task.seconds, work, exclusive=False)
+
+
+def judge_ended(service):
+    """Only that: a baseline run starts when the test runs "verdicts"."""
+    for (run_id,) in service.database.execute(select(Unjudged.run_id).distinct(), {}):
+        judging_task.judge_ended(service, run_id)
+
+
 def tasks_of(service, *names):
     """The named background tasks, or all. A service keeps its own, since they hold state."""
     if not hasattr(service, "tasks"):
-        service.tasks = {t.name: t for t in server_tasks(service) + scheduler_tasks(service)}
+        eager = [_as_loop(service.database, task) for task in celery_tasks(service)]
+        loops = server_tasks(service) + scheduler_tasks(service) + eager
+        service.tasks = {loop.name: loop for loop in loops}
     return [service.tasks[name] for name in names or service.tasks]
 
 
@@ -90,7 +109,7 @@ class ScriptedWorker:
     """Speaks the real protocol, and runs nothing: the test says how each job went."""
 
     def __init__(self, service, client, serves=("cpu", "xpu"), name="bench", cards=("0",)):
-        self.client, self.name, self.cards = client, name, cards
+        self.service, self.client, self.name, self.cards = service, client, name, cards
         with service.database.write() as session:
             for pool in serves:
                 pools.add_pool(session, pool)
@@ -152,4 +171,6 @@ class Claimed:
     def finish(self, outcome="passed", **fields):
         exit_code = {"passed": 0, "failed": 1}.get(outcome)
         body = {"outcome": outcome, "exit_code": exit_code, **fields}
-        return self.request("POST", "finish", json=body)
+        answer = self.request("POST", "finish", json=body)
+        judge_ended(self.worker.service)
+        return answer

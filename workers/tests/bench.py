@@ -10,9 +10,9 @@ from contextlib import ExitStack
 import psutil
 from sqlalchemy import select
 
+from kernelgate_service import background_tasks
 from kernelgate_service.app import create_app
 from kernelgate_service.context import Service
-from kernelgate_service.core import background
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.core.storage import blobs
 from kernelgate_service.operations.hosting import server
@@ -21,6 +21,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_service.runs.tables import Attempt, StoredFile
 from kernelgate_service.tables import METADATA
+from kernelgate_service.verdicts.tables import Unjudged
 from service.tests import support
 from testservers import wait_for
 
@@ -28,7 +29,7 @@ REPOSITORY = "acme/chip"
 
 
 class Bench(ExitStack):
-    """Only notifications are sent by themselves, so a lease expires when a test says so."""
+    """Only notifications and judging go by themselves, so a lease expires when a test says so."""
 
     def __init__(self, folder, tls=None, **settings):
         super().__init__()
@@ -44,16 +45,25 @@ class Bench(ExitStack):
         self.callback(self.service.database.close)
         METADATA.create_all(self.service.database.engine)
         due = support.tasks_of(self.service, "notifications", "redis-users")
-        self.enter_context(background.running(self.service.database, due))
+        self._run(due, lambda task: task.name == "verdicts")
         self.port = 0
         self.http = self.enter_context(ExitStack())
         self.serve()
 
     def run_all_tasks(self):
         """But for schedules, which a test fires when it has moved the clock."""
-        others = ("schedules", "notifications", "redis-users")
-        due = [task for task in support.tasks_of(self.service) if task.name not in others]
-        self.enter_context(background.running(self.service.database, due))
+        service = self.service
+        loops = background_tasks.server_tasks(service) + background_tasks.scheduler_tasks(service)
+        self._tasks.close()
+        self._run(loops, lambda t: t.name != "schedules")
+
+    def _run(self, loops, wanted):
+        tasks = list(filter(wanted, background_tasks.celery_tasks(self.service)))
+        queues = {task.queue for task in tasks}
+        self._tasks = self.enter_context(ExitStack())
+        self._tasks.enter_context(
+            background_tasks.running(self.service, loops, queues=queues, tasks=tasks)
+        )
 
     def serve(self):
         listener = self.http.enter_context(server.bind("127.0.0.1", self.port))
@@ -80,7 +90,10 @@ class Bench(ExitStack):
     def ended(self, run_id, job=-1, number=1):
         def look():
             found = self.attempts(run_id, job)[number - 1 :]
-            return found[0] if found and found[0].finished_at else None
+            if not (found and found[0].finished_at):
+                return None
+            with self.service.database.read() as session:
+                return None if session.get(Unjudged, found[0].id) else found[0]
 
         return wait_for(look, f"attempt {number} to end", 120)
 

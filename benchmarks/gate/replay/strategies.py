@@ -32,7 +32,7 @@ from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_service.runs.states import IDLE_PRIORITY, UNFINISHED, Event, State
 from kernelgate_service.runs.tables import Attempt, Run
 from kernelgate_service.tables import METADATA
-from kernelgate_service.verdicts import inquiries
+from kernelgate_service.verdicts import judging_task
 from kernelgate_service.verdicts.bisection.probing import advance_searches
 from kernelgate_service.verdicts.bisection.tables import Bisection
 from kernelgate_service.verdicts.flaky.review import review
@@ -117,7 +117,8 @@ class Kernelgate:
         for number in count():
             while not self._work(change, number, outcome):
                 searching = not change.base and advance_searches(self.service)
-                if not (inquiries.pursue(self.service) or searching):
+                due = judging_task.due_runs(self.service.database)
+                if not (any(judging_task.judge_run(self.service, run) for run in due) or searching):
                     return
 
     def _start(self, change: Change) -> int:

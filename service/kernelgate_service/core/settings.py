@@ -76,6 +76,7 @@ class LocalSettings(Section):
 
 class FleetSettings(Section):
     lease_seconds: float = Field(default=60, ge=1)
+    overrun_minutes: float = Field(default=60, gt=0)
     no_worker_minutes: float = Field(default=120, gt=0)
 
     @property

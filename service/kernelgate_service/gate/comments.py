@@ -1,7 +1,7 @@
 """Hearing a comment or a button: who may, doing it once, and answering."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy.orm import Session
@@ -51,7 +51,19 @@ def comment_key(repository: str, number: int, comment: payloads.Comment) -> str:
     return markup.digest(repository, number, comment.id, comment.user.login, made, comment.body)
 
 
-def obey(service: Service, repository: RepositorySettings, number: int, heard: Heard) -> None:
+def urgent_part(heard: Heard) -> Heard | None:
+    cancels = [typed for typed in heard.commands if command_key(typed.name) == "cancel"]
+    return replace(heard, commands=cancels, key=f"{heard.key}:early") if cancels else None
+
+
+def obey(
+    service: Service,
+    repository: RepositorySettings,
+    number: int,
+    heard: Heard,
+    *,
+    quietly: bool = False,
+) -> None:
     """Raises Unavailable, having done nothing, if GitHub cannot say who this is."""
     with service.database.read() as session:
         pull = session.get_one(PullRequest, (repository.name, number))
@@ -82,7 +94,7 @@ def obey(service: Service, repository: RepositorySettings, number: int, heard: H
             replies.append(f"Only the first {_MAX_COMMANDS} commands of a comment are read.")
         if done and heard.comment_id is not None:
             outbox.react(session, repository.name, heard.comment_id, "+1")
-        if reply := markup.document(replies):
+        if not quietly and (reply := markup.document(replies)):
             outbox.comment(session, repository.name, number, f"reply:{heard.key}", reply, once=True)
 
 

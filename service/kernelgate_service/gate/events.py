@@ -1,4 +1,4 @@
-"""Working through the inbox in order: which deliveries matter, and what a failure means."""
+"""Working through a lane of the inbox: which deliveries matter, and what a failure means."""
 
 import json
 import logging
@@ -7,23 +7,27 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.exc import OperationalError
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import table_of
+from kernelgate_service.core.database.engine import Database
+from kernelgate_service.core.database.signals import announce
 from kernelgate_service.core.git.mirror import GitError
-from kernelgate_service.gate.errors import HeadNotFetched, Ignored
-from kernelgate_service.gate.handlers import Handler
+from kernelgate_service.gate.errors import AwaitsRun, HeadNotFetched, Ignored
+from kernelgate_service.gate.fetching import fetch_ahead
+from kernelgate_service.gate.handlers import WAITING, Continued, Handler
 from kernelgate_service.github import inbox, payloads
 from kernelgate_service.github.errors import GitHubRejected, Unavailable
 from kernelgate_service.github.sending import backoff
 from kernelgate_service.github.tables import Delivery
-from kernelgate_service.repositories import facts
+from kernelgate_service.repositories import facts, sources
 
 _log = logging.getLogger(__name__)
-_BATCH = 20
+_BATCH = 100
+_AWAIT_RUN = timedelta(seconds=5)
 _RETRY_FOR = timedelta(days=1)
 _FEW_TRIES = 6
 _GIT_BACKOFF_SECONDS = 120
@@ -43,6 +47,10 @@ _FROM_GITHUB: dict[str, tuple[str | None, Callable[[Handler], None]]] = {
 EVENTS = tuple(_FROM_GITHUB)
 _HANDLERS = {event: handle for event, (_, handle) in _FROM_GITHUB.items()} | {
     inbox.SYNC: Handler.resync,
+    inbox.FETCHED: Handler.resync,
+    inbox.FETCH: Handler.fetch,
+    inbox.HEARD: Handler.heard,
+    inbox.MERGED: Handler.merged,
     inbox.MISSED_PUSH: Handler.push,
     inbox.RECONCILE: Handler.reconciled,
 }
@@ -53,26 +61,52 @@ def is_wanted(event: str, payload: Mapping[str, Any]) -> bool:
     return actions is None or payload.get("action") in actions.split()
 
 
-def handle_due(service: Service) -> bool:
-    due = select(Delivery.id).where(Delivery.due_at <= clock.now()).order_by(Delivery.id)
+def due_lanes(database: Database, topic: str) -> dict[str, object]:
+    lanes = select(Delivery.lane, func.max(Delivery.due_at), func.count()).group_by(Delivery.lane)
+    due = lanes.where(Delivery.due_at <= clock.now()).order_by(func.min(Delivery.id))
+    return {
+        lane: mark for lane, *mark in database.execute(due, {}) if inbox.topic_of(lane) == topic
+    }
+
+
+def handle_lane(service: Service, lane: str) -> bool:
+    """Whether any was due. Those that need git are taken together, so that one fetch serves all."""
+    together = lane.startswith(inbox.GIT_LANE)
+    due = select(Delivery).where(Delivery.due_at <= clock.now(), Delivery.lane == lane)
     with service.database.read() as session:
-        ids = session.scalars(due.limit(_BATCH)).all()
-    for delivery_id in ids:
-        with service.database.read() as session:
-            delivery = session.get_one(Delivery, delivery_id)
-        if delivery.due_at is None:  # Replaced meanwhile.
-            continue
-        service.spool.give_way(delivery.received_at)
-        values = _attempt(service, delivery)
-        service.database.execute(update(table_of(Delivery)).filter_by(id=delivery_id), values)
-    return bool(ids)
+        batch = session.scalars(due.order_by(Delivery.id).limit(_BATCH if together else 1)).all()
+    with sources.fetching_once():
+        if len(batch) > 1:
+            fetch_ahead(service, lane.removeprefix(inbox.GIT_LANE), batch)
+        for delivery in sorted(batch, key=lambda each: each.event != inbox.FETCH):
+            _note(service.database, delivery, _attempt(service, delivery))
+    return bool(batch)
+
+
+def _note(database: Database, delivery: Delivery, values: dict[str, object]) -> None:
+    event, subject = str(values.get("event", delivery.event)), values.get("subject")
+    lane = inbox.lane_of(event, str(subject or delivery.subject))
+    its = update(table_of(Delivery)).filter_by(id=delivery.id)
+    if lane == delivery.lane:
+        database.execute(its, values)
+        return
+    with database.write() as session:
+        session.execute(its.values(**values, lane=lane))
+        announce(session, inbox.topic_of(lane))
 
 
 def _attempt(service: Service, delivery: Delivery) -> dict[str, object]:
     """What to store about the delivery."""
     tries = delivery.failures
+    if not delivery.subject and (subject := inbox.subject_of(delivery.body or b"")):
+        return {"subject": subject}  # An older version stored it.
     try:
         _handle(service, delivery)
+    except Continued as step:
+        return {"event": step.event, "body": step.body, "due_at": clock.now()}
+    except AwaitsRun:
+        late = clock.now() - delivery.received_at > _RETRY_FOR
+        return {"due_at": None if late else clock.now() + _AWAIT_RUN, "outcome": WAITING}
     except (Ignored, GitHubRejected) as why:
         return {"due_at": None, "body": None, "outcome": f"ignored: {why}"}
     except ValidationError as error:
@@ -98,7 +132,9 @@ def _failed(delivery: Delivery, why: object, again: datetime | None) -> dict[str
         again = None
     if again is None or not delivery.failures:
         _log.warning("delivery %s (%s): %s", delivery.guid, delivery.event, why)
-    return {"due_at": again, "failures": delivery.failures + 1, "outcome": f"failed: {why}"[:1000]}
+    event = inbox.SYNC if delivery.event == inbox.FETCHED else delivery.event  # To fetch anew.
+    outcome = f"failed: {why}"[:1000]
+    return {"event": event, "due_at": again, "failures": delivery.failures + 1, "outcome": outcome}
 
 
 def _handle(service: Service, delivery: Delivery) -> None:
@@ -110,7 +146,7 @@ def _handle(service: Service, delivery: Delivery) -> None:
         if envelope.action in ("renamed", "transferred"):
             _log.warning("a repository was %s to %s; update kernelgate.toml", envelope.action, name)
         raise Ignored(f"{name[:200]} is not among the configuration's repositories")
-    if delivery.event in EVENTS and not delivery.failures:
+    if delivery.event in EVENTS and not delivery.outcome:
         facts.take_delivery(service, repository.name, envelope)
     if delivery.event in _HANDLERS:
         _HANDLERS[delivery.event](Handler(service, repository, delivery))

@@ -2,26 +2,37 @@
 
 import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import TypeVar
 
-from sqlalchemy import select
+from pydantic import TypeAdapter
+from sqlalchemy import select, update
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import audit as audit
+from kernelgate_service.core import clock
+from kernelgate_service.core.database.base import table_of
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.core.settings import RepositorySettings
-from kernelgate_service.gate import branch_runs, comments, merge_queue, pull_facts, pull_runs
+from kernelgate_service.gate import (
+    branch_runs,
+    comments,
+    fetching,
+    merge_queue,
+    pull_facts,
+    pull_runs,
+)
 from kernelgate_service.gate.commands.parsing import Typed
-from kernelgate_service.gate.errors import HeadNotFetched, Ignored
+from kernelgate_service.gate.errors import AwaitsRun, HeadNotFetched, Ignored, NeedsFetch
 from kernelgate_service.gate.permissions import WRITE, Permissions
 from kernelgate_service.gate.rendering import JOB_PREFIX, SUMMARY
-from kernelgate_service.github import inbox, outbox, payloads
-from kernelgate_service.github.client import Client
+from kernelgate_service.github import inbox, payloads
+from kernelgate_service.github.client import Client, Json
 from kernelgate_service.github.errors import Unavailable
 from kernelgate_service.github.sending import backoff
 from kernelgate_service.github.tables import Delivery
+from kernelgate_service.repositories import sources
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle, rules
 from kernelgate_service.runs.states import Event
@@ -30,7 +41,16 @@ from kernelgate_service.runs.tables import Run
 _log = logging.getLogger(__name__)
 Payload = TypeVar("Payload", bound=payloads.Envelope)
 _MOVING_ACTIONS = ("opened", "reopened", "synchronize")
+WAITING = "waiting for its run"
+_HEARD = TypeAdapter(comments.Heard)
 _SAME_SECOND = timedelta(seconds=2)
+
+
+class Continued(Exception):
+    """The delivery goes on as another event, in that event's lane."""
+
+    def __init__(self, event: str, payload: dict[str, object]) -> None:
+        self.event, self.body = event, json.dumps(payload).encode()
 
 
 @dataclass(frozen=True)
@@ -56,9 +76,9 @@ class Handler:
         if known is None:  # It overtook `opened`, or that was lost.
             told = Client(self.service.github, self.repository.name).get(f"pulls/{number}")
             self._record(payloads.PullEvent.model_validate({"pull_request": told}))
-        if known is None or known.run_id is None:
-            pull_runs.sync(self.service, self.repository, number)
-        self._hear(number, comment, late=self.delivery.failures > 0)
+        if (known is None or known.run_id is None) and not self._fetches():
+            self._sync(number)
+        self._obey(number, self._heard(number, comment, late=self.delivery.failures > 0))
 
     def button(self) -> None:
         event = self._read(payloads.CheckEvent)
@@ -73,8 +93,7 @@ class Handler:
         for number in numbers:
             key, at = f"{self.delivery.guid}:{number}", self.delivery.received_at
             heard = comments.Heard([typed], event.sender.login, key, at)
-            comments.obey(self.service, self.repository, number, heard)
-            self._sync(number)
+            self._pass_on(number, heard)
         if not numbers:
             self._rerun_branch(check, job, event.sender.login)
 
@@ -84,9 +103,44 @@ class Handler:
     def merge_group(self) -> None:
         merge_queue.queued(self.service, self.repository.name, self._read(payloads.MergeGroupEvent))
 
+    def heard(self) -> None:
+        payload = self._payload()
+        heard = _HEARD.validate_python(payload["heard"])
+        self._obey(payload["number"], replace(heard, late=heard.late or self.delivery.failures > 0))
+
     def resync(self) -> None:
-        event = self._read(payloads.Resync)
-        pull_runs.sync(self.service, self.repository, event.number, fetch=event.fetch)
+        event, fetched = self._read(payloads.Resync), self.delivery.event == inbox.FETCHED
+        try:
+            pull_runs.sync(
+                self.service,
+                self.repository,
+                event.number,
+                actor=event.actor,
+                fetch=event.fetch,
+                fetched_base=event.base if fetched else None,
+            )
+        except NeedsFetch:
+            raise Continued(inbox.FETCH, self._payload()) from None
+        finally:
+            if fetched:
+                waiting = update(table_of(Delivery)).where(Delivery.due_at > clock.now())
+                ours = waiting.filter_by(lane=self.delivery.lane, outcome=WAITING)
+                self.service.database.execute(ours, {"due_at": clock.now()})
+
+    def fetch(self) -> None:
+        payload, name = self._payload(), self.repository.name
+        try:
+            base, refspecs = fetching.of_pull(self.service, name, payload["number"])
+            sources.fetch(self.service, name, refspecs)
+        except GitError:
+            title = "kernelgate cannot fetch this pull request yet, and keeps trying."
+            fetching.say(self.service.database, name, payload["number"], title)
+            raise
+        raise Continued(inbox.FETCHED, payload | {"base": base})
+
+    def merged(self) -> None:
+        number = self._payload()["number"]
+        branch_runs.run_what_was_skipped(self.service, self.repository.name, number)
 
     def reconciled(self) -> None:
         event = self._read(payloads.Reconciled)
@@ -101,19 +155,22 @@ class Handler:
         self._sync(number)
         for comment in event.comments:
             # Others can edit a comment, so an edited one may not be its author's word.
-            if comment.updated_at in (None, comment.created_at):
-                self._hear(number, comment, late=True)
+            if comment.updated_at in (None, comment.created_at) and comments.commands_of(comment):
+                self._pass_on(number, self._heard(number, comment, late=True))
 
     def _read(self, model: type[Payload]) -> Payload:
-        return model.model_validate(json.loads(self.delivery.body or b"{}"))
+        return model.model_validate(self._payload())
+
+    def _payload(self) -> Json:
+        return dict(json.loads(self.delivery.body or b"{}"))
 
     def _record(self, event: payloads.PullEvent) -> int:
         with self.service.database.write() as session:
             at = self.delivery.received_at
             return pull_facts.record(session, self.repository.name, event, at).number
 
-    def _hear(self, number: int, comment: payloads.Comment, *, late: bool) -> None:
-        heard = comments.Heard(
+    def _heard(self, number: int, comment: payloads.Comment, *, late: bool) -> comments.Heard:
+        return comments.Heard(
             comments.commands_of(comment),
             comment.user.login,
             comments.comment_key(self.repository.name, number, comment),
@@ -122,36 +179,44 @@ class Handler:
             comment.id,
             late,
         )
-        if heard.commands:
-            comments.obey(self.service, self.repository, number, heard)
-            self._sync(number)
+
+    def _pass_on(self, number: int, heard: comments.Heard) -> None:
+        """To the pull request's lane, where it may have to wait."""
+        told, database = _HEARD.dump_python(heard, mode="json"), self.service.database
+        inbox.add(database, inbox.HEARD, self.repository.name, number=number, heard=told)
+
+    def _obey(self, number: int, heard: comments.Heard) -> None:
+        """A command that follows a push is for the new run, but `/cancel` stops the old at once."""
+        with self.service.database.read() as session:
+            pull = session.get_one(PullRequest, (self.repository.name, number))
+        moved = pull.state == "open" and not pull.inputs.are_for(pull.claimed_head, pull.base)
+        failures = self._fetches() if moved else []
+        if failures and (pull.run_id is None or not all(failures)):
+            if pull.run_id and (urgent := comments.urgent_part(heard)):
+                comments.obey(self.service, self.repository, number, urgent, quietly=True)
+            raise AwaitsRun
+        comments.obey(self.service, self.repository, number, heard)
+        self._sync(number)
+
+    def _fetches(self) -> list[int]:
+        """How often each of the pull request's unfinished fetches has failed."""
+        unfinished = select(Delivery.failures).where(
+            Delivery.due_at.is_not(None),
+            Delivery.subject == self.delivery.subject,
+            Delivery.event.in_((inbox.SYNC, inbox.FETCH, inbox.FETCHED)),
+        )
+        return [failures for (failures,) in self.service.database.execute(unfinished, {})]
 
     def _sync(self, number: int, actor: str = "", *, fetch: bool = False) -> None:
         """The delivery's facts are stored by now. Only this step is tried again, never they."""
+        database, name = self.service.database, self.repository.name
         try:
             pull_runs.sync(self.service, self.repository, number, actor=actor, fetch=fetch)
+        except NeedsFetch:
+            inbox.add(database, inbox.FETCH, name, number=number, fetch=True, actor=actor)
         except (GitError, Unavailable, HeadNotFetched) as error:
-            _log.warning("%s#%d will be tried again: %s", self.repository.name, number, error)
-            name = self.repository.name
-            inbox.add(
-                self.service.database,
-                inbox.SYNC,
-                name,
-                due_at=backoff(0),
-                number=number,
-                fetch=fetch,
-            )
-            if isinstance(error, GitError):
-                self._say_fetch_failed(number)
-
-    def _say_fetch_failed(self, number: int) -> None:
-        with self.service.database.write() as session:
-            pull = session.get_one(PullRequest, (self.repository.name, number))
-            if pull.state == "open" and not pull.inputs.are_for(pull.claimed_head, pull.base):
-                # Git's own words may hold the clone URL, so they stay in the service's log.
-                title = "kernelgate cannot fetch this pull request yet, and keeps trying."
-                check = outbox.Check(SUMMARY, "queued", title, is_summary=True)
-                outbox.checks(session, pull.repository, pull.claimed_head, [check])
+            _log.warning("%s#%d will be tried again: %s", name, number, error)
+            inbox.add(database, inbox.SYNC, name, due_at=backoff(0), number=number, fetch=fetch)
 
     def _rerun_branch(self, check: payloads.CheckFacts, name: str | None, user: str) -> None:
         permissions = Permissions(Client(self.service.github, self.repository.name), "", {})

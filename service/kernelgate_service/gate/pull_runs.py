@@ -8,12 +8,12 @@ from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.git.mirror import Pinned
 from kernelgate_service.core.settings import RepositorySettings
-from kernelgate_service.gate import branch_runs, conventions, dependencies, skips
+from kernelgate_service.gate import conventions, dependencies, skips
 from kernelgate_service.gate.change import Change, examine
-from kernelgate_service.gate.errors import HeadNotFetched
+from kernelgate_service.gate.errors import HeadNotFetched, NeedsFetch
 from kernelgate_service.gate.permissions import WRITE, Permissions
 from kernelgate_service.gate.pull_facts import note_head
-from kernelgate_service.github import markup, outbox
+from kernelgate_service.github import inbox, markup, outbox
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import Unavailable
 from kernelgate_service.pipelines.errors import PipelineError
@@ -51,13 +51,17 @@ def sync(
     *,
     actor: str = "",
     fetch: bool = False,
+    fetched_base: str | None = None,
 ) -> None:
-    """Raises GitError; or, after doing what can be done, Unavailable or HeadNotFetched."""
+    """It never asks the git host. `fetched_base` was fetched just now, along with the head.
+
+    Raises GitError; or, after doing what can be done, NeedsFetch, Unavailable or HeadNotFetched.
+    """
     with service.database.read() as session:
         pull = session.get_one(PullRequest, (repository.name, number))
         run = session.get(Run, pull.run_id) if pull.run_id else None
     if pull.state == "open":
-        _Sync(service, repository, pull, run, actor).carry_out(fetch)
+        _Sync(service, repository, pull, run, actor).carry_out(fetch, fetched_base)
         return
     with service.database.write() as session:
         session.add(pull)
@@ -67,8 +71,9 @@ def sync(
             lifecycle.cancel(session, run, f"The pull request was {pull.state}.")
             # Another pull request may have the same head.
             run.unreported, run.updated_at = True, clock.now()
-    if pull.state == "merged":
-        branch_runs.run_what_was_skipped(service, repository.name, number)
+        owed = pull.state == "merged" and skips.active_records(session, pull)
+    if owed:
+        inbox.add(service.database, inbox.MERGED, repository.name, number=number)
 
 
 class _Sync:
@@ -86,8 +91,13 @@ class _Sync:
         )
         self._permissions.ask_again_about(actor)
 
-    def carry_out(self, fetch: bool) -> None:
+    def carry_out(self, fetch: bool, fetched_base: str | None) -> None:
         pull, permissions = self._pull, self._permissions
+        pull.base = pull.base or fetched_base or ""
+        fetch = fetch or self._is_idle or not pull.inputs.are_for(pull.claimed_head, pull.base)
+        if fetch and fetched_base != pull.base:
+            self._follow_skips()
+            raise NeedsFetch
         wanted = self._with_dependencies(self._wanted(fetch))
         if any(request["by"] is None for request in pull.skip_requests.values()):
             try:
@@ -125,11 +135,28 @@ class _Sync:
         if pull.claimed_head != pull.head and not mirror.resolve(pull.claimed_head):
             raise HeadNotFetched(f"refs/pull/{pull.number}/head is not yet {pull.claimed_head}")
 
-    def _wanted(self, fetch: bool) -> _Wanted:
-        pull, before = self._pull, self._pull.inputs
-        idle = self._run is None or bool(self._run.hold)
-        moved = not before.are_for(pull.claimed_head, pull.base)
-        base_sha = self._fetch() if fetch or moved or idle else before.base_sha
+    @property
+    def _is_idle(self) -> bool:
+        return self._run is None or bool(self._run.hold)
+
+    def _follow_skips(self) -> None:
+        """On the run that there is, since a label must not wait for the git host."""
+        pull, permissions = self._pull, self._permissions
+        if self._run is None or any(each["by"] is None for each in pull.skip_requests.values()):
+            return
+        with self._service.database.read() as session:
+            jobs = [job.plan for job in session.get_one(Run, self._run.id).jobs]
+            before = {each.job for each in skips.active_records(session, pull)}
+        wanted = skips.resolve(pull, jobs, pull.inputs.aliases, self._repository, permissions).skips
+        if wanted.keys() != before and not permissions.unanswered:
+            with self._service.database.write() as session:
+                run = lifecycle.lock_run(session, self._run.id)
+                lifecycle.set_skips(session, run, wanted)
+                skips.record(session, pull, run, wanted)
+
+    def _wanted(self, fetched: bool) -> _Wanted:
+        pull, before, idle = self._pull, self._pull.inputs, self._is_idle
+        base_sha = self._take_fetched() if fetched else before.base_sha
         assert pull.head
         trusted = self._permissions.allows([*self._repository.trusted, WRITE], pull.author)
         hold = self._hold(trusted)
@@ -188,14 +215,10 @@ class _Sync:
             depends_on=found,
         )
 
-    def _fetch(self) -> str:
+    def _take_fetched(self) -> str:
         """Learns the head from git, which no late delivery can set back. Returns the base's tip."""
         service, pull = self._service, self._pull
         ref = f"refs/pull/{pull.number}/head"
-        pull.base = pull.base or sources.default_branch(service, pull.repository)
-        sources.fetch(
-            service, pull.repository, [f"+{ref}:{ref}", sources.branch_refspec(pull.base)]
-        )
         head = sources.fetched(service, pull.repository, ref)
         if head != pull.head:
             if head != pull.claimed_head:

@@ -41,12 +41,11 @@ class Reconciler:
         # By this process. Deliveries are surely lost while the service is stopped.
         self._looked_at: set[str] = set()
 
-    def reconcile_due(self) -> None:
-        for repository in self._service.settings.repositories:
-            try:
-                self._look_at(repository.name)
-            except Unavailable as error:
-                _log.warning("%s could not be reconciled: %s", repository.name, error)
+    def reconcile_if_due(self, name: str) -> None:
+        try:
+            self._look_at(name)
+        except Unavailable as error:
+            _log.warning("%s could not be reconciled: %s", name, error)
 
     def _look_at(self, name: str) -> None:
         service, now = self._service, clock.now()

@@ -44,10 +44,6 @@ class Schedules:
         self._service = service
         self._known: dict[str, tuple[datetime, Mapping[str, Schedule] | None]] = {}
 
-    def fire_due(self) -> None:
-        for repository in self._service.settings.repositories:
-            self.fire_due_of(repository.name)
-
     def fire_due_of(self, repository: str) -> None:
         for name, schedule in (self._of(repository) or {}).items():
             try:

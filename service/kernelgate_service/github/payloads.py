@@ -111,6 +111,8 @@ class Resync(Envelope):
 
     number: Id
     fetch: bool = False
+    actor: str = ""
+    base: str | None = None  # The branch that was fetched with its head.
 
 
 class CommentEvent(Envelope):

@@ -13,7 +13,6 @@ from kernelgate_service.core.database.engine import Database
 from kernelgate_service.github.client import Client, GitHub
 from kernelgate_service.github.errors import GitHubRejected, Unavailable
 from kernelgate_service.github.outbox import PENDING, Urgency
-from kernelgate_service.github.spool import Spool
 from kernelgate_service.github.tables import OutboxEntry
 from kernelgate_service.github.writes import Write
 
@@ -36,8 +35,8 @@ def backoff(failures: int, cap_seconds: float = _MAX_BACKOFF_SECONDS) -> datetim
 
 
 class Sender:
-    def __init__(self, database: Database, github: GitHub, spool: Spool, names: list[str]) -> None:
-        self._database, self._github, self._spool = database, github, spool
+    def __init__(self, database: Database, github: GitHub, names: list[str]) -> None:
+        self._database, self._github = database, github
         self._names = names  # Of the repositories.
         self._urgent_writes: deque[datetime] = deque()  # When those never held back were sent.
 
@@ -62,7 +61,6 @@ class Sender:
             entries.sort(key=_summary_last)
         failures = 0
         for entry in entries:
-            self._spool.give_way(entry.changed_at)
             failures = 0 if self._send(entry.id) else failures + 1
             if failures == _FAILURES_IN_A_ROW:
                 return False

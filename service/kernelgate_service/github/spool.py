@@ -9,10 +9,9 @@ import json
 import secrets
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from io import FileIO
 from pathlib import Path
 
@@ -22,14 +21,11 @@ from kernelgate_service.github import inbox
 
 TOPIC = "github-spool"
 _BATCH_BYTES = 4 * 2**20
-_BURST, _BURST_SECONDS = 10, 0.2  # Fifty deliveries a second.
-_GIVE_WAY_FOR = timedelta(seconds=30)
 
 
 class Spool:
     def __init__(self, folder: Path, database: Database) -> None:
         self._folder, self._database = folder, database
-        self._latest: deque[float] = deque(maxlen=_BURST)
         self._lock = threading.RLock()
         self._file: FileIO | None = None
         self._size = 0
@@ -60,20 +56,8 @@ class Spool:
             path.unlink(missing_ok=True)
         return size > _BATCH_BYTES
 
-    def give_way(self, due_since: datetime) -> None:
-        """Waits while this process takes a burst of deliveries, but only until the work is late.
-
-        Background work competes with them for the interpreter, and GitHub does not wait long.
-        """
-        latest = self._latest
-        while len(latest) == _BURST and time.monotonic() - latest[0] < _BURST_SECONDS:
-            if clock.now() - due_since >= _GIVE_WAY_FOR:
-                return
-            time.sleep(_BURST_SECONDS / 2)
-
     def _append(self, record: bytes) -> None:
         with self._lock:
-            self._latest.append(time.monotonic())
             file = self._file = self._file or self._new_file()
             self._size += len(record)
             try:
@@ -111,4 +95,5 @@ def _read(path: Path) -> Iterator[inbox.Arrival]:
         while head := file.readline():
             guid, event, at, length = json.loads(head)
             if len(body := file.read(length)) == length:
-                yield inbox.Arrival(guid, event, body, datetime.fromisoformat(at))
+                subject = inbox.subject_of(body)
+                yield inbox.Arrival(guid, event, body, subject, datetime.fromisoformat(at))

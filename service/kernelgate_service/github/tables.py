@@ -22,6 +22,9 @@ class Delivery(Base):
     due_at: Mapped[datetime | None] = mapped_column(index=True)  # None once finished with.
     failures: Mapped[int] = mapped_column(default=0)
     outcome: Mapped[str] = mapped_column(default="")
+    # Those of one lane are handled in order. See `inbox.lane_of`.
+    lane: Mapped[str] = mapped_column(server_default="")
+    subject: Mapped[str] = mapped_column(server_default="")  # "owner/name", or "owner/name#N".
 
 
 class OutboxEntry(Base):

@@ -1,6 +1,9 @@
 """Keeping a repository's row right, above all whether it is private."""
 
+from sqlalchemy import update
+
 from kernelgate_service.context import Service
+from kernelgate_service.core.database.base import insert_unless_there
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.github import payloads
 from kernelgate_service.github.client import Client
@@ -20,29 +23,34 @@ def take_delivery(service: Service, name: str, envelope: payloads.Envelope) -> N
             private = True
         except GitHubRejected:
             private = envelope.action != "publicized"
-    _store(service, known or Repository(name=name), private, told, envelope.installation.id)
+    _store(service, name, known, private, told, envelope.installation.id)
 
 
 def refresh(service: Service, name: str) -> None:
     """Raises Unavailable or GitHubRejected."""
+    with service.database.read() as session:
+        known = session.get(Repository, name)
     answer = Client(service.github, name).get()
     if isinstance(answer.get("private"), bool):
         told = payloads.RepositoryFacts.model_validate(answer)
-        with service.database.read() as session:
-            known = session.get(Repository, name)
-        _store(service, known or Repository(name=name), told.private, told, None)
+        _store(service, name, known, told.private, told, None)
 
 
 def _store(
     service: Service,
-    row: Repository,
+    name: str,
+    known: Repository | None,
     private: bool,
     told: payloads.RepositoryFacts,
     installation_id: int | None,
 ) -> None:
-    before = row.private, row.default_branch, row.installation_id
-    after = private, told.default_branch or before[1], installation_id or before[2]
-    if after != before:
-        row.private, row.default_branch, row.installation_id = after
+    """Only what differs from `known`, since other lanes store their deliveries' facts too."""
+    facts: dict[str, object] = {
+        "default_branch": told.default_branch,
+        "installation_id": installation_id,
+    }
+    facts = {key: value for key, value in facts.items() if value} | {"private": private}
+    if news := {key: value for key, value in facts.items() if getattr(known, key, None) != value}:
         with service.database.write() as session:
-            session.merge(row)
+            session.execute(insert_unless_there(session, Repository).values(name=name))
+            session.execute(update(Repository).filter_by(name=name).values(news))

@@ -2,8 +2,9 @@
 
 import base64
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from kernelgate_service.context import Service
 from kernelgate_service.core.git.mirror import GitError, config_variables
@@ -14,11 +15,28 @@ from kernelgate_service.pipelines.loading import load_pipeline
 from kernelgate_service.pipelines.pipeline import Pipeline
 from kernelgate_service.runs.fleet.pools import known_pools
 
+_TAGS = "+refs/tags/*:refs/tags/*"
+_fetched: ContextVar[set[tuple[str, str]]] = ContextVar("fetched")
+
+
+@contextmanager
+def fetching_once() -> Iterator[None]:
+    """For work that was all due beforehand: a fetch that began since then is fresh enough."""
+    token = _fetched.set(set())
+    try:
+        yield
+    finally:
+        _fetched.reset(token)
+
 
 def fetch(service: Service, repository: str, refspecs: Sequence[str]) -> None:
     """With every tag, since builds take their version from them. Raises GitError."""
-    url, refspecs = _clone_url(service, repository), [*refspecs, "+refs/tags/*:refs/tags/*"]
-    service.mirror(repository).fetch(url, refspecs, _credential(service, repository, url))
+    done = _fetched.get(set())
+    if wanted := [each for each in dict.fromkeys(refspecs) if (repository, each) not in done]:
+        url = _clone_url(service, repository)
+        credential = _credential(service, repository, url)
+        service.mirror(repository).fetch(url, [*wanted, _TAGS], credential)
+        done.update((repository, each) for each in wanted)
 
 
 def branch_refspec(branch: str) -> str:

@@ -10,6 +10,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core import clock
+from kernelgate_service.core.database.engine import writing
 from kernelgate_service.results import calls, catalogs, kernels
 from kernelgate_service.results.cases import (
     FAILING,
@@ -201,8 +202,10 @@ def series_of(session: Session, job: Job) -> int:
     query = select(Series).filter_by(**key)
     series = session.scalar(query)
     if series is None:
-        catalogs.insert_new(session, Series, **key, private=job.private)
+        with writing(session):
+            catalogs.insert_new(session, Series, **key, private=job.private)
         series = session.scalars(query).one()
     if job.private and not series.private:
-        series.private = True
+        with writing(session):
+            series.private = True
     return series.id

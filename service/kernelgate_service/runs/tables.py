@@ -70,9 +70,16 @@ class Run(Base):
     )
 
 
+HAS_PINS = text("inputs_key IS NOT NULL")
+
+
 class Job(Base):
     __tablename__ = "jobs"
-    __table_args__ = (UniqueConstraint("run_id", "name"), _FRESH_IDS)
+    __table_args__ = (
+        UniqueConstraint("run_id", "name"),
+        Index("ix_jobs_pinned", "inputs_key", sqlite_where=HAS_PINS, postgresql_where=HAS_PINS),
+        _FRESH_IDS,
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"))

@@ -1,21 +1,24 @@
 """An attempt from its claim to its end: heartbeats, the worker's report, or expiry."""
 
 import logging
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from time import monotonic
 from typing import NamedTuple
 
 from fastapi import HTTPException, Request
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import ColumnElement, bindparam, select, update
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
+from kernelgate_service.core.background import step_each
 from kernelgate_service.core.database.base import table_of
-from kernelgate_service.runs import attempts, lifecycle
+from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet import pools
 from kernelgate_service.runs.fleet.tables import Token
+from kernelgate_service.runs.planned import PlannedJob
 from kernelgate_service.runs.states import State
-from kernelgate_service.runs.tables import Attempt
+from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_service.scheduling import auth
 from kernelgate_service.verdicts import judging
 from kernelgate_workers.protocol.messages import LEASE_HEADER, Finish
@@ -85,31 +88,55 @@ def finish(service: Service, attempt: Held | Attempt, report: Finish) -> None:
     """Ends a leased attempt. A repeat, or a report on a cancelled attempt, changes nothing."""
     if attempt.state != State.RUNNING:
         return
-    renew(service, attempt)  # Reading a large report takes a while.
-    reports = judging.read_reports(service, attempt.id)
     with service.database.write() as session:
         current = lifecycle.lock_attempt(session, attempt.run_id, attempt.id)
         if current.lease_hash != attempt.lease_hash:
             raise _lost()
         if current.state == State.RUNNING:
-            attempts.close(current, report)
-            judging.judge(service, session, current, reports)
+            judging.end(session, current, report)
 
 
 def expire_overdue(service: Service) -> None:
     overdue = (Attempt.state == State.RUNNING, Attempt.lease_expires_at < clock.now())
+    _take_back(service, overdue, "stopped answering.")
+
+
+def end_overrunning(service: Service, reachable_since: datetime) -> None:
+    """A worker keeps a job's timeout itself. This is for one that is stuck, and still beats."""
+    minutes = service.settings.fleet.overrun_minutes
+    latest = clock.now() - timedelta(minutes=minutes)
+    if reachable_since > latest:  # Its results may have been waiting for the service.
+        return
+    running = Attempt.state == State.RUNNING
+    long = select(Attempt.id, Attempt.started_at, Job.spec).join(Attempt.job)
     with service.database.read() as session:
-        found = session.execute(select(Attempt.id, Attempt.run_id).where(*overdue)).all()
-    for attempt_id, run_id in found:
+        found = session.execute(long.where(running, Attempt.started_at < latest)).all()
+    late = [
+        attempt_id
+        for attempt_id, started_at, spec in found
+        if started_at
+        and started_at + timedelta(minutes=PlannedJob.model_validate(spec).timeout_minutes) < latest
+    ]
+    if late:
+        why = f"had not ended the job {minutes:g} minutes after its timeout."
+        _take_back(service, (running, Attempt.id.in_(late)), why)
+
+
+def _take_back(service: Service, which: Sequence[ColumnElement[bool]], why: str) -> None:
+    with service.database.read() as session:
+        run_of = dict(session.execute(select(Attempt.id, Attempt.run_id).where(*which)).all())
+
+    def take_back(attempt_id: int) -> bool:
         with service.database.write() as session:
-            lifecycle.lock_run(session, run_id)
-            same = select(Attempt).where(Attempt.id == attempt_id, *overdue)
+            lifecycle.lock_run(session, run_of[attempt_id])
+            same = select(Attempt).where(Attempt.id == attempt_id, *which)
             if attempt := session.scalar(same.with_for_update(key_share=True)):
-                _log.warning("attempt %d: worker %s went quiet", attempt.id, attempt.worker)
-                attempt.lease_hash = None
-                message = f"Worker {attempt.worker} stopped answering."
-                attempts.close(attempt, Finish(outcome="infrastructure", message=message))
-                judging.judge(service, session, attempt, None)
+                attempt.lease_hash, message = None, f"Worker {attempt.worker} {why}"
+                _log.warning("attempt %d: %s", attempt.id, message)
+                judging.end(session, attempt, Finish(outcome="infrastructure", message=message))
+        return True
+
+    step_each(run_of, take_back)
 
 
 class Sweeper:
@@ -123,7 +150,7 @@ class Sweeper:
         self._service = service
         self._lease = service.settings.fleet.lease_seconds
         self._steady_since: float | None = None
-        self._last_turn = 0.0
+        self._last_turn = self._deadlines_checked = 0.0
 
     def sweep(self) -> None:
         since, self._steady_since = self._steady_since, None  # Stays unset if the database fails.
@@ -135,4 +162,7 @@ class Sweeper:
         self._steady_since = since
         if now - since >= self._lease:
             expire_overdue(self._service)
+        if now - self._deadlines_checked >= self._lease:
+            self._deadlines_checked = now
+            end_overrunning(self._service, clock.now() - timedelta(seconds=now - since))
         self._last_turn = monotonic()

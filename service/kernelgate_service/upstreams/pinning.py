@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service.context import Service
@@ -16,6 +16,7 @@ from kernelgate_service.upstreams.errors import NotAllowed, NotYet, Unpinned, Un
 from kernelgate_service.upstreams.resolving import resolve
 
 _Outcome = Input | Unpinned
+_WAITING = select(Job.run_id).filter_by(cause=Cause.INPUTS, state=State.WAITING).join(Job.run)
 
 
 class Pinner:
@@ -23,10 +24,16 @@ class Pinner:
         self._service = service
         self._failed_fetches: Counter[tuple[int, str]] = Counter()  # By run and input.
 
-    def pin_waiting(self) -> bool:
-        waiting = select(Job.run_id).filter_by(cause=Cause.INPUTS, state=State.WAITING)
+    def due(self) -> dict[str, object]:
+        """By repository, so that a slow upstream keeps only its own takers waiting."""
+        newest = _WAITING.with_only_columns(Run.repository, func.max(Run.updated_at))
         with self._service.database.read() as session:
-            run_ids = session.scalars(waiting.distinct().order_by(Job.run_id)).all()
+            return dict(session.execute(newest.group_by(Run.repository)).all())
+
+    def pin_waiting(self, repository: str) -> bool:
+        waiting = _WAITING.where(Run.repository == repository).distinct().order_by(Job.run_id)
+        with self._service.database.read() as session:
+            run_ids = session.scalars(waiting).all()
         return step_each(run_ids, self._pin_run)
 
     def _pin_run(self, run_id: int) -> bool:

@@ -1,19 +1,22 @@
 """Weighing all that is known of a job: either it is settled, or one more round starts."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
+from kernelgate_service.core.database.engine import writing
 from kernelgate_service.core.settings import VerdictSettings
 from kernelgate_service.results.tables import ResultSet
+from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet.workers import take_out
 from kernelgate_service.runs.planned import AttemptPlan
-from kernelgate_service.runs.states import Verdict
-from kernelgate_service.runs.tables import Job
+from kernelgate_service.runs.states import Cause, State, Verdict
+from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_service.verdicts import (
     cards,
     changed_tests,
@@ -24,9 +27,10 @@ from kernelgate_service.verdicts import (
     setbacks,
     upstream,
 )
-from kernelgate_service.verdicts.conclusion import Weighed, conclude, record_findings
+from kernelgate_service.verdicts.conclusion import Weighed, conclude, findings_of, record_findings
 from kernelgate_service.verdicts.evidence import Evidence
 from kernelgate_service.verdicts.facts import Decision, Facts, Need, Policy
+from kernelgate_service.verdicts.findings import Judged
 from kernelgate_service.verdicts.flaky import quarantine, tracking
 from kernelgate_service.verdicts.gating import Gated, apply_gates
 from kernelgate_service.verdicts.lost_coverage import CoverageChange, compare_coverage
@@ -36,10 +40,27 @@ from kernelgate_service.verdicts.rounds import Next
 _SAMPLE_CONFIRMS = 0.9  # The share of a sample that must fail again.
 
 
+def awaits_verdict(attempt: Attempt) -> bool:
+    """False once its job is judged, cancelled, skipped or run again."""
+    job = attempt.job
+    waits = job.state == State.RUNNING or job.cause == Cause.EVIDENCE
+    return waits and job.attempts[-1].id == attempt.id
+
+
 def assess(service: Service, session: Session, job: Job) -> None:
-    """Called with the run locked, when an attempt has ended or what it waited for has."""
-    settings = service.settings.verdicts
-    evidence = Evidence(session, job)
+    """When an attempt has ended, or what it waited for has. Only the decision is made locked."""
+    evidence, last = Evidence(session, job), job.attempts[-1]
+    carry_out = _weigh(service, evidence)
+    with writing(session):
+        lifecycle.lock_attempt(session, last.run_id, last.id)
+        if awaits_verdict(last):
+            if job.cause and evidence.inquiry:
+                evidence.inquiry.awaits_shards = False
+            carry_out()
+
+
+def _weigh(service: Service, evidence: Evidence) -> Callable[[], None]:
+    session, job, settings = evidence.session, evidence.job, service.settings.verdicts
     whole, weighed = completeness.last_whole(evidence), Weighed()
     _find_flaws(evidence, weighed)
     timed_out = any(attempt.outcome == "timed_out" for attempt in evidence.recent)
@@ -53,8 +74,7 @@ def assess(service: Service, session: Session, job: Job) -> None:
 
     suspicion = _suspicion(evidence, facts, policy)
     if suspicion and suspicion.check is None:
-        _replace_card(service, evidence, suspicion)
-        return
+        return partial(_replace_card, service, evidence, suspicion)
     coverage, gated = CoverageChange(), Gated()
     if whole and not weighed.flaws:
         gated = apply_gates(evidence, whole, policy, settings)
@@ -82,11 +102,17 @@ def assess(service: Service, session: Session, job: Job) -> None:
         following = rounds.OTHER_SHARDS
     elif not weighed.is_red(evidence):
         following = Proof(evidence, weighed, policy, settings, disabled).next_round()
+    judged = findings_of(evidence, weighed, settings)
     if following is None:
-        conclude(evidence, weighed, settings)
-    else:
-        record_findings(evidence, weighed, settings)
-        rounds.start(evidence, following)
+        return partial(conclude, evidence, weighed, judged, settings)
+    return partial(_gather_more, evidence, weighed, judged, following)
+
+
+def _gather_more(
+    evidence: Evidence, weighed: Weighed, judged: dict[str, Judged], following: Next
+) -> None:
+    record_findings(evidence, weighed, judged)
+    rounds.start(evidence, following)
 
 
 def _find_flaws(evidence: Evidence, weighed: Weighed) -> None:

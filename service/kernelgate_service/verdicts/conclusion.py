@@ -41,7 +41,7 @@ class Weighed:
         return bool(self.objections) or Verdict.NEW in verdicts or on_branch
 
 
-def record_findings(
+def findings_of(
     evidence: Evidence, weighed: Weighed, settings: VerdictSettings
 ) -> dict[str, Judged]:
     judged = {
@@ -64,17 +64,22 @@ def record_findings(
         blocks = verdict == fault or (verdict in blocking and not weighed.facts[name].quarantined)
         link = outcome.run_id or evidence.run.id  # Else its own rounds are the evidence.
         judged[name] = Judged(verdict, blocks, outcome.evidence, link, source.attempt_id)
+    return judged
+
+
+def record_findings(evidence: Evidence, weighed: Weighed, judged: Mapping[str, Judged]) -> None:
     notes = list(weighed.notes)
     if (weighed.facts or evidence.job.cause) and evidence.inquiry and evidence.inquiry.closed:
         notes.append(f"The base could not be tested: {evidence.inquiry.closed}.")
     notes += [f"Retried: {why}" for why in dict.fromkeys(evidence.invalidated.values())]
     findings.replace(evidence.session, evidence.job, judged, notes)
-    return judged
 
 
-def conclude(evidence: Evidence, weighed: Weighed, settings: VerdictSettings) -> None:
+def conclude(
+    evidence: Evidence, weighed: Weighed, judged: Mapping[str, Judged], settings: VerdictSettings
+) -> None:
     session, job = evidence.session, evidence.job
-    judged = record_findings(evidence, weighed, settings)
+    record_findings(evidence, weighed, judged)
     last, flaws = evidence.attempts[-1], [*weighed.flaws, *weighed.objections]
     verdicts = Counter(each.verdict for each in judged.values())
     verdict = next((each for each in _GRAVEST_FIRST if verdicts[each]), None)

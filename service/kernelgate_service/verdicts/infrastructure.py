@@ -128,4 +128,8 @@ def retry(service: Service, session: Session, job: Job, plan: AttemptPlan, why: 
 
 def give_up(session: Session, job: Job, why: str) -> None:
     findings.blame_infrastructure(session, job, why)
+    settle_as_errored(session, job, why)
+
+
+def settle_as_errored(session: Session, job: Job, why: str) -> None:
     lifecycle.settle(session, job, State.ERRORED, verdict=Verdict.INFRASTRUCTURE, detail=why)

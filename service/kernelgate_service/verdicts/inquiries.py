@@ -1,55 +1,64 @@
 """Carrying a job's questions to its base, and judging it again when the answer is in."""
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.background import step_each
+from kernelgate_service.core.database.engine import writing
 from kernelgate_service.pipelines.errors import JobUnavailable
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import WHOLE_JOB
 from kernelgate_service.runs.states import UNFINISHED, Cause, State
-from kernelgate_service.runs.tables import Job, Run
+from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts import baselines, infrastructure, lost_tests
 from kernelgate_service.verdicts.assessment import assess
-from kernelgate_service.verdicts.tables import Inquiry
+from kernelgate_service.verdicts.tables import Inquiry, Unjudged
 
 _BASELINE = aliased(Run)
+_RETRIED = select(Attempt.job_id).join(Unjudged, Unjudged.attempt_id == Attempt.id)
 _DUE = (
     select(Inquiry.job_id)
     .join(Job, Job.id == Inquiry.job_id)
     .outerjoin(_BASELINE, _BASELINE.id == Inquiry.baseline_run_id)
-    .where(Job.cause == Cause.EVIDENCE)
+    .where(Job.cause == Cause.EVIDENCE, Job.id.not_in(_RETRIED))
     .where(or_(_BASELINE.id.is_(None), _BASELINE.state.not_in(UNFINISHED)))
+)
+_DUE_RUNS = (
+    _DUE.with_only_columns(Job.run_id, func.max(Run.updated_at), func.max(_BASELINE.updated_at))
+    .join(Run, Run.id == Job.run_id)
+    .group_by(Job.run_id)
 )
 
 
-def pursue(service: Service) -> bool:
-    with service.database.read() as session:
-        due = session.scalars(_DUE).all()
-    return step_each(due, lambda job_id: _step(service, job_id))
+def answered_runs(session: Session) -> dict[int, object]:
+    """Each with when it and its baseline runs last changed."""
+    return {run_id: changed for run_id, *changed in session.execute(_DUE_RUNS)}
 
 
-def _step(service: Service, job_id: int) -> bool:
+def answered_jobs(session: Session, run_id: int) -> list[int]:
+    return list(session.scalars(_DUE.where(Job.run_id == run_id)))
+
+
+def pursue(service: Service, job_id: int) -> bool:
+    """Whether the job moved."""
     with service.database.read() as session:
         job, inquiry = session.get_one(Job, job_id), session.get_one(Inquiry, job_id)
         if inquiry.awaits_shards and not lost_tests.other_shards_are_done(session, job):
             return False
-        run_id, baseline = job.run_id, _baseline_for(service, job, inquiry)
-    with service.database.write() as session:
-        lifecycle.lock_run(session, run_id)
-        if not session.scalar(_DUE.where(Inquiry.job_id == job_id)):
-            return False
-        job, inquiry = session.get_one(Job, job_id), session.get_one(Inquiry, job_id)
-        if inquiry.awaits_shards:
-            inquiry.awaits_shards = False
+        baseline = _baseline_for(service, job, inquiry)
+        with writing(session):
+            lifecycle.lock_run(session, job.run_id)
+            if not session.scalar(_DUE.where(Inquiry.job_id == job_id)):
+                return False
+            if isinstance(baseline, JobUnavailable):
+                inquiry.pending, inquiry.closed = None, str(baseline)
+                return True
+            if inquiry.pending is not None and not inquiry.awaits_shards:
+                return baseline is not None and _ask(session, job, inquiry, baseline)
+            if not inquiry.awaits_shards:
+                _hear(session, job, inquiry)
+        if job.cause == Cause.EVIDENCE:
             assess(service, session, job)
-        elif inquiry.pending is None:
-            _hear(service, session, job, inquiry)
-        elif isinstance(baseline, JobUnavailable):
-            inquiry.pending, inquiry.closed = None, str(baseline)
-        else:
-            return baseline is not None and _ask(session, job, inquiry, baseline)
     return True
 
 
@@ -83,7 +92,7 @@ def _ask(session: Session, job: Job, inquiry: Inquiry, baseline: baselines.Basel
     return True
 
 
-def _hear(service: Service, session: Session, job: Job, inquiry: Inquiry) -> None:
+def _hear(session: Session, job: Job, inquiry: Inquiry) -> None:
     run = session.get(Run, inquiry.baseline_run_id) if inquiry.baseline_run_id else None
     jobs = run.jobs if run else []
     if lost := next((each for each in jobs if each.state == State.ERRORED), None):
@@ -94,4 +103,3 @@ def _hear(service: Service, session: Session, job: Job, inquiry: Inquiry) -> Non
     elif any(each.state not in (State.PASSED, State.FAILED) for each in baselines.asked_jobs(run)):
         broken = next((each.name for each in jobs if each.state == State.FAILED), None)
         inquiry.closed = f"{broken} fails there" if broken else "its baseline run was cancelled"
-    assess(service, session, job)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import select
 
+from kernelgate_service.core.database.engine import writing
 from kernelgate_service.results import kernels
 from kernelgate_service.results.kernels import Dtypes
 from kernelgate_service.results.tables import JobResults
@@ -46,8 +47,8 @@ def compare_registrations(evidence: Evidence, latest: JobResults) -> Registratio
             f"Coverage lost: {evidence.base_name} registers {some(kernels.named(dropped))}, "
             "and this commit does not."
         )
-    latest.added_kernels = kernels.beyond(here, there)
-    evidence.session.flush()
+    with writing(evidence.session):
+        latest.added_kernels = kernels.beyond(here, there)
     # With shards, this falls to the last one that reports.
     coverage = kernels.of_job(evidence.session, evidence.job) if blocking else None
     if coverage and coverage.added_unjudged:

@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from kernelgate_service.core.database.engine import writing
 from kernelgate_service.runs.states import Verdict
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.verdicts.evidence import Evidence
@@ -11,7 +12,8 @@ from kernelgate_service.verdicts.tables import Setback
 
 
 def record(session: Session, attempt: Attempt, why: str, *, grave: bool) -> None:
-    session.merge(Setback(attempt_id=attempt.id, job_id=attempt.job_id, why=why, grave=grave))
+    with writing(session):
+        session.merge(Setback(attempt_id=attempt.id, job_id=attempt.job_id, why=why, grave=grave))
 
 
 def unanswered(evidence: Evidence, most: int) -> str | None:

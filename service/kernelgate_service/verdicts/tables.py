@@ -1,9 +1,25 @@
 """What judging a job remembers between rounds."""
 
+from datetime import datetime
+
 from sqlalchemy.orm import Mapped, mapped_column
 
+from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import Base, TypedJson, flag, owned_by
 from kernelgate_service.runs.planned import AttemptPlan
+
+
+class Unjudged(Base):
+    """An attempt that has ended, and whose job has yet to hear of it."""
+
+    __tablename__ = "unjudged_attempts"
+
+    attempt_id: Mapped[int] = owned_by("attempts.id")
+    run_id: Mapped[int]
+    stored: Mapped[bool] = mapped_column(default=False)  # Its results are.
+    tries: Mapped[int] = mapped_column(default=0)
+    since: Mapped[datetime] = mapped_column(default=lambda: clock.now())
+    due_at: Mapped[datetime] = mapped_column(default=lambda: clock.now())
 
 
 class Inquiry(Base):

@@ -41,7 +41,12 @@ class Gate:
         while True:
             delivered = len(self.github.webhooks.sent)
             support.run_tasks(
-                self.service, "github-spool", "github-inbox", "github-report", "github-outbox"
+                self.service,
+                "github-spool",
+                "github-inbox",
+                "github-fetch",
+                "github-report",
+                "github-outbox",
             )
             if delivered == len(self.github.webhooks.sent):
                 break

@@ -3,9 +3,7 @@
 import hashlib
 import hmac
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
@@ -13,7 +11,6 @@ from sqlalchemy import select
 from github_standin.webhooks import Delivery as Sent
 from kernelgate_service.context import Service
 from kernelgate_service.gate.webhook import MAX_BODY_BYTES
-from kernelgate_service.github import spool
 from kernelgate_service.github.tables import Delivery
 from service.tests import support
 from service.tests.gate.scenario import NAME, summary
@@ -66,22 +63,6 @@ def test_a_delivery_is_answered_while_the_database_is_busy_and_handled_afterward
     assert gate.github.webhooks.sent[0].status == 202
     gate.settle()
     assert summary(pull) == "pending"
-
-
-def test_handling_gives_way_to_a_burst_but_not_for_ever(service, clock, monkeypatch):
-    pauses = []
-
-    def sleep(_seconds):
-        pauses.append(clock.advance(seconds=10))
-
-    frozen = SimpleNamespace(monotonic=lambda: 0, time_ns=time.time_ns, sleep=sleep)
-    monkeypatch.setattr(spool, "time", frozen)
-    for number in range(10):
-        assert not pauses
-        service.spool.keep(str(number), "push", b"{}")
-        service.spool.give_way(clock.now())
-    assert len(pauses) == 3
-    service.spool.drain()
 
 
 def test_the_files_of_a_dead_process_are_taken_and_a_live_ones_left(service):

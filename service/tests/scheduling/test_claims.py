@@ -9,7 +9,7 @@ from kernelgate_service.runs.fleet import workers
 from kernelgate_service.runs.fleet.tables import Worker
 from kernelgate_service.runs.tables import Attempt
 from kernelgate_service.scheduling import leases, waits
-from service.tests.support import ScriptedWorker, job, load, run_tasks, start, states
+from service.tests.support import ScriptedWorker, job, judge_ended, load, run_tasks, start, states
 
 
 def test_the_merge_queue_goes_before_pull_requests_and_those_before_nightlies(service, worker):
@@ -107,6 +107,7 @@ def test_an_expired_lease_is_retried_and_its_late_report_refused(service, worker
     paused = worker.claim()
     clock.advance(seconds=61)
     leases.expire_overdue(service)
+    judge_ended(service)
 
     retry = worker.claim()
     late = [
@@ -128,6 +129,7 @@ def test_heartbeats_keep_a_lease_for_hours(service, worker, clock):
     clock.advance(hours=9)
     assert running.heartbeat().json() == {"cancel": False}
     leases.expire_overdue(service)
+    judge_ended(service)
     assert states(service, run) == {"unit": "running"}
 
 
@@ -137,6 +139,7 @@ def test_lost_leases_are_retried_only_up_to_a_limit(service, worker, clock):
         if worker.claim():
             clock.advance(seconds=61)
             leases.expire_overdue(service)
+            judge_ended(service)
     (unit,) = load(service, run).jobs
     assert (unit.state, unit.verdict) == ("errored", "infrastructure")
     assert 1 < unit.attempt < 10

@@ -12,7 +12,7 @@ from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet import pools, workers
 from kernelgate_service.scheduling import leases, routes
 from kernelgate_workers.protocol.messages import LEASE_HEADER, Conform
-from service.tests.support import ScriptedWorker, job, start, states
+from service.tests.support import ScriptedWorker, job, judge_ended, start, states
 
 ROUTES = [
     (method, route.path + "?offset=0") for route in routes.router.routes for method in route.methods
@@ -58,6 +58,7 @@ def test_a_log_chunk_renews_the_lease_and_brings_back_a_cancel(service, worker, 
     assert claimed.log(b"a").json() == {"size": 1, "full": False, "cancel": False}
     clock.advance(seconds=59)
     leases.expire_overdue(service)
+    judge_ended(service)
     assert states(service, run) == {"unit": "running"}
     with service.database.write() as session:
         lifecycle.cancel(session, lifecycle.lock_run(session, run), "No longer wanted.")

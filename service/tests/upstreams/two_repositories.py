@@ -10,7 +10,15 @@ FRAMEWORK = "acme/framework"
 WHEEL = "jobs:\n  wheel: {pool: cpu, run: make, artifacts: dist/*.whl}\n"
 SOURCE = f"{{repository: {FRAMEWORK}}}"
 BUILD = f"{{repository: {FRAMEWORK}, job: wheel}}"
-_TASKS = ("github-spool", "github-inbox", "inputs", "depends-on", "verdicts", "bisection")
+_TASKS = (
+    "github-spool",
+    "github-inbox",
+    "github-fetch",
+    "inputs",
+    "depends-on",
+    "verdicts",
+    "bisection",
+)
 
 
 def plugin_pipeline(framework, build="", more=""):

@@ -70,6 +70,7 @@ class Lease:
     def finish(self, outcome="passed", **fields):
         fields.setdefault("exit_code", {"passed": 0, "failed": 1}.get(outcome))
         leases.finish(self.service, self.attempt, Finish(outcome=outcome, **fields))
+        support.judge_ended(self.service)
         return True
 
 

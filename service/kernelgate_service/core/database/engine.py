@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from sqlalchemy import (
     make_url,
     select,
 )
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core.database.signals import Signals, announced
@@ -28,6 +28,18 @@ from kernelgate_service.core.database.signals import Signals, announced
 BARE_CONNECTIONS = 8  # For `execute`.
 _CHANNEL = "kernelgate"
 _WRITER_WAIT_SECONDS = 60
+
+
+class _Holding(threading.local):
+    """A thread's locks on PostgreSQL. It writes on their connection, so never without them."""
+
+    connection: Connection | None = None
+    keys: frozenset[int] = frozenset()
+
+    def live(self) -> Connection | None:
+        if self.connection and self.connection.invalidated:
+            raise OperationalError(None, None, ConnectionError("its lock was lost"))
+        return self.connection
 
 
 class Database:
@@ -40,7 +52,7 @@ class Database:
             event.listen(self.engine, "begin", _begin_on_sqlite)
         else:
             self.engine = _postgres_engine(
-                address, pool_pre_ping=True, pool_size=20, max_overflow=20
+                address, pool_pre_ping=True, pool_size=20, max_overflow=60
             )
             self._bare_engine = _postgres_engine(
                 address, isolation_level="AUTOCOMMIT", pool_size=BARE_CONNECTIONS, max_overflow=0
@@ -50,10 +62,11 @@ class Database:
         repeatable = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
         self._snapshot_engine = self.engine.execution_options(**repeatable)
         self._sqlite_writer = threading.Lock()
+        self._holding = _Holding()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        with Session(self.engine, expire_on_commit=False) as session:
+        with Session(self.engine, expire_on_commit=False, info={"database": self}) as session:
             yield session
 
     @contextmanager
@@ -65,16 +78,30 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction. Keep it short and never nest it: SQLite has a single writer."""
-        with (
-            self._turn_to_write(),
-            Session(self._writing_engine, expire_on_commit=False) as session,
-        ):
+        with self.read() as session, self.writing(session):
             yield session
-            if not self.is_sqlite:
-                for topic in announced(session):
-                    session.execute(select(func.pg_notify(_CHANNEL, topic)))
-            session.commit()
-            topics = announced(session)
+
+    @contextmanager
+    def writing(self, session: Session) -> Iterator[None]:
+        """A write within a read, for work that computes long and writes little."""
+        if session.bind is not self.engine:  # It is writing already.
+            yield
+            return
+        session.commit()
+        with self._turn_to_write():
+            session.bind = self._holding.live() or self._writing_engine
+            try:
+                yield
+                if not self.is_sqlite:
+                    for topic in announced(session):
+                        session.execute(select(func.pg_notify(_CHANNEL, topic)))
+                session.commit()
+            except BaseException:
+                session.close()
+                raise
+            finally:
+                session.bind, topics = self.engine, list(announced(session))
+                announced(session).clear()
         for topic in topics:
             self.signals.publish(topic)
 
@@ -85,7 +112,11 @@ class Database:
         """
 
         def once() -> Sequence[Any]:
-            with self._bare_engine.connect() as connection:
+            with ExitStack() as stack:
+                if statement.is_dml and (connection := self._holding.live()):
+                    stack.enter_context(connection.begin())
+                else:
+                    connection = stack.enter_context(self._bare_engine.connect())
                 result = connection.execute(statement, values)
                 return result.all() if result.returns_rows else ()
 
@@ -133,10 +164,26 @@ class Database:
 
     @contextmanager
     def _advisory_lock(self, key: int, wait: bool) -> Iterator[bool]:
-        with self.engine.begin() as connection:
-            if wait:
-                connection.execute(select(func.pg_advisory_xact_lock(key)))
-            yield wait or bool(connection.scalar(select(func.pg_try_advisory_xact_lock(key))))
+        holding = self._holding
+        outer, keys = holding.live(), holding.keys
+        if key in keys:  # PostgreSQL would give it to the same connection twice.
+            yield False
+            return
+        with nullcontext(outer) if outer else self.engine.connect() as connection:
+            take = func.pg_advisory_lock if wait else func.pg_try_advisory_lock
+            with connection.begin():
+                got = connection.scalar(select(take(key))) is not False
+            if not got:
+                yield False
+                return
+            holding.connection, holding.keys = connection, keys | {key}
+            try:
+                yield True
+            finally:
+                holding.connection, holding.keys = outer, keys
+                if not connection.invalidated:
+                    with suppress(OperationalError), connection.begin():
+                        connection.execute(select(func.pg_advisory_unlock(key)))
 
     def relay_signals(self, stop: threading.Event) -> None:
         """Publishes here what other processes announce, until stopped. PostgreSQL only."""
@@ -156,6 +203,12 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
         self._bare_engine.dispose()
+
+
+def writing(session: Session) -> AbstractContextManager[None]:
+    """`Database.writing`, for code that has only the session."""
+    database: Database = session.info["database"]
+    return database.writing(session)
 
 
 def _postgres_engine(address: URL, **options: Any) -> Engine:

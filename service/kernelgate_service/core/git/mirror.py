@@ -281,7 +281,8 @@ def _run_while_it_progresses(
             except subprocess.TimeoutExpired as waited:
                 before, heard = heard, len(waited.stderr or b"")
             if heard == before:
-                for each in (*psutil.Process(process.pid).children(recursive=True), process):
+                stuck = psutil.Process(process.pid)
+                for each in (*stuck.children(recursive=True), stuck):
                     with suppress(psutil.NoSuchProcess):
                         each.kill()
                 raise GitError(f"git {arguments[0]} made no progress in {_TIMEOUT_SECONDS} s")

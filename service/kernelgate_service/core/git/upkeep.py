@@ -8,7 +8,13 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kernelgate_service.core.git.mirror import PINS, config_variables, git, locked, remove_stale_locks
+from kernelgate_service.core.git.mirror import (
+    PINS,
+    config_variables,
+    git,
+    locked,
+    remove_stale_locks,
+)
 
 _PIN_REFS = "refs/pinned/"
 _MAY_COLLECT = config_variables(

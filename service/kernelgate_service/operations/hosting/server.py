@@ -77,14 +77,19 @@ def serving(
             thread.join(0.01)
             if not thread.is_alive():
                 raise SetupError("the HTTP server did not start")
-        # A request gives up the interpreter dozens of times, and by default waits 5 ms each time
-        # for a busy background task to hand it back.
-        sys.setswitchinterval(0.0002)
-        gc.freeze()  # Each full collection would walk every imported module, for some 150 ms.
+        share_the_interpreter()
         yield
     finally:
         server.should_exit = True
         thread.join(10)
+
+
+def share_the_interpreter() -> None:
+    """Call it once the process has started."""
+    # A request gives up the interpreter dozens of times, and by default waits 5 ms each time for
+    # a busy task to hand it back.
+    sys.setswitchinterval(0.0002)
+    gc.freeze()  # Each full collection would walk every imported module, for some 150 ms.
 
 
 async def _warm_up(app: FastAPI) -> None:
