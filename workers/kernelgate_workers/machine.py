@@ -26,6 +26,7 @@ class Machine:
         self.token = token
         self.home = home.resolve()
         self.mirrors = self.home / "mirrors"
+        self.checkouts = self.home / "checkouts"  # Kept between jobs, by slot.
         self.undelivered = self.home / "outbox"  # Results that the service does not have yet.
         self.pulse = self.home / "pulse"  # Touched while the service answers, for health checks.
         self.job_locks: list[int] = []
@@ -56,9 +57,10 @@ class Machine:
     def disk_is_low(self) -> bool:
         return disk.free_mb(self.home) < self.config.min_free_mb
 
-    def disk_problem(self) -> str:
-        """Gives up caches to make room, and says so if that was not enough."""
+    def disk_problem(self, folder: JobFolder) -> str:
+        """Gives up checkouts and caches to make room, and says so if that was not enough."""
         if self.disk_is_low():
+            disk.remove(self.checkouts / folder.root.name)
             self.caches.evict(lambda _: not self.disk_is_low())
         if self.disk_is_low():
             return f"the disk is full: under {self.config.min_free_mb} MB are free"

@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from kernelgate_workers.client import Client, ServiceRejected, Unavailable, parse, retry_pause
 from kernelgate_workers.devices.health import Health
@@ -96,7 +97,7 @@ class Slot:
 
     def _is_fit(self) -> bool:
         """If it is not, this waits a while first."""
-        self.health.note_machine(self._clear_folder() or self._machine.disk_problem())
+        self.health.note_machine(self._clear_folder() or self._machine.disk_problem(self._folder))
         if self.health.machine_problem:
             self._draining.wait(_DISK_RETRY_SECONDS)
             return False
@@ -128,10 +129,11 @@ class Slot:
         parcel = Parcel(self._machine.undelivered, ticket)
         try:
             with (
+                ExitStack() as afterwards,
                 Lease(self._client, ticket, self._stopping) as lease,
                 LogSender(lease, parcel.log) as sender,
             ):
-                result = execute(self._machine, self.health, job, lease, parcel)
+                result = execute(self._machine, self.health, job, lease, parcel, afterwards)
                 parcel.seal(result)
                 delivered = parcel.deliver(lease, sender, result)
             self._clear_folder()

@@ -15,6 +15,7 @@ from kernelgate_workers import disk
 from kernelgate_workers.config import JobSettings
 from kernelgate_workers.errors import JobFailure
 from kernelgate_workers.jobs import git
+from kernelgate_workers.jobs.kept import Kept
 from kernelgate_workers.jobs.lease import Lease
 from kernelgate_workers.jobs.remotes import Remote, is_allowed, resolve
 from kernelgate_workers.protocol.messages import Assignment, SourceRequest
@@ -31,6 +32,7 @@ class Checkout:
     workspace: Path
     say: Callable[[str], None]
     route: str = "source"
+    kept: Kept | None = None
 
     def into(self, folder: Path) -> None:
         job, mirror = self.assignment, git.Mirror(self.mirrors / "main.git")
@@ -54,7 +56,10 @@ class Checkout:
     def _check_out(
         self, remote: Remote, commit: str, refs: dict[str, str], folder: Path, depth: int
     ) -> None:
-        remote.mirror.check_out(commit, folder, remote.url, refs)
+        if self.kept:
+            self.kept.check_out(remote.mirror, commit, folder, remote.url, refs)
+        else:
+            remote.mirror.check_out(commit, folder, remote.url, refs)
         if self.assignment.lfs and (large := git.large_files(folder)):
             remote.fetch_large_files(commit, self._lfs_url(folder))
             remote.mirror.fill_in(folder, large)
@@ -116,9 +121,7 @@ def _submodules(repository: Path) -> list[tuple[str, str, str, str]]:
     for entry in listed.split("\0"):
         if match := re.fullmatch(r"submodule\.([^\n]+)\.(\w+)\n(.*)", entry, re.DOTALL):
             declared[match[1]][match[2]] = match[3]
-    index = git.git(repository, "ls-files", "-z", "--stage").split("\0")
-    links = (re.fullmatch(r"160000 (\w+) 0\t(.+)", entry, re.DOTALL) for entry in index)
-    commits = {link[2]: link[1] for link in links if link}
+    commits = git.submodule_commits(repository.parent)
     return [
         (name, keys["path"], keys["url"], commits.pop(keys["path"]))
         for name, keys in declared.items()

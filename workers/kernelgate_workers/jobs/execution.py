@@ -16,6 +16,7 @@ from kernelgate_workers.jobs.caches import Planned
 from kernelgate_workers.jobs.checkout import Checkout
 from kernelgate_workers.jobs.folder import JobFolder
 from kernelgate_workers.jobs.inputs import place_inputs, place_trees
+from kernelgate_workers.jobs.kept import Kept
 from kernelgate_workers.jobs.lease import STOPPED, Lease
 from kernelgate_workers.jobs.log import LogWriter
 from kernelgate_workers.jobs.outputs import Outputs, Stamps, stamps
@@ -34,12 +35,18 @@ _MAX_PATH_BYTES = 4096
 
 
 def execute(
-    machine: Machine, health: Health, job: Assignment, lease: Lease, parcel: Parcel
+    machine: Machine,
+    health: Health,
+    job: Assignment,
+    lease: Lease,
+    parcel: Parcel,
+    afterwards: ExitStack,
 ) -> Result:
+    """`afterwards` gets what is left to do once the result has been delivered."""
     try:
         parcel.create()
         with closing(LogWriter(parcel.log, job.limits.log_bytes)) as writer:
-            return _Execution(machine, health, job, lease, parcel, writer).run()
+            return _Execution(machine, health, job, lease, parcel, writer, afterwards).run()
     except LeaseLost:
         return results.infrastructure("The lease was lost.")
     except ShutOut:
@@ -60,6 +67,7 @@ class _Execution:
         lease: Lease,
         parcel: Parcel,
         writer: LogWriter,
+        afterwards: ExitStack,
     ) -> None:
         self._machine = machine
         self._health = health
@@ -79,6 +87,7 @@ class _Execution:
         self._trees: Path | None = None  # Their archive, once it is whole.
         self._trees_made_at: set[str] = set()
         self._started = False
+        self._afterwards = afterwards
         self._disk_was_low = False
         self._stale: Stamps = frozenset()
 
@@ -160,7 +169,15 @@ class _Execution:
         checkout = Checkout(
             job, self._lease, self._mirrors, self._settings, folder.workspace, self._log.say
         )
+        # A cached build would look newer than kept sources, though it was made from other ones.
+        by_time = any(not path.startswith("~/") for cache in job.caches for path in cache.paths)
+        if not (by_time or job.lfs):
+            root = self._machine.checkouts / folder.root.name
+            checkout.kept = Kept(root, f"{job.repository} {job.pool}", folder.workspace)
         checkout.into(folder.workspace)
+        if checkout.kept:
+            checkout.kept.seal()
+            self._afterwards.callback(checkout.kept.keep)
         place_upstreams(checkout, folder)
         self._trees_made_at = place_trees(self._lease, job, folder)
         place_inputs(self._lease, job.inputs, folder.workspace)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import threading
 import time
@@ -60,6 +61,12 @@ def git(repository: Path, *arguments: str, stdin: bytes = b"") -> str:
 def large_files(folder: Path) -> list[str]:
     """Those of a checkout that Git LFS keeps."""
     return git(folder / ".git", "ls-files", "-z", "--", ":(attr:filter=lfs)").split("\0")[:-1]
+
+
+def submodule_commits(folder: Path) -> dict[str, str]:
+    """By path."""
+    index = git(folder / ".git", "ls-files", "-z", "--stage")
+    return {path: sha for sha, path in re.findall(r"\x00160000 (\w+) 0\t([^\0]+)", f"\0{index}")}
 
 
 class Mirror:

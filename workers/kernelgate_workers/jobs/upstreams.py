@@ -23,6 +23,7 @@ def place_upstreams(own: Checkout, folder: JobFolder) -> None:
             assignment=own.assignment.model_copy(update=theirs),
             mirrors=mirrors / "upstreams" / git.folder_name(upstream.repository),
             route=f"upstreams/{upstream.name}",
+            kept=None,
         ).into(target)
         if upstream.private:  # A wrapper mounts the job's folder at another path.
             alternates = target / ".git/objects/info/alternates"
