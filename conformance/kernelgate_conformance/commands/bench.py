@@ -52,6 +52,12 @@ def bench(backend: Backend, ops: Sequence[str], dtypes: Sequence[str], rounds: i
         result.control += control
         for each, seconds in zip(result.timings, samples, strict=True):
             each.seconds += seconds
+    result.untimed |= {
+        each.id: "it would run no kernel" for each in result.timings if not each.seconds
+    }
+    result.timings = [each for each in result.timings if each.seconds]
+    if not result.timings:
+        raise SuiteError("nothing could be timed: no call would run a kernel")
     return result
 
 

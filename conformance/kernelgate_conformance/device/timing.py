@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.device.executor import Executor
-from kernelgate_conformance.device.messages import Request
+from kernelgate_conformance.device.messages import Request, Unsupported
 from kernelgate_conformance.device.operands import Operands
 from kernelgate_conformance.device.tables import resolve
 
@@ -27,12 +27,13 @@ def measure(executor: Executor, requests: list[Request], rounds: int) -> list[li
     """
     calls = [_control, *(_prepared(executor, request) for request in requests)]
     repeats = [_warmed_up(call) for call in calls]
+    timed = [number for number, count in enumerate(repeats) if count]
     samples: list[list[float]] = [[] for _ in calls]
     gc.disable()
     try:
         for round_ in range(rounds):
-            for step in range(len(calls)):
-                number = (step + round_) % len(calls)
+            for step in range(len(timed)):
+                number = timed[(step + round_) % len(timed)]
                 calls[number]()  # the op before it has emptied the caches
                 samples[number].append(_seconds(calls[number], repeats[number]))
     finally:
@@ -52,8 +53,11 @@ def _prepared(executor: Executor, request: Request) -> Callable[[], Any]:
 
 
 def _warmed_up(call: Callable[[], Any]) -> int:
-    """How many calls make one sample."""
-    fastest = min(_seconds(call, 1) for _ in range(_WARM_UP_CALLS))
+    """How many calls make one sample. None do where the call would run no kernel."""
+    try:
+        fastest = min(_seconds(call, 1) for _ in range(_WARM_UP_CALLS))
+    except Unsupported:
+        return 0
     return max(1, round(_SAMPLE_SECONDS / fastest))
 
 
