@@ -26,6 +26,8 @@ class Faults:
     rate_limit: int = 5000
     rate_remaining: int = 5000  # At 0, requests get 403 until `GitHub.advance` passes the reset.
     retry_after: int | None = None  # A secondary rate limit: 403 with this many seconds to wait.
+    # The secondary limits on creating content, by their period in seconds.
+    creation_limits: dict[int, int] = field(default_factory=lambda: {60: 80, 3600: 500})
     lost_answers: int = 0  # This many writes take effect and are then answered with 502.
     refused: dict[str, int] = field(default_factory=dict)  # Status, by a regex of "METHOD /path".
 
@@ -38,6 +40,7 @@ class GitHub:
         self.webhooks = Webhooks(secrets.token_hex(16))
         self.faults = Faults()
         self.requests: list[tuple[str, str, int]] = []  # Method, path and status, in order.
+        self.creations: list[float] = []  # When each request that created content came.
         self.token = f"ghp_{secrets.token_hex(18)}"
         self.tokens = {self.token: Caller(TOKEN_USER)}
         self.app: App | None = None
@@ -86,10 +89,20 @@ class GitHub:
 
     def credentials(self) -> dict[str, str | int]:
         """kernelgate's `[github]` section: the App's if one is installed, or else a token's."""
-        common = {"api_url": self.api_url, "webhook_secret": self.webhooks.secret}
+        common: dict[str, str | int] = {
+            "api_url": self.api_url,
+            "webhook_secret": self.webhooks.secret,
+            "creations_per_minute": self.faults.creation_limits[60],
+            "creations_per_hour": self.faults.creation_limits[3600],
+        }
         if self.app:
             return {**common, "app_id": self.app.id, "private_key_file": str(self.app.key_file)}
         return {**common, "token": self.token}
+
+    def lift_limits(self) -> None:
+        """As an Enterprise Server may, for work that is many hours' in a few minutes."""
+        self.faults.rate_limit = self.faults.rate_remaining = 10**9
+        self.faults.creation_limits = dict.fromkeys(self.faults.creation_limits, 10**9)
 
     def user_token(self, login: str) -> str:
         token = f"gho_{secrets.token_hex(18)}"

@@ -90,6 +90,15 @@ class _Handler(BaseHTTPRequestHandler):
         for pattern, status in faults.refused.items():
             if re.search(pattern, f"{self.command} {path}"):
                 raise Refusal(status, "Not Found" if status == 404 else "Refused")
+        if self.command == "POST" and path.startswith("/repos/"):
+            self._count_creation()
+
+    def _count_creation(self) -> None:
+        github = self.server.github
+        for seconds, most in github.faults.creation_limits.items():
+            if len(github.creations) >= most and github.creations[-most] > github.now() - seconds:
+                raise Refusal(403, "You have exceeded a secondary rate limit.")
+        github.creations.append(github.now())
 
     def _caller(self, path: str) -> Caller | None:
         github = self.server.github

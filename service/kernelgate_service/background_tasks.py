@@ -14,6 +14,7 @@ from kernelgate_service.gate.vendor_webhooks.sending import send_due
 from kernelgate_service.gate.vendor_webhooks.tables import TOPIC as VENDOR_WEBHOOKS
 from kernelgate_service.gate.vendor_webhooks.watching import Watcher
 from kernelgate_service.github import inbox, outbox, sending, spool
+from kernelgate_service.operations import stalls
 from kernelgate_service.operations.pruning import prune
 from kernelgate_service.results.catalogs import prune_catalogs
 from kernelgate_service.results.expectations import date_expectations
@@ -92,6 +93,7 @@ def scheduler_tasks(service: Service) -> list[Loop]:
         *tasks,
         Loop("depends-on", 5, partial(dependencies.follow_dependencies, service)),
         Loop(DEMANDS_MADE, 30, partial(demands.refuse_unmeetable, database)),
+        Loop("stalls", 5, partial(stalls.show_on_checks, service)),
         Loop("unserved", 3, partial(queue.watch_unserved, service)),
         Loop("notifications", 1, notifications.Notifier(service).notify, (WORK_QUEUED,)),
         Loop("redis-users", 2, notifications.RedisUsers(service).apply, (POOLS_CHANGED,)),
@@ -100,7 +102,7 @@ def scheduler_tasks(service: Service) -> list[Loop]:
         Loop(
             "github-report",
             2,
-            partial(reporting.report_changes, service),
+            reporting.Reporter(service).report_changes,
             changed,
             gather_seconds=1,
         ),

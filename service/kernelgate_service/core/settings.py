@@ -30,6 +30,9 @@ class GitHubSettings(Section):
     private_key_file: Path | None = None  # Relative to the service's home.
     timeout_seconds: float = Field(default=15, gt=0)
     reconcile_minutes: float = Field(default=5, gt=0)
+    # GitHub's secondary limits. An Enterprise Server may have others.
+    creations_per_minute: int = Field(default=80, ge=1)
+    creations_per_hour: int = Field(default=500, ge=1)
 
     @model_validator(mode="after")
     def _one_kind_of_credential(self) -> Self:

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
 from sqlalchemy.exc import OperationalError
@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
-from kernelgate_service.gate.rendering import JOB_PREFIX, JobDetails, Report
+from kernelgate_service.gate.rendering import JOB_PREFIX, SUMMARY, JobDetails, Report
 from kernelgate_service.github import outbox
 from kernelgate_service.github.outbox import Check, Urgency
 from kernelgate_service.repositories.tables import PullRequest
@@ -22,6 +22,7 @@ from kernelgate_service.scheduling.waits import Waits
 
 _log = logging.getLogger(__name__)
 _BATCH = 50
+_RETRY_AFTER = timedelta(seconds=20)
 _FAILURES_SHOWN = 15
 _LOG_TAIL_BYTES = 3000
 _LOG_TAIL_LINES = 25
@@ -38,20 +39,43 @@ class _Writes:
     comment: tuple[str, Urgency] | None
 
 
-def report_changes(service: Service) -> bool:
-    with service.database.read() as session:
-        due = select(Run.id).where(Run.unreported).order_by(Run.updated_at).limit(_BATCH)
-        ids = session.scalars(due).all()
-    for run_id in ids:
-        try:
-            _report(service, run_id)
-        except OperationalError:
-            raise
-        except Exception:  # One run that cannot be shown must not hold up the others.
-            _log.exception("could not report run %d", run_id)
-            with service.database.write() as session:
-                session.execute(update(Run).filter_by(id=run_id).values(unreported=False))
-    return len(ids) == _BATCH
+class Reporter:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._failed_at: dict[int, datetime] = {}  # By run. It keeps its flag, and is tried again.
+
+    def report_changes(self) -> bool:
+        service, lately = self._service, clock.now() - _RETRY_AFTER
+        self._failed_at = {run: at for run, at in self._failed_at.items() if at > lately}
+        due = select(Run.id).where(Run.unreported, Run.id.not_in(self._failed_at))
+        with service.database.read() as session:
+            ids = session.scalars(due.order_by(Run.updated_at).limit(_BATCH)).all()
+        for run_id in ids:
+            try:
+                _report(service, run_id)
+            except OperationalError:
+                raise
+            except Exception:  # One run that cannot be shown must not hold up the others.
+                _log.exception("could not report run %d", run_id)
+                self._failed_at[run_id] = clock.now()
+                _report_bare_conclusion(service, run_id)
+        return len(ids) == _BATCH
+
+
+def _report_bare_conclusion(service: Service, run_id: int) -> None:
+    """Or the check would stay as it was, which may be pending, or green."""
+    with service.database.write() as session:
+        run = _reporting_run(session, session.get_one(Run, run_id))
+        if _is_gated(service, run) and run.event not in _PARTIAL:
+            state = str(lifecycle.conclusion(run)).replace("pending", "in_progress")
+            title = "kernelgate cannot show this run's details yet, and keeps trying."
+            url = f"{service.public_url}/runs/{run.id}" if service.public_url else ""
+            check = Check(SUMMARY, state, title, url=url, is_summary=True)
+            outbox.checks(session, run.repository, run.sha, [check])
+
+
+def _is_gated(service: Service, run: Run) -> bool:
+    return bool(service.settings.github and service.settings.repository(run.repository))
 
 
 def _report(service: Service, run_id: int) -> None:
@@ -59,8 +83,7 @@ def _report(service: Service, run_id: int) -> None:
     with service.database.snapshot() as session:
         whole = selectinload(Run.jobs).selectinload(Job.attempts)
         run = session.scalars(select(Run).filter_by(id=run_id).options(whole)).one()
-        gated = service.settings.github and service.settings.repository(run.repository)
-        writes = _writes(service, session, run) if gated else _Writes([], None)
+        writes = _writes(service, session, run) if _is_gated(service, run) else _Writes([], None)
     with service.database.write() as session:
         unchanged = update(Run).filter_by(id=run.id, updated_at=run.updated_at)
         session.execute(unchanged.values(unreported=False))

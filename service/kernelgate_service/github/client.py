@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from kernelgate_service.core.settings import GitHubSettings
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.github.connection import BadCredentials, Connection, NoAnswer
 from kernelgate_service.github.errors import GitHubRejected, Unavailable
-from kernelgate_service.github.rate_limit import RateLimitBudget
+from kernelgate_service.github.rate_limit import Creations, RateLimitBudget
 
 Json = dict[str, Any]
 
@@ -26,8 +26,9 @@ _MAX_PAGES = 50
 class _Account:
     """A credential with its own rate limit: the plain token, or one installation of the App."""
 
-    def __init__(self, token: str | None = None) -> None:
-        self.token = token
+    def __init__(self, settings: GitHubSettings) -> None:
+        self.token = settings.token
+        self.creations = Creations(settings.creations_per_minute, settings.creations_per_hour)
         self.renew_at: datetime | None = None
         self.paused_until: datetime | None = None
         self.pause_reason = ""
@@ -42,7 +43,7 @@ class GitHub:
     def __init__(self, settings: GitHubSettings, home: Path, database: Database) -> None:
         self.settings, self.database = settings, database
         self.connection = Connection(settings, home)
-        self.plain = _Account(settings.token)
+        self.plain = _Account(settings)
         self.installation_of: dict[str, int] = {}
         self.installations: dict[int, _Account] = {}
         self.access: dict[str, tuple[datetime, str]] = {}  # The cache of `access`, by path.
@@ -63,6 +64,11 @@ class Client:
 
     def write(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Json:
         return _object(self._send(method, path, body, None))
+
+    def wait_to_create(self, share: float) -> None:
+        """Raises Unavailable while that share of the secondary limits is spent."""
+        if (allowed := self._account().creations.allowed_from(share)) > clock.now().timestamp():
+            raise Unavailable("GitHub's secondary rate limit", datetime.fromtimestamp(allowed, UTC))
 
     def pages(self, path: str, key: str | None = None, **query: str | int) -> Iterator[Json]:
         """Every item of a list, fetched as it is needed."""
@@ -108,6 +114,8 @@ class Client:
         account, send = self._account(), self.github.connection.send
         if account.paused_until and account.paused_until > clock.now():
             raise Unavailable(account.pause_reason, account.paused_until)
+        if method == "POST":
+            account.creations.note(clock.now().timestamp())
         try:
             try:
                 response = send(method, path, self.token(), body, query)
@@ -132,7 +140,7 @@ class Client:
             return github.plain
         installation = github.installation_of.get(self.repository) or self._find_installation()
         github.installation_of[self.repository] = installation
-        return github.installations.setdefault(installation, _Account())
+        return github.installations.setdefault(installation, _Account(github.settings))
 
     def _find_installation(self) -> int:
         try:

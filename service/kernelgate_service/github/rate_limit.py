@@ -1,5 +1,6 @@
 """Spending GitHub's hourly requests so that those which matter most never run out."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 from kernelgate_service.github.outbox import Urgency
 
 _HOUR = 3600
+_SLACK_SECONDS = 2  # A request is counted here before it arrives there.
 # Progress needs this share of the limit left, at the start of the hour and at its end.
 _PROGRESS_FROM, _PROGRESS_TO = 0.9, 0.1
 _MARGIN = 2  # For reads, and for a busier rest of the hour.
@@ -34,3 +36,23 @@ class RateLimitBudget:
             return Urgency.COURTESY
         share = _PROGRESS_TO + (_PROGRESS_FROM - _PROGRESS_TO) * to_go
         return Urgency.PROGRESS if self.remaining >= share * self.limit else Urgency.ROUTINE
+
+
+class Creations:
+    """Requests that created content, which GitHub limits by the minute and the hour unannounced."""
+
+    def __init__(self, a_minute: int, an_hour: int) -> None:
+        self._limits = {60: a_minute, _HOUR: an_hour}
+        self._times: list[float] = []
+
+    def note(self, now: float) -> None:
+        del self._times[: bisect_right(self._times, now - _HOUR)]
+        self._times.append(now)
+
+    def allowed_from(self, share: float = 1) -> float:
+        """When one more fits within that share of both limits."""
+        times = [0.0]
+        for seconds, limit in self._limits.items():
+            if (most := max(int(limit * share), 1)) <= len(self._times):
+                times.append(self._times[-most] + seconds + _SLACK_SECONDS)
+        return max(times)

@@ -15,7 +15,7 @@ from kernelgate_service.core.database.engine import Database
 from kernelgate_service.github import markup
 from kernelgate_service.github.client import Client, Json
 from kernelgate_service.github.errors import GitHubRejected
-from kernelgate_service.github.outbox import PENDING, Check
+from kernelgate_service.github.outbox import PENDING, Check, Urgency
 from kernelgate_service.github.tables import OutboxEntry
 
 MARKER_START = "<!-- kernelgate:"
@@ -25,6 +25,14 @@ _STATUS_STATES = {
     "success": "success",
     "skipped": "success",
     "cancelled": "error",
+}
+# How much of the secondary limits may be spent before such a write waits.
+_SHARE_OF_CREATIONS = {
+    Urgency.SUMMARY: 1,
+    Urgency.RESULT: 0.85,
+    Urgency.COURTESY: 0.7,
+    Urgency.ROUTINE: 0.6,
+    Urgency.PROGRESS: 0.5,
 }
 _ISSUES_SEARCHED = 500
 _NOTE = update(table_of(OutboxEntry)).filter_by(id=bindparam("entry_id"))
@@ -44,6 +52,8 @@ class Write:
             "label": self._label,
             "unlabel": self._unlabel,
         }
+        if self._creates:
+            self._client.wait_to_create(_SHARE_OF_CREATIONS[Urgency(self._entry.urgency)])
         senders[self._entry.kind]()
 
     def _status(self) -> None:
@@ -130,6 +140,12 @@ class Write:
         except GitHubRejected as refusal:
             if refusal.status != 404:
                 raise
+
+    @property
+    def _creates(self) -> bool:
+        entry = self._entry
+        anew = entry.concluded and self._wanted["state"] in PENDING
+        return entry.kind != "unlabel" and (anew or not entry.remote_id)
 
     def _marked_body(self) -> str:
         return f"{self._wanted['body']}\n\n{MARKER_START}{self._marker()} -->"

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from kernelgate_service.context import Service, ServiceDep
 from kernelgate_service.core import clock
 from kernelgate_service.github.tables import Delivery, OutboxEntry
+from kernelgate_service.operations.stalls import WAITS
 from kernelgate_service.runs.fleet.pools import known_pools
 from kernelgate_service.runs.fleet.tables import Worker
 from kernelgate_service.runs.fleet.workers import usable_devices
@@ -41,6 +42,7 @@ class FleetMetrics(Collector):
                 *_cards(session, pools),
                 *_outcomes(session, pools),
                 *_backlogs(session),
+                _waits(session),
             ]
 
 
@@ -68,6 +70,15 @@ def _backlogs(session: Session) -> Iterator[Metric]:
     ):
         waiting = session.scalar(select(func.count()).where(due_at.is_not(None)))
         yield GaugeMetricFamily(f"kernelgate_{name}", meaning, waiting)
+
+
+def _waits(session: Session) -> Metric:
+    gauge = GaugeMetricFamily(
+        "kernelgate_oldest_waiting_seconds", "The longest wait at each stage.", labels=["stage"]
+    )
+    for stage, wait in WAITS.items():
+        gauge.add_metric([stage], wait.seconds(session))
+    return gauge
 
 
 def _cards(session: Session, pools: list[str]) -> Iterator[Metric]:

@@ -19,8 +19,9 @@ from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.repositories.tables import PullRequest
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet.tables import Worker
+from kernelgate_service.runs.planned import Input
 from kernelgate_service.runs.states import BRANCH_EVENTS, UNFINISHED, Cause, Event, State
-from kernelgate_service.runs.tables import IS_ARTIFACT, Attempt, Job, Run, StoredFile
+from kernelgate_service.runs.tables import HAS_PINS, IS_ARTIFACT, Attempt, Job, Run, StoredFile
 from kernelgate_service.scheduling.uploads import INCOMING, blob_lock
 
 _log = logging.getLogger(__name__)
@@ -48,8 +49,9 @@ def prune(service: Service) -> Pruned:
             for batch in _batches(_runs_with_artifacts(session))
             for run_id in _not_kept(session, stale & Run.id.in_(batch))
         ]
-    artifacts = sum(_delete_artifacts(service, run_id) for run_id in old_builds)
-    runs = sum(_delete_run(service, run_id) for run_id in old_runs)
+        builds, commits = _upstream_pins(session, keep.pull_request_artifact_days)
+    artifacts = sum(_delete_artifacts(service, run) for run in old_builds if run not in builds)
+    runs = sum(_delete_run(service, run, commits) for run in old_runs if run not in builds)
     _delete_leftovers(service)
     _tidy_mirrors(service)
     return Pruned(runs, artifacts, _delete_unused_blobs(service))
@@ -105,6 +107,30 @@ def _not_kept(session: Session, among: ColumnElement[bool]) -> list[int]:
     ]
 
 
+def _upstream_pins(session: Session, days: float) -> tuple[set[int], set[str | None]]:
+    """The runs whose builds, and the commits, that other runs' jobs take as inputs.
+
+    A build is kept for as long as a pull request's own would be, and a commit as long as its taker.
+    """
+    live = Run.finished_at.is_(None) | (Run.finished_at >= _days_ago(days))
+    one_of_each = select(func.min(Job.id)).where(HAS_PINS).group_by(Job.inputs_key)
+
+    def pins(jobs: Select[int]) -> list[Input]:
+        specs = session.scalars(select(Job.spec).where(Job.id.in_(jobs.correlate(None))))
+        return [Input.model_validate(pin) for spec in specs for pin in spec.get("inputs", ())]
+
+    partly_pinned = pins(select(Job.id).filter_by(cause=Cause.INPUTS, state=State.WAITING))
+    attempts = {
+        pin.attempt_id for pin in pins(one_of_each.join(Job.run).where(live)) + partly_pinned
+    }
+    builds = {
+        run_id
+        for batch in _batches(attempts)
+        for run_id in session.scalars(select(Attempt.run_id).where(Attempt.id.in_(batch)))
+    }
+    return builds, {pin.pinned for pin in pins(one_of_each) + partly_pinned}
+
+
 def _delete_artifacts(service: Service, run_id: int) -> int:
     with service.database.write() as session:
         run = lifecycle.lock_run(session, run_id)
@@ -128,7 +154,7 @@ def _still_in_use(session: Session, run_id: int) -> bool:
     return session.scalar(users.where(Run.state.in_(UNFINISHED)).limit(1)) is not None
 
 
-def _delete_run(service: Service, run_id: int) -> bool:
+def _delete_run(service: Service, run_id: int, pinned_upstream: set[str | None]) -> bool:
     with service.database.write() as session:
         run = lifecycle.lock_run(session, run_id)
         if run.state in UNFINISHED or _still_in_use(session, run_id):
@@ -140,7 +166,7 @@ def _delete_run(service: Service, run_id: int) -> bool:
         shared = session.scalar(same_code.limit(1))
     for attempt_id in attempt_ids:
         service.logs.delete(attempt_id)
-    if commit and not shared:
+    if commit and not shared and commit not in pinned_upstream:
         service.mirror(repository).unpin(commit)
     return True
 

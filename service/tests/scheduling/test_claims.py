@@ -133,6 +133,23 @@ def test_heartbeats_keep_a_lease_for_hours(service, worker, clock):
     assert states(service, run) == {"unit": "running"}
 
 
+def test_heartbeats_do_not_keep_a_job_far_past_its_timeout(service, worker, clock):
+    run, up_since = start(service, job("unit", timeout_minutes=60)), clock.now()
+    running = worker.claim()
+
+    def answer_after(reachable_since, **span):
+        clock.advance(**span)
+        leases.end_overrunning(service, reachable_since or clock.now())
+        judge_ended(service)
+        return running.heartbeat().status_code
+
+    assert answer_after(up_since, minutes=119) == 200
+    assert answer_after(None, minutes=2) == 200  # The service has only just come back.
+    assert answer_after(up_since, minutes=0) == 409
+    (unit,) = load(service, run).jobs
+    assert (unit.state, "60 minutes after its timeout" in unit.detail) == ("queued", True)
+
+
 def test_lost_leases_are_retried_only_up_to_a_limit(service, worker, clock):
     run = start(service, job("unit"))
     for _ in range(20):

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelgate_service.gate.dependencies import named_in
+from kernelgate_service.operations.pruning import prune
 from kernelgate_service.verdicts.flaky.tables import Flake
 from service.tests import support
 from service.tests.gate.scenario import NAME, as_app, check, summary, summary_comment
@@ -348,6 +349,27 @@ def test_an_administrator_may_choose_another_commit_by_hand(gate):
     gate.client.post("/api/v1/runs", json=asked, headers=headers).raise_for_status()
     support.run_tasks(gate.service, "inputs")
     assert gate.worker.claim().assignment.upstreams[0].commit == older
+
+
+@taking(BUILD)
+def test_pruning_spares_the_build_and_the_commit_that_a_job_has_pinned(gate):
+    (pinned,) = gate.upstream("fine")
+    gate.work()
+    gate.open()
+    waiting = gate.worker.claim()
+    gate.upstream("newer")
+    gate.work()
+    gate.clock.advance(days=100)
+    prune(gate.service)
+    (wheel,) = waiting.assignment.inputs
+    assert waiting.request("GET", f"inputs/{wheel.sha256}").text == pinned
+
+    waiting.finish("failed")
+    gate.work()
+    gate.clock.advance(days=15)
+    prune(gate.service)
+    assert pinned not in [run.sha for run in gate.runs(event="push")]
+    assert (gate.service.mirror(FRAMEWORK).path / "pinned" / pinned).exists()
 
 
 def test_a_worker_gets_only_its_own_jobs_upstream(gate):

@@ -20,6 +20,7 @@ from kernelgate_service.operations.configuration import load_settings
 from kernelgate_service.operations.doctor import github
 from kernelgate_service.operations.doctor.finding import Finding
 from kernelgate_service.operations.hosting.opening import opened
+from kernelgate_service.operations.stalls import WAITS
 from kernelgate_service.pipelines.errors import PipelineError
 from kernelgate_service.repositories import sources
 from kernelgate_service.runs.fleet.pools import known_pools
@@ -53,6 +54,7 @@ def examine(home: Path) -> Iterator[Finding]:
             if service.settings.storage.s3_bucket:
                 yield _storage(service)
             yield from _pools(service)
+            yield from _stalls(service)
             yield from github.examine(service)
             for repository in settings.repositories:
                 yield from _repository(service, repository.name)
@@ -89,6 +91,15 @@ def _storage(service: Service) -> Finding:
     if not whole:
         return Finding("problem", "storage", "a file came back with other bytes")
     return Finding("ok", "storage", f"{service.settings.storage.s3_bucket} keeps files")
+
+
+def _stalls(service: Service) -> Iterator[Finding]:
+    with service.database.read() as session:
+        waited = [(wait, wait.seconds(session)) for wait in WAITS.values()]
+    for wait, seconds in waited:
+        if seconds > wait.too_long.total_seconds():
+            text = f"{wait.what} has waited {seconds / 60:,.0f} minutes; {wait.advice}"
+            yield Finding("warning", "waiting", text)
 
 
 def _pools(service: Service) -> Iterator[Finding]:

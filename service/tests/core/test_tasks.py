@@ -1,0 +1,78 @@
+"""Celery tasks on each real broker. What is due is a dict here, in place of rows."""
+
+import threading
+from contextlib import ExitStack
+
+import pytest
+import redis
+
+from kernelgate_service import background_tasks
+from kernelgate_service.core.tasks import Queue, Task
+from service.tests.support import run_tasks
+from testservers import wait_for
+
+
+@pytest.fixture(params=["folder", "redis"])
+def settings(request):
+    if request.param == "folder":
+        return {}
+    return {"broker": {"url": request.getfixturevalue("redis_server").url}}
+
+
+class Work(ExitStack):
+    def __init__(self, service):
+        super().__init__()
+        self.service, self.due, self.begun, self.release = service, {}, [], threading.Event()
+        self.callback(self.release.set)
+
+    def start(self, **options):
+        task = Task("work", Queue.EVENTS, 0.2, self.due.copy, self._run)
+        self.enter_context(background_tasks.running(self.service, [], tasks=[task], **options))
+
+    def _run(self, key):
+        if key not in self.due:
+            return
+        self.begun.append(key)
+        if key == "slow":
+            self.release.wait()
+        if key == "failing" and self.begun.count(key) < 3:
+            raise ValueError(key)
+        del self.due[key]
+
+
+@pytest.fixture
+def work(service):
+    with Work(service) as work:
+        yield work
+
+
+def test_a_slow_or_failing_key_holds_up_no_other_and_none_runs_twice_at_once(work):
+    work.due.update(dict.fromkeys(["slow", "failing", *map(str, range(20))]))
+    work.start(queues=[])
+    work.start(enqueuing=False)
+    work.start(enqueuing=False)
+    wait_for(lambda: list(work.due) == ["slow"], "the others")
+    assert sorted(work.begun) == sorted(["slow", *["failing"] * 3, *map(str, range(20))])
+    work.release.set()
+    wait_for(lambda: not work.due, "the slow one")
+
+
+@pytest.mark.parametrize("settings", ["redis"], indirect=True)
+def test_tasks_outlive_their_broker_and_no_pool_reaches_them(work, worker, redis_server):
+    run_tasks(work.service, "redis-users")
+    work.due["lost"] = None
+    work.start(queues=[])
+    with redis.Redis.from_url(redis_server.url) as ours:
+        wait_for(lambda: ours.llen("kg-service:events"), "the message")
+        vendor = redis.Redis.from_url(worker.present()["brokers"]["xpu"]["url"], protocol=2)
+        for command in ("LLEN kg-service:events", "LPUSH kg-service:events a"):
+            with pytest.raises(redis.exceptions.NoPermissionError):
+                vendor.execute_command(command)
+        ours.flushall()
+        wait_for(lambda: ours.llen("kg-service:events"), "the sweep to send it again")
+    assert work.begun == []
+    redis_server.stop()
+    try:
+        wait_for(lambda: not work.due, "the scheduler to run it")
+    finally:
+        redis_server.start()
