@@ -26,6 +26,11 @@ _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _REFERENCE = re.compile(r"&#(?:x([0-9a-fA-F]{1,8})|([0-9]{1,10}));")
 _DECLARATION = re.compile(r"<\?xml(?=\s)")
 _LONGEST_REPAIR = 16
+_LONGEST_TOKEN = 2**20
+_UNFINISHED = re.compile(
+    rb"""<(?![!?])(?:[^"'>]++|"[^"]*+"|'[^']*+')*+(?:(")[^"]*+|(')[^']*+)|<!--(?!.*--).*""",
+    re.DOTALL,
+)
 # Naming a DTD, which is never read, makes an unknown entity vanish instead of ending the parse.
 _OPENING = '<!DOCTYPE stream SYSTEM "none"><stream>'
 
@@ -49,7 +54,7 @@ def stream_xml(source: IO[bytes], listener: Listener) -> None:
     parser.CharacterDataHandler = listener.text
     try:
         parser.Parse(_OPENING)
-        for text in _repaired(source):
+        for text in _without_long_tokens(_repaired(source), parser):
             parser.Parse(text)
     except expat.ExpatError as error:
         why = expat.ErrorString(error.code)
@@ -58,6 +63,22 @@ def stream_xml(source: IO[bytes], listener: Listener) -> None:
         parser.Parse("</stream>", True)
     except expat.ExpatError:
         raise Malformed("is truncated") from None
+
+
+def _without_long_tokens(chunks: Iterator[str], parser: expat.XMLParserType) -> Iterator[str]:
+    """Expat reads an unfinished attribute or comment anew with each chunk, so its middle is cut."""
+    fed, unread = len(_OPENING), b""
+    for text in chunks:
+        if len(unread) > _LONGEST_TOKEN and (token := _UNFINISHED.fullmatch(unread)):
+            closing, earlier = (token[1] or token[2] or b"-->").decode(), ""
+            while closing not in earlier[-2:] + text and (following := next(chunks, "")):
+                earlier, text = text, following
+            text = f" … {earlier}{text}" if earlier else text
+        yield text
+        raw = text.encode()
+        fed += len(raw)
+        unread += raw
+        unread = unread[max(len(unread) - (fed - parser.CurrentByteIndex), 0) :]
 
 
 def _repaired(source: IO[bytes]) -> Iterator[str]:

@@ -1,4 +1,5 @@
 import io
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -163,6 +164,21 @@ def test_a_truncated_file_keeps_what_it_has_and_says_so():
         assert ("a" in parsed.cases) == (b'"a"/>' in WHOLE[:length])
         assert ("b" in parsed.cases) == (b'&#27;">' in WHOLE[:length])
         assert "b" not in parsed.cases or parsed.cases["b"].status == "failed"
+
+
+@pytest.mark.parametrize(
+    "written", ['<failure message="{}"/>', "<failure a='\"' message='{}'/>", "<!--{}--><failure/>"]
+)
+def test_the_middle_of_a_huge_attribute_is_not_parsed(monkeypatch, written):
+    long = f"first {'长 &amp; ' * 20_000} last"
+    document = suite(f'<testcase name="a">{written.format(long)}</testcase><testcase name="b"/>')
+    whole = read(document)
+    monkeypatch.setattr(xml_stream, "_CHUNK", 5000)
+    monkeypatch.setattr(xml_stream, "_LONGEST_TOKEN", 5000)
+    assert (read(document), whole.problems, len(whole.cases)) == (whole, [], 2)
+    heard = Mock()
+    xml_stream.stream_xml(io.BytesIO(document.encode()), heard)
+    assert len(str(heard.start.call_args_list)) < 20_000
 
 
 def test_chunk_boundaries_change_nothing(monkeypatch):
