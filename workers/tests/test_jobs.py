@@ -239,3 +239,18 @@ def test_a_commit_can_tighten_its_judge_and_cannot_loosen_or_replace_it(bench, w
     cases = json.loads(attempt.files["conformance.json"])["cases"]
     assert {(case["op"], case["dtype"]) for case in cases} == {(op, "int32") for op in ops}
     assert {case["op"] for case in cases if case["status"] == "skipped"} == {"abs"}
+
+
+def test_a_pull_request_starts_from_its_bases_references_and_cannot_write_them(new_worker):
+    worker, pull = new_worker(), {"event": "pull_request", "pr_number": 7}
+    conform = Conform(backend="mlx:cpu", ops=["abs"], dtypes=["int32"], depth="quick")
+    look = 'mkdir -p "$KERNELGATE_CACHE"; echo found $(ls "$KERNELGATE_CACHE" | sed "s/.*\\.//")'
+
+    def found(context, setup=":"):
+        attempt = worker.run(None, context, conform=conform, setup=f"{look}; {setup}")
+        assert attempt.outcome == "passed", attempt.log
+        return set(re.search("^found(.*)", attempt.log, re.MULTILINE)[1].split())
+
+    assert found(pull) == found({}) == set()
+    assert found(pull, 'touch "$KERNELGATE_CACHE/a.poison"') == {"entry"}
+    assert found(pull) == found({}) == {"entry"}

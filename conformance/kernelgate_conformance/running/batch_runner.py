@@ -5,6 +5,7 @@ import itertools
 import pickle
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -130,7 +131,7 @@ class BatchRunner:
     def _rules(self) -> str:
         backend, declaration = self.session.backend, self.session.declaration
         allowed = relaxations_for(self.profile, declaration, self.precision)
-        facts = (backend.device, backend.variant_name, allowed, declaration)
+        facts = (backend.device, backend.variant_name, allowed, replace(declaration, versions={}))
         return hashlib.sha256(pickle.dumps(facts)).hexdigest()
 
     @cached_property

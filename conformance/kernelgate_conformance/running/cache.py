@@ -103,7 +103,8 @@ def _checksum(name: str, parts: Sequence[bytes | memoryview]) -> bytes:
 
 def fingerprint(package: Path = Path(__file__).parents[1]) -> str:
     """All that inputs and references depend on: the suite's code, its libraries and the machine."""
-    facts = [sys.version, platform.node(), platform.machine(), *map(version, _LIBRARIES)]
+    machine = os.environ.get("KERNELGATE_WORKER") or platform.node()  # A container's name varies.
+    facts = [sys.version, machine, platform.machine(), *map(version, _LIBRARIES)]
     digest = hashlib.sha256(repr([*facts, *platform.libc_ver()]).encode())
     for path in sorted(package.rglob("*.py")):
         digest.update(f"\0{path.relative_to(package)}\0".encode() + path.read_bytes())

@@ -8,7 +8,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from kernelgate_workers import disk
@@ -17,6 +17,7 @@ from kernelgate_workers.jobs.folder import JobFolder
 from kernelgate_workers.jobs.outputs import matches
 from kernelgate_workers.protocol.messages import Assignment, Cache
 
+REFERENCES = ".cache/kernelgate"  # In the job's home.
 _SIZE = "size"  # Written last, so it marks a complete entry; its time is the entry's last use.
 
 
@@ -27,6 +28,7 @@ class Planned:
     key: str
     places: list[tuple[Path, str]]
     entries: list[Path]  # By scope; the first is the job's own.
+    read_only: bool = False
 
 
 class Caches:
@@ -49,6 +51,13 @@ class Caches:
         entries = [self._root / hashlib.sha256(name).hexdigest() for name in names]
         return Planned(cache.key, [_place(path, folder) for path in cache.paths], entries)
 
+    def plan_references(self, job: Assignment, folder: JobFolder) -> Planned:
+        """The suite's cache. Only a run on a branch saves it, and the others get a copy."""
+        cache = Cache(key=f"of references for {job.job}", paths=[f"~/{REFERENCES}"])
+        scopes = [scope for scope in job.cache_scopes if scope.startswith("branch:")]
+        planned = self.plan(job.model_copy(update={"cache_scopes": scopes}), cache, folder)
+        return replace(planned, read_only=scopes != job.cache_scopes)
+
     def restore(self, cache: Planned, say: Callable[[str], None]) -> None:
         for entry in cache.entries:
             with self._locks[entry]:
@@ -68,7 +77,7 @@ class Caches:
 
     def save(self, cache: Planned, say: Callable[[str], None]) -> None:
         """Moves the files out of the job's folder."""
-        if not cache.entries:
+        if cache.read_only or not cache.entries:
             return
         entry = cache.entries[0]
         with self._locks[entry]:

@@ -83,6 +83,7 @@ class _Execution:
         self._mirrors = machine.mirrors / git.folder_name(job.repository)
         self._secrets: dict[str, str] = {}
         self._caches: list[Planned] = []
+        self._references: list[Planned] = []
         self._image = job.image or next(iter(self._settings.images), "")
         self._trees: Path | None = None  # Their archive, once it is whole.
         self._trees_made_at: set[str] = set()
@@ -107,9 +108,10 @@ class _Execution:
             result = Result(finish=self._blame(finish))
         if self._started and result.finish.outcome in ("passed", "failed", "timed_out"):
             result = self._gather(result.finish)
-        if result.finish.outcome == "passed":
-            for cache in self._caches:
-                self._machine.caches.save(cache, self._log.say)
+        # A reference is as good whatever the kernel answered.
+        kept = {"passed": self._references + self._caches, "failed": self._references}
+        for cache in kept.get(result.finish.outcome, ()):
+            self._machine.caches.save(cache, self._log.say)
         result.finish.versions = self._health.versions
         if result.finish.message:
             self._log.say(result.finish.message)
@@ -182,7 +184,9 @@ class _Execution:
         self._trees_made_at = place_trees(self._lease, job, folder)
         place_inputs(self._lease, job.inputs, folder.workspace)
         self._caches = [self._machine.caches.plan(job, cache, folder) for cache in job.caches]
-        for cache in self._caches:
+        if job.conform:
+            self._references = [self._machine.caches.plan_references(job, folder)]
+        for cache in (*self._caches, *self._references):
             self._machine.caches.restore(cache, self._log.say)
         self._stale = stamps(folder.workspace, (report.pattern for report in job.reports))
         variables = {

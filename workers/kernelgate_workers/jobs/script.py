@@ -15,6 +15,7 @@ from pathlib import Path
 
 from kernelgate_workers.config import VARIABLE_NAME, JobSettings
 from kernelgate_workers.errors import JobFailure
+from kernelgate_workers.jobs.caches import REFERENCES
 from kernelgate_workers.jobs.folder import JobFolder
 from kernelgate_workers.protocol.messages import Assignment, Conform, CTest
 
@@ -51,6 +52,8 @@ def write_scripts(
         for tool in ("PIP_CONSTRAINT", "UV_CONSTRAINT"):
             start.append(f'export {tool}="${{{tool}:+${tool} }}"{_CONTROL}/constraints.txt')
     start += _test_selection(job, folder)
+    if job.conform:
+        start.append(f'export KERNELGATE_CACHE="$KERNELGATE_WORKSPACE"/../home/{REFERENCES}')
     if not settings.suite_command:  # For an image that has none.
         start.append(f'export PATH="$PATH":{_CONTROL}/bin')
     start.append('exec "$kernelgate_shell" -e ../control/job.sh')
