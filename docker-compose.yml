@@ -16,7 +16,7 @@ x-service: &service
   networks: [data]
   init: true
   cap_drop: [ALL]
-  depends_on:
+  depends_on: &ready
     migrate: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
 
@@ -52,7 +52,7 @@ services:
 
   redis:
     image: redis:7
-    # It holds only notifications and users, and the scheduler restores both.
+    # It holds only messages and users, and the scheduler restores both.
     command: [redis-server, --port, "6379", --save, "", --requirepass, "${REDIS_PASSWORD:?set it in .env}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}
@@ -82,12 +82,22 @@ services:
 
   scheduler:
     <<: *service
-    command: [kernelgate, scheduler, --pulse-file, /var/lib/kernelgate/pulse, --log-format, json]
+    command: [kernelgate, scheduler, --no-tasks, --pulse-file, /tmp/pulse, --log-format, json]
     restart: unless-stopped
-    healthcheck:
-      test: [CMD-SHELL, "find /var/lib/kernelgate/pulse -mmin -1 | grep -q ."]
+    healthcheck: &pulse
+      test: [CMD-SHELL, "find /tmp/pulse -mmin -1 | grep -q ."]
       interval: 10s
       start_period: 1m
+    depends_on:
+      <<: *ready
+      tasks: {condition: service_started}
+
+  # It fetches, merges, reads reports and judges. For more: `docker compose up --scale tasks=4`.
+  tasks:
+    <<: *service
+    command: [kernelgate, tasks, --pulse-file, /tmp/pulse, --log-format, json]
+    restart: unless-stopped
+    healthcheck: *pulse
 
   cpu-token:
     <<: *service

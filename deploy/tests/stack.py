@@ -112,6 +112,7 @@ class Stack(ExitStack):
         return {"args": words, "env": env, "cwd": self.folder}
 
     def _translate(self, name, text):
+        text = text.replace("/tmp/pulse", f"{self.folder}/{name}.pulse")
         volumes = self.services[name].get("volumes", [])
         for volume in (volume for volume in volumes if volume["type"] == "volume"):
             text = text.replace(volume["target"], str(self.folder / volume["source"]))
