@@ -48,3 +48,17 @@ def test_a_mistake_is_named(tmp_path, content, message):
 def test_the_environment_overrides_the_file(tmp_path):
     settings = load(tmp_path, CLEAN, KERNELGATE_LIMITS__LOG_SIZE="5", KERNELGATE_HOME="x")
     assert settings.limits.log_size == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("```toml\n[local]\n```", "line 1.*Markdown fence"),
+        ('[local]\npools =\u00a0["cpu"]', "line 2.*no-break space"),
+        ("[local]\npools = [“cpu”]", "line 2.*left double quotation mark"),
+    ],
+)
+def test_what_was_pasted_from_a_page_is_named(tmp_path, text, cause):
+    (tmp_path / "kernelgate.toml").write_text(text)
+    with pytest.raises(SetupError, match=cause):
+        load_settings(tmp_path)

@@ -4,6 +4,7 @@ import codecs
 import difflib
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -36,10 +37,22 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise Unreadable(f"{path}: {error}") from None
+        raise Unreadable(f"{path}: {error}{_pasted_in(text, str(error))}") from None
+
+
+def _pasted_in(text: str, complaint: str) -> str:
+    """Names what came from a web page or an input method. The line itself may hold a secret."""
+    place = re.search(r"line (\d+), column (\d+)", complaint)
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    if rest.startswith("```"):
+        return "; remove the Markdown fence"
+    if not rest[:1].isascii():
+        return f"; it has a {unicodedata.name(rest[0], 'character').lower()}, which is not ASCII"
+    return ""
 
 
 def explained(path: Path, error: ValidationError, root: type[BaseModel]) -> str:
