@@ -36,7 +36,7 @@ def prepare(
     """A run of `sha` itself, not yet stored. A broken pipeline becomes its `problem`."""
     mirror = service.mirror(repository)
     pinned = mirror.pin(sha)
-    author, _, title = mirror.git("log", "-1", "--format=%an%n%s", sha, "--").partition("\n")
+    author, title = mirror.author_and_subject(sha)
     run = Run(
         repository=repository,
         event=trigger.event,
@@ -164,15 +164,18 @@ def run_what_was_skipped(service: Service, repository: str, number: int) -> None
 
 
 def runs_on_push(service: Service, repository: str, branch: str) -> bool:
-    default = sources.default_branch(service, repository)
+    default = sources.once(sources.default_branch, service, repository)
     if branch == default:
         return True
-    tip = sources.fetch_branch(service, repository, default)
+    return branch_matches(branch, sources.once(_push_branches, service, repository))
+
+
+def _push_branches(service: Service, repository: str) -> Sequence[str]:
+    tip = sources.fetch_branch(service, repository, sources.default_branch(service, repository))
     try:
-        patterns = sources.pipeline_at(service, repository, tip).push_branches
+        return sources.pipeline_at(service, repository, tip).push_branches
     except PipelineError:
-        patterns = tuple(MainFile().push_branches)
-    return branch_matches(branch, patterns)
+        return MainFile().push_branches
 
 
 def runs_on_tag(service: Service, repository: str, tag: str) -> bool:

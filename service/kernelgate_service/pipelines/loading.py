@@ -1,10 +1,11 @@
 """Reading a pipeline and the files it includes, and checking them as a whole."""
 
-import functools
 import graphlib
 import posixpath
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 from kernelgate_service.core.git.mirror import GitError, Mirror
 from kernelgate_service.pipelines import document as documents
@@ -41,6 +42,25 @@ def load_pipeline(
                 raise
             raise PipelineError(Problem(path, None, str(error))) from None
 
+    main = read(FILE_NAME)
+    with suppress(_HasOtherFiles):
+        return _of_one_file(main, None if known_pools is None else frozenset(known_pools))
+    return read_pipeline(read, known_pools)
+
+
+class _HasOtherFiles(Exception):
+    pass
+
+
+@lru_cache(maxsize=64)
+def _of_one_file(raw: bytes | None, known_pools: frozenset[str] | None) -> Pipeline:
+    """Most commits leave the pipeline as it was."""
+
+    def read(path: str) -> bytes | None:
+        if path != FILE_NAME:
+            raise _HasOtherFiles
+        return raw
+
     return read_pipeline(read, known_pools)
 
 
@@ -76,7 +96,7 @@ def read_pipeline(read: Reader, known_pools: Collection[str] | None = None) -> P
     return pipeline
 
 
-_parsed = functools.lru_cache(maxsize=64)(documents.parse)
+_parsed = lru_cache(maxsize=64)(documents.parse)
 
 
 def _included(document: Document, main: MainFile, read: Reader) -> Iterator[_File]:

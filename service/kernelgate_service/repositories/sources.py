@@ -2,11 +2,13 @@
 
 import base64
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from typing import Any, TypeVar
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.git import objects
 from kernelgate_service.core.git.mirror import GitError, config_variables
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.github.client import Client
@@ -16,27 +18,37 @@ from kernelgate_service.pipelines.pipeline import Pipeline
 from kernelgate_service.runs.fleet.pools import known_pools
 
 _TAGS = "+refs/tags/*:refs/tags/*"
-_fetched: ContextVar[set[tuple[str, str]]] = ContextVar("fetched")
+_Answer = TypeVar("_Answer")
+_done: ContextVar[dict[object, Any]] = ContextVar("done")
 
 
 @contextmanager
 def fetching_once() -> Iterator[None]:
-    """For work that was all due beforehand: a fetch that began since then is fresh enough."""
-    token = _fetched.set(set())
+    """For work that was all due beforehand: what git has said since then is fresh enough."""
+    token = _done.set({})
     try:
-        yield
+        with objects.keeping_readers():
+            yield
     finally:
-        _fetched.reset(token)
+        _done.reset(token)
+
+
+def once(ask: Callable[[Service, str], _Answer], service: Service, repository: str) -> _Answer:
+    """Within `fetching_once`, the first answer stands."""
+    done: dict[object, _Answer] = _done.get({})
+    if (ask, repository) not in done:
+        done[ask, repository] = ask(service, repository)
+    return done[ask, repository]
 
 
 def fetch(service: Service, repository: str, refspecs: Sequence[str]) -> None:
     """With every tag, since builds take their version from them. Raises GitError."""
-    done = _fetched.get(set())
+    done = _done.get({})
     if wanted := [each for each in dict.fromkeys(refspecs) if (repository, each) not in done]:
         url = _clone_url(service, repository)
         credential = _credential(service, repository, url)
         service.mirror(repository).fetch(url, [*wanted, _TAGS], credential)
-        done.update((repository, each) for each in wanted)
+        done.update(dict.fromkeys((repository, each) for each in wanted))
 
 
 def branch_refspec(branch: str) -> str:
@@ -85,9 +97,12 @@ def _list_remote(service: Service, repository: str, pattern: str) -> str:
 
 def pipeline_at(service: Service, repository: str, commit: str) -> Pipeline:
     """Raises PipelineError, also for a pool that nobody serves."""
+    return load_pipeline(service.mirror(repository), commit, once(_pools, service, repository))
+
+
+def _pools(service: Service, _repository: str) -> Collection[str]:
     with service.database.read() as session:
-        pools = known_pools(session, service.settings)
-    return load_pipeline(service.mirror(repository), commit, pools)
+        return known_pools(session, service.settings)
 
 
 def _clone_url(service: Service, repository: str) -> str:

@@ -9,10 +9,12 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import psutil
+
+from kernelgate_service.core.git import objects
 
 # A folder with an empty file for each pinned commit. As refs, they would slow every fetch: see
 # `benchmarks/gate/pins.py`.
@@ -111,10 +113,24 @@ class Mirror:
 
     def resolve(self, revision: str) -> str | None:
         """The commit that `revision` names, if the mirror has it."""
-        if revision.startswith("-"):  # Before git 2.30, nothing can mark the end of its options.
-            return None
-        asked = ("rev-parse", "--verify", "--quiet", f"{revision}^{{commit}}")
-        return self._run(asked).stdout.decode().strip() or None
+        found = self._object(f"{revision}^{{commit}}")
+        return found and found.id
+
+    def author_and_subject(self, commit: str) -> tuple[str, str]:
+        headers, _, message = self._commit(commit)[1].partition("\n\n")
+        author = re.search(r"^author (.*?) ?<", headers, re.MULTILINE)
+        subject = message.strip().partition("\n\n")[0].replace("\n", " ")
+        return author[1] if author else "", subject
+
+    def _commit(self, revision: str) -> tuple[str, str]:
+        """Its id and its text."""
+        found = self._object(f"{revision}^{{commit}}")
+        if not (found and found.content):
+            raise GitError(f"commit {revision} is not in the mirror")
+        return found.id, found.content.decode(errors="replace")
+
+    def _object(self, name: str, limit: int = 8 * 2**20) -> objects.GitObject | None:
+        return objects.read(self.path, partial(_environment, self.path), name, limit)
 
     def pin(self, head: str, base: str | None = None) -> Pinned:
         """`head` merged into `base`, or `head` alone. Raises MergeConflict."""
@@ -123,10 +139,10 @@ class Mirror:
             parents = ("-p", base, "-p", head, "-m", f"Merge {head} into {base}")
             tree = self._merged_tree(head, base)
             commit = self.git("commit-tree", "--no-gpg-sign", tree, *parents, env=_MERGER)
-        full, tree = self.git("rev-parse", f"{commit}^{{commit}}", f"{commit}^{{tree}}").split()
+        full, text = self._commit(commit)
         (self.path / PINS).mkdir(exist_ok=True)
         (self.path / PINS / full).touch()
-        return Pinned(commit, tree)
+        return Pinned(commit, tree=text.split(maxsplit=2)[1])
 
     def merges_in(self, commit: str) -> list[tuple[str, str, str]]:
         """How `pin` made it: each merge with its base and its head, in the order of making."""
@@ -175,21 +191,13 @@ class Mirror:
 
     def read_file(self, commit: str, path: str, limit: int = 8 * 2**20) -> bytes | None:
         """None where there is no such file. Raises GitError for one past `limit` bytes."""
-        name = f"{commit}:{os.path.normpath(path)}"
-        with subprocess.Popen(
-            ["git", "cat-file", "blob", name],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=_environment(self.path),
-        ) as reader:
-            assert reader.stdout
-            content = reader.stdout.read(limit + 1)
-        if len(content) > limit:
-            size = int(self.git("cat-file", "-s", name))
-            raise GitError(f"{path} has {size:,} bytes; the limit is {limit:,}")
-        if reader.returncode and not self.resolve(commit):
-            raise GitError(f"commit {commit} is not in the mirror")
-        return None if reader.returncode else content
+        found = self._object(f"{commit}:{os.path.normpath(path)}", limit)
+        if found is None or found.kind != "blob":
+            self._commit(commit)
+            return None
+        if found.content is None:
+            raise GitError(f"{path} has {found.size:,} bytes; the limit is {limit:,}")
+        return found.content
 
     def list_files(self, commit: str, folder: str) -> list[str]:
         return self.git("ls-tree", "-r", "-z", "--name-only", commit, "--", folder).split("\0")[:-1]
