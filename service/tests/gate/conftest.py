@@ -10,6 +10,7 @@ from service.tests.gate.scenario import NAME, PIPELINE, Gate
 def github(tmp_path, request):
     """With a plain token. Parametrise it indirectly with "app" for an App."""
     with GitHub(tmp_path / "github") as github:
+        github.faults.creation_limits = {60: 10**6, 3600: 10**6}  # A scenario takes no time.
         if getattr(request, "param", "token") == "app":
             github.install_app()
         yield github

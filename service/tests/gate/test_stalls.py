@@ -3,6 +3,7 @@
 import pytest
 from sqlalchemy import update
 
+from github_standin.hub import Faults
 from kernelgate_service.gate import reporting
 from kernelgate_service.github.tables import Delivery
 from kernelgate_service.operations.doctor.examination import _stalls
@@ -137,10 +138,15 @@ def test_no_write_waits_while_a_job_is_weighed(gate, monkeypatch, command):
     assert gate.states(pull)[claimed.assignment.job] == ("cancelled" if command else "passed")
 
 
+@pytest.fixture
+def limited(github):
+    github.faults.creation_limits = Faults().creation_limits
+
+
 @pytest.mark.parametrize(
     "files", [{".kernelgate.yml": "jobs: {a: {pool: cpu, run: make, shards: 60}}"}], ids=[""]
 )
-def test_secondary_limits_are_kept_and_summaries_go_first(gate):
+def test_secondary_limits_are_kept_and_summaries_go_first(limited, gate):
     pulls = [gate.open() for _ in range(6)]
     for pull in pulls:
         gate.say(pull, "maria", "/cancel")

@@ -170,6 +170,7 @@ def test_after_an_outage_workers_get_a_whole_lease_to_deliver(service, worker, c
     for second in range(0, 70, 10):
         monkeypatch.setattr(leases, "monotonic", lambda second=second: second)
         sweeper.sweep()
+        judge_ended(service)
         if second == 50:
             assert delivered.finish().status_code == 204
     assert states(service, run) == {"delivered": "passed", "lost": "queued"}
