@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
+from kernelgate_service.core.database.base import table_of
 from kernelgate_service.results.cases import FAILING
 from kernelgate_service.results.sheets import Sheet, sets_of
 from kernelgate_service.results.tables import Finding, Note
@@ -46,4 +47,4 @@ def blame_infrastructure(session: Session, job: Job, why: str) -> None:
 def _insert(session: Session, job: Job, judged: Mapping[str, Judged]) -> None:
     if judged:
         rows = [{"job_id": job.id, "name": name, **each._asdict()} for name, each in judged.items()]
-        session.execute(insert(Finding).execution_options(render_nulls=True), rows)
+        session.execute(insert(table_of(Finding)), rows)
