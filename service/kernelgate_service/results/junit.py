@@ -106,8 +106,10 @@ class _Reader:
         self._depth = 0
         self._suites: list[str] = []
         self._is_junit = False
-        self._claims_failures = False
-        self._saw_failure = False
+        self._failures_seen = 0
+        # For each open suite that counts failures, how many had been seen when it began.
+        self._claims: list[int | None] = []
+        self._unlisted = False
         self._stopped_collecting = False
         self._interrupted = False
         self._name = ""
@@ -118,7 +120,7 @@ class _Reader:
     def problem(self) -> str | None:
         if not self._is_junit:
             return "is not a JUnit report: it has no <testsuite> or <testcase>"
-        if self._claims_failures and not self._saw_failure:
+        if self._unlisted:
             return "counts failures but lists none"
         if self._stopped_collecting:
             return "says that some tests could not be collected"
@@ -139,7 +141,7 @@ class _Reader:
             self._is_junit = True
             self._suites.append(attributes.get("name", "") if tag == "testsuite" else "")
             counted = (_number(attributes.get(key, "")) for key in ("failures", "errors"))
-            self._claims_failures |= any(counted)
+            self._claims.append(self._failures_seen if any(counted) else None)
         elif tag in _FAILURE_TAGS or (self._test and tag in _KEPT_IN_A_TEST):
             message = clip(attributes.get("message", ""), MAX_MESSAGE)
             self._element = _Element(tag, attributes.get("type", "")[:200], message)
@@ -158,6 +160,7 @@ class _Reader:
             self._end_test()
         elif tag in ("testsuite", "testsuites"):
             self._suites.pop()
+            self._unlisted |= self._claims.pop() == self._failures_seen
         self._depth -= 1
 
     def keep_open_failure(self) -> None:
@@ -207,7 +210,7 @@ class _Reader:
         if test is None:
             return
         self.count += 1
-        self._saw_failure |= bool(test.failures or test.retries)
+        self._failures_seen += bool(test.failures or test.retries)
         test.passed = test.skip is None
         if not test.failures:
             test.output = ""

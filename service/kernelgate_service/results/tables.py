@@ -82,7 +82,7 @@ class ResultSet(Base):
         TypedJson(dict[str, ReportFile]), deferred=True
     )
     # The tests that a pull request's diff touches, in a report of all that could run.
-    changed: Mapped[list[str] | None] = mapped_column(deferred=True)
+    changed: Mapped[list[str] | None]
 
 
 class DetailPage(Base):

@@ -193,11 +193,16 @@ def _suspicion(
     if len({results.device for results in evidence.head_sets}) < 2:
         return None
 
+    def speaks_of_cards(each: Facts) -> bool:
+        """One that always fails alone may only need its neighbours."""
+        alone = [trial.failure for trial in (*each.head, *each.base) if not trial.in_full_suite]
+        return not (each.known or each.quarantined or (alone and all(alone)))
+
     def as_round(results: ResultSet) -> cards.Round:
         ends = {
             name: trials[-1].failure
             for name, trials in evidence.trials_in(results).items()
-            if not (facts[name].known or facts[name].quarantined)
+            if speaks_of_cards(facts[name])
         }
         failed = frozenset(name for name, failure in ends.items() if failure)
         return cards.Round(results.device, failed, frozenset(ends) - failed)

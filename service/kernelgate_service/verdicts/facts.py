@@ -66,6 +66,7 @@ class Policy:
     base_name: str = "the base"
     confirmations: int = 1
     repeats: int = 8
+    longest_streak: int = 8  # However slow a round is, since a short one blames a flake.
     whole_repeats: int = 3  # For rounds of the whole job.
     always_in_full_suite: bool = False
     head_open: bool = True  # False once no further round may run on that side.

@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 from sqlalchemy import select
 
 from kernelgate_service.core.settings import VerdictSettings
+from kernelgate_service.results.sheets import sets_of
 from kernelgate_service.results.tables import ResultSet
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import AttemptPlan
@@ -70,6 +71,7 @@ def policy_for(evidence: Evidence, settings: VerdictSettings, head_open: bool) -
         base_name=evidence.base_name,
         confirmations=settings.confirmations,
         repeats=repeats,
+        longest_streak=settings.repeats,
         whole_repeats=affordable([attempt for attempt in evidence.attempts if attempt.is_whole]),
         always_in_full_suite=is_thorough(evidence, settings),
         head_open=head_open and len(evidence.recent) < most,
@@ -212,6 +214,6 @@ def _baseline_narrows(evidence: Evidence) -> bool:
     """A runner may refuse a list that names tests it does not have, and write no report."""
     if evidence.job.plan.run and ignores_lists(evidence):
         return False  # It would run everything anyway, and that is worth knowing.
-    reported = {results.attempt_id for results in evidence.baseline_sets}
+    reported = {s.attempt_id for j in evidence.baselines for s in sets_of(evidence.session, j.id)}
     attempts = [attempt for job in evidence.baselines for attempt in job.attempts]
     return all(a.id in reported for a in attempts if a.outcome == "failed" or a.missing_reports)

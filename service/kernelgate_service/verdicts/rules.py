@@ -247,7 +247,7 @@ def _against_a_clean_base(
 ) -> Decision | Need:
     base, recurrences = facts.base, len(_failures(repeats))
     differ = chance.all_on_one_side(recurrences, len(repeats), len(base)) < _RATES_DIFFER
-    enough = policy.repeats * (2 if recurrences else 1)
+    enough = policy.repeats * (4 if recurrences else 1)
     if _may_ask_base(facts, policy) and not differ and _base_is_short(facts, enough, policy):
         return Need("base", "same")
     why = _tally(facts.head)
@@ -368,11 +368,14 @@ def _pre_existing(policy: Policy, base: Sequence[Trial]) -> Decision:
 def streak(facts: Facts, policy: Policy) -> int:
     """How many failures in a row it takes to rule out the test's own flakiness."""
     usual = 1 + policy.confirmations
-    if not (facts.known or facts.quarantined):
+    rates = [_known_rate(facts)] if facts.known or facts.quarantined else []
+    same = severity.alike(_failures(facts.head)[0], _failures(facts.base))
+    if same and policy.against == "base" and _wavers(facts.base):
+        rates.append(chance.interval(len(same), len(facts.base))[1])
+    if not rates:
         return usual
-    rate = min(max(_known_rate(facts), _IMPROBABLE), 0.99)
-    further = math.ceil(math.log(_IMPROBABLE) / math.log(rate))
-    return max(usual, 3, 1 + min(further, policy.repeats))
+    further = math.ceil(math.log(_IMPROBABLE) / math.log(min(max(*rates, _IMPROBABLE), 0.99)))
+    return max(usual, 3, 1 + min(further, policy.longest_streak))
 
 
 def _base_streak(facts: Facts, policy: Policy) -> int:

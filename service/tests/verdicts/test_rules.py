@@ -40,6 +40,8 @@ ROWS = {
     "a known break costs no round": ("F", "Ff", {}, "pre-existing"),
     "one failure on the base may be a flake": ("Ff", "F", {}, Need("base")),
     "and was": ("Ff", "Fp", {}, "new"),
+    "a flake of the base's takes a longer row": ("Ff", "fp", {}, Need("head", "another")),
+    "which a regression gives": ("F" + "f" * 8, "fp", {}, "new"),
     "a different failure of a failing test": ("Gg", "Ff", {}, "new"),
     "other numbers are a different failure": ("Nn", "Ff", {}, "new"),
     "unless they vary on the base too": ("N", "FN", {}, "pre-existing"),

@@ -151,6 +151,19 @@ def test_a_bad_card_is_taken_out_by_a_baseline_run_and_the_job_retried(two_cards
         assert usable_devices(session)["cpu"] == {"bench/1"}
 
 
+def test_a_test_that_cannot_run_alone_takes_no_card_out(two_cards):
+    needy = fails("not set up", lambda execution: not execution.in_full_suite)
+
+    def flaky(execution):
+        return needy(execution) or fails_once()(execution)
+
+    two_cards.push(base := two_cards.commit(add=needy))
+    run = two_cards.pull(base, two_cards.commit(add=flaky))
+    assert two_cards.outcome(run) == ("flaky", "success")
+    with two_cards.service.database.read() as session:
+        assert len(usable_devices(session)["cpu"]) == 2
+
+
 def test_a_pull_request_cannot_take_a_card_out(two_cards):
     head = two_cards.commit(add=fails(when=lambda execution: execution.card == "0"))
     assert two_cards.outcome(two_cards.pull(two_cards.commit(add=passes), head)) == RED
@@ -196,6 +209,11 @@ UNEXCUSED = {
     "a truncated report": (OLD[:-5], {"outcome": "failed"}, "truncated"),
     "a crash after an old failure": (OLD, {"outcome": "failed", "exit_code": 139}, "killed"),
     "an old failure and a new exit code": (OLD, {"outcome": "failed", "exit_code": 3}, "with 3"),
+    "a suite's error beside an old failure": (
+        b'<testsuites>%s<testsuite errors="1"/></testsuites>' % OLD,
+        {"outcome": "failed"},
+        "lists none",
+    ),
     "a timeout after an old failure": (OLD, {"outcome": "timed_out"}, "timed out"),
     "a red report and a clean exit": (junit({"mul": "boom"}), {"outcome": "passed"}, "1 new"),
 }
