@@ -3,11 +3,13 @@ import random
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import select, text
 
 from kernelgate_service.context import Service
 from kernelgate_service.core.database import dump, schema
+from kernelgate_service.core.database.migrations.versions import v0007_proved_verdicts
 from kernelgate_service.core.errors import SetupError
 from kernelgate_service.core.settings import Settings
 from kernelgate_service.core.storage import blobs
@@ -59,6 +61,22 @@ def test_the_migrations_make_the_tables_that_the_code_expects(fresh):
     schema.upgrade(fresh.database)
     with fresh.database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), METADATA) == []
+
+
+def test_the_histories_of_a_jobs_shards_are_joined_by_the_upgrade(service, worker):
+    names = ["ops (f16, 1/2)", "ops (f16, 2/2)", "lint"]
+    start(service, *(job(name, junit=["r.xml"]) for name in names))  # As older series were named.
+    while claimed := worker.claim():
+        claimed.upload("junit", "r.xml", REPORT)
+        claimed.finish()
+    with (
+        service.database.write() as session,
+        Operations.context(MigrationContext.configure(session.connection())),
+    ):
+        v0007_proved_verdicts._join_shards()
+        query = "SELECT job FROM result_sets JOIN series ON series.id = series_id ORDER BY job"
+        assert session.scalars(text(query)).all() == ["lint", "ops (f16)", "ops (f16)"]
+        assert session.scalar(text("SELECT count(*) FROM series")) == 2
 
 
 def test_a_newer_database_is_left_alone(service, migrated):
