@@ -28,17 +28,18 @@ DIV = "div/forward/float32/values=wide"
 
 @contextmanager
 def receiver(received):
-    """A vendor's server, which is down for the first delivery."""
+    """A vendor's server, which is down for the first delivery to each path."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            received.append((self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(503 if len(received) == 1 else 204)
+            here = received.setdefault(self.path, [])
+            here.append((self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(503 if len(here) == 1 else 204)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/hook"
+        yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
 
 
@@ -46,11 +47,14 @@ def receiver(received):
 def project(request, tmp_path_factory):
     """Telling it twice would be slow, so it runs on PostgreSQL where there is one."""
     url = request.getfixturevalue("postgres").new_database() if request.param != "sqlite" else None
-    clock, received = support.Clock(), []
+    clock, received = support.Clock(), {}
     clock.ahead = timedelta(days=-3)
     with pytest.MonkeyPatch.context() as patch, receiver(received) as address:
         patch.setattr("kernelgate_service.core.clock.now", clock.now)
-        webhooks = [{"vendor": "Acme", "url": address, "secret": SECRET}]
+        webhooks = [
+            {"vendor": "Acme", "url": f"{address}/nights", "secret": SECRET},
+            {"vendor": "Acme", "url": f"{address}/pushes", "secret": SECRET, "events": ["push"]},
+        ]
         with served(tmp_path_factory.mktemp("rich"), url, webhooks=webhooks) as world:
             project = Project(world, clock)
             project.received = received
@@ -268,10 +272,17 @@ def test_an_expected_failure_has_its_plot_and_a_job_its_commands(project, world)
     assert [line["number"] for line in found["lines"]] == [1]
 
 
+def test_a_second_break_is_news_and_a_failure_that_moved_to_another_shard_is_not(project):
+    told = [json.loads(body) for _, body in project.received["/pushes"][1:]]
+    assert [news["run"]["id"] for news in told if news["branch"] == "main"] == [
+        project.runs[title] for title in ("Unroll add", "Fix a typo", "two merges")
+    ]
+
+
 def test_a_vendor_is_told_once_that_its_nightly_run_broke_and_then_that_it_is_fixed(project, world):
     project.push("Mend the soak test", {"faults/soak": ""})
     project.night("mended night")
-    refused, broken, fixed = project.received
+    refused, broken, fixed = project.received["/nights"]
     assert refused[1] == broken[1]
     for headers, body in (broken, fixed):
         signature = hmac.new(SECRET.encode(), body, "sha256").hexdigest()

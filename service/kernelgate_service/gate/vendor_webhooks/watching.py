@@ -55,8 +55,9 @@ def _look_at(service: Service, session: Session, webhook: WebhookSettings, run_i
     if run is None or any(job.state in UNFINISHED for job in jobs):
         return
     broken, fixed, still = [], [], []
+    place = {"webhook": key_of(webhook), "repository": run.repository, "branch": run.branch}
+    were_red = set(session.scalars(select(KnownJob.name).filter_by(**place, red=True)))
     for job in (job for job in jobs if job.state in CONCLUSIVE):
-        place = {"webhook": key_of(webhook), "repository": run.repository, "branch": run.branch}
         known = session.get(KnownJob, place | {"name": job.name})
         if known is None:
             session.add(known := KnownJob(**place, name=job.name, run_id=0, red=False))
@@ -64,7 +65,10 @@ def _look_at(service: Service, session: Session, webhook: WebhookSettings, run_i
             continue
         red = branch_state(job) in RED
         more = known.run_id < run.id and job.verdict in (Verdict.NEW, Verdict.UPSTREAM)
-        if red and (not known.red or (more and _has_tests(session, job))):
+        moved = job.verdict == Verdict.PRE_EXISTING and any(
+            shard.name in were_red for shard in job.shards()
+        )
+        if red and (not (known.red or moved) or (more and _has_tests(session, job))):
             broken.append(job)
         elif red:
             still.append(job)
