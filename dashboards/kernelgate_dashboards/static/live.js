@@ -54,6 +54,11 @@ document.addEventListener("htmx:afterSwap", () => {
   if (!refreshing) showFailingColumns();
 });
 
+// A double click's second half may fall on the next page, where another button has taken the place.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form[method=post] button")) event.preventDefault();
+});
+
 // The service too takes a repeated request as one.
 document.addEventListener("submit", (event) => {
   const form = event.target;
