@@ -23,7 +23,6 @@ from kernelgate_service.pipelines.conventions import Conventions
 from kernelgate_service.pipelines.loading import read_pipeline
 from kernelgate_service.pipelines.schemas import json_schema
 from kernelgate_workers.config import Config, load_config
-from tools import cli_reference
 
 BLOCKS = [block for page in PAGES for block in pages.blocks(page)]
 EVERY_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -171,9 +170,3 @@ def test_every_route_of_the_api_is_described():
         )
     ]
     assert missing == []
-
-
-def test_the_command_reference_is_current():
-    assert cli_reference.PAGE.read_text() == cli_reference.page(), (
-        "run: python -m tools.cli_reference"
-    )

@@ -5,11 +5,11 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 
 from kernelgate_cli.main import main
-from tools import cli_reference
 
 LOADED = """
 import sys
@@ -17,6 +17,16 @@ from kernelgate_cli.main import main
 main(["--help"], standalone_mode=False)
 print(*sorted({name.partition(".")[0] for name in sys.modules}))
 """
+
+
+def commands(group=main, path="kernelgate"):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{path} {name}")
+        else:
+            yield f"{path} {name}", command
 
 
 def test_help_imports_nothing_heavy():
@@ -39,7 +49,7 @@ def test_the_version_is_the_distributions(kernelgate):
 def test_every_listing_takes_json():
     listings = {
         path: command
-        for path, command in cli_reference.commands()
+        for path, command in commands()
         if command.help.startswith(("List", "Show", "Compare")) or path.endswith("doctor")
     }
     assert len(listings) >= 9
