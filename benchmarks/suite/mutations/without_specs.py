@@ -44,8 +44,7 @@ def _measure(executor: Executor, trial: Trial, true: Response) -> None:
     widens = not allowance.depends_on_dtype(op.name)
     measured = oracle.measure(executor, trial.request, False, widens, 32 if op.random else 1)
     trial.answers = allowance.answers(op.name, measured, forms, tensors_of(trial.call))
-    trial.flushed_answers = trial.widened_answers = []
-    trial.call.period = None
+    trial.flushed_answers, trial.call.period, trial.call.notes["oracle"] = [], None, "second"
 
 
 def _reported(executor: Executor, mutants: Sequence[Mutant]) -> dict[tuple[str, Mutant], str]:

@@ -8,7 +8,7 @@ from kernelgate_conformance.calls import values
 from kernelgate_conformance.calls.cpu import Cpu
 from kernelgate_conformance.calls.given import Form, GivenCall
 from kernelgate_conformance.calls.slicing import Slicing, find_slicing
-from kernelgate_conformance.calls.variations import AS_GIVEN, VARIATIONS
+from kernelgate_conformance.calls.variations import AS_GIVEN, SEES_LAYOUT, VARIATIONS
 from kernelgate_conformance.cases import Case
 from kernelgate_conformance.device.calls.arguments import TARGET
 from kernelgate_conformance.device.calls.oracle import Probe
@@ -19,6 +19,7 @@ from kernelgate_conformance.inputs.draw import Call
 
 #: The host, the device and the reference each hold a few copies of a tensor.
 _COPIES = 6
+_TRIES_IF_LONG = 6
 #: How a traced line's dense tensors may stand for sparse ones: the first, and the others.
 _SPARSE_FORMS = (("coo", "coo"), ("coo", ""), ("csr", "csr"), ("csr", ""), ("channels", ""))
 _SPECTRAL = ("svd", "eig", "eigh")
@@ -63,6 +64,7 @@ def request_for(op: str, call: Call, seed: int = 0) -> Request:
         twice=call.elements <= values.LONG,
         timeout_factor=1 + call.elements / (4 * values.LONG),
         target=TARGET,
+        view_kernels=True if SEES_LAYOUT.fullmatch(name) else None,
     )
 
 
@@ -74,7 +76,8 @@ def prepare(case: Case, given: GivenCall, cpu: Cpu) -> PreparedCall:
     varied = variation.change(given) or given
     _refuse_if_too_large(varied.forms, cpu)
     best: PreparedCall | None = None
-    for call in _attempts(case, varied, parameters, variation.values):
+    most = _TRIES_IF_LONG if varied.elements > values.LONG else None
+    for call in itertools.islice(_attempts(case, varied, parameters, variation.values), most):
         found = _probed(case, call, cpu)
         best = found if best is None or _merit(found.probe) > _merit(best.probe) else best
         if _merit(found.probe)[2] or found.probe.status in ("unsupported", "too large"):

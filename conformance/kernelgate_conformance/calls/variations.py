@@ -11,7 +11,7 @@ from kernelgate_conformance.dtypes import DTYPES, FLOATS
 AS_GIVEN = "none"
 _LONG = 1 << 17
 #: Their results depend on where the elements lie.
-_SEES_LAYOUT = re.compile(r"as_strided.*|view.*|set_|resize.*|share_data_?")
+SEES_LAYOUT = re.compile(r"as_strided.*|view.*|set_|resize.*|share_data_?")
 #: LAPACK may never return from a NaN.
 _SOLVES = re.compile(r".*(linalg|svd|eig|inverse|lowrank).*")
 
@@ -41,7 +41,7 @@ def _laid_out(layout: str, rank: int = 1) -> Callable[[GivenCall], GivenCall | N
         return len(form.shape) >= rank and form.size > 1
 
     def change(call: GivenCall) -> GivenCall | None:
-        if not any(map(fits, call.forms)) or _SEES_LAYOUT.fullmatch(call.name):
+        if not any(map(fits, call.forms)) or SEES_LAYOUT.fullmatch(call.name):
             return None
         return call.map_forms(lambda x: replace(x, layout=layout, strides=None) if fits(x) else x)
 
@@ -55,7 +55,7 @@ def _reshaped(form: Form, shape: tuple[int, ...]) -> Form:
 def _empty(call: GivenCall) -> GivenCall | None:
     """The first tensor's leading axis, in every tensor of its rank that begins with one as long."""
     first = call.forms[0].shape if call.forms else ()
-    if not first or not all(form.size for form in call.forms) or _SEES_LAYOUT.fullmatch(call.name):
+    if not first or not all(form.size for form in call.forms) or SEES_LAYOUT.fullmatch(call.name):
         return None
 
     def is_kin(form: Form) -> bool:
@@ -66,7 +66,7 @@ def _empty(call: GivenCall) -> GivenCall | None:
 
 def _scalar(call: GivenCall) -> GivenCall | None:
     shapes = {form.shape for form in call.forms}
-    if len(shapes) != 1 or shapes == {()} or _SEES_LAYOUT.fullmatch(call.name):
+    if len(shapes) != 1 or shapes == {()} or SEES_LAYOUT.fullmatch(call.name):
         return None
     return call.map_forms(lambda form: _reshaped(form, ()))
 

@@ -199,6 +199,14 @@ class _Reference:
                 return
         self.dtypes = _SINGLE if widened else {}
 
+    @property
+    def only_moves_values(self) -> bool:
+        """Whether a wider dtype gave the same floats, so that nothing is rounded."""
+        return self.exact is not self.own and all(
+            exact.dtype.kind in "fc" and np.array_equal(exact, self.own[number])
+            for number, exact in enumerate(self.exact)
+        )
+
     def run(self, move: Callable[[Tensor], Any] | None = None, seed: int = 0) -> list[Array] | None:
         """None if it fails, or if its outputs' shapes change. `move` gives a factor in ulps."""
 
@@ -267,6 +275,9 @@ def measure(
             Measurement(exact, reference.own[n], np.zeros(exact.shape), at=reference.places[n])
             for n, exact in enumerate(reference.exact)
         ]
+        is_long = sum(x.data.size for x in _tensors(request)) > _WHOLE
+        if is_long and seeds == 1 and not request.mode and reference.only_moves_values:
+            return found
         _add_draws(reference, found, seeds)
         if _has(request, EPS) and any(each.draws is None for each in found):
             _add_movement(reference, found)
