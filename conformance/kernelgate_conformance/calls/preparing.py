@@ -19,7 +19,8 @@ from kernelgate_conformance.inputs.draw import Call
 
 #: The host, the device and the reference each hold a few copies of a tensor.
 _COPIES = 6
-_TRIES_IF_LONG = 6
+#: Guessing at a call's values stops after this many elements in all.
+_ELEMENTS_TRIED = 1 << 24
 #: How a traced line's dense tensors may stand for sparse ones: the first, and the others.
 _SPARSE_FORMS = (("coo", "coo"), ("coo", ""), ("csr", "csr"), ("csr", ""), ("channels", ""))
 _SPECTRAL = ("svd", "eig", "eigh")
@@ -76,7 +77,7 @@ def prepare(case: Case, given: GivenCall, cpu: Cpu) -> PreparedCall:
     varied = variation.change(given) or given
     _refuse_if_too_large(varied.forms, cpu)
     best: PreparedCall | None = None
-    most = _TRIES_IF_LONG if varied.elements > values.LONG else None
+    most = 1 + _ELEMENTS_TRIED // max(1, varied.elements)
     for call in itertools.islice(_attempts(case, varied, parameters, variation.values), most):
         found = _probed(case, call, cpu)
         best = found if best is None or _merit(found.probe) > _merit(best.probe) else best
@@ -129,9 +130,11 @@ def _attempts(
 
 def _probed(case: Case, call: PreparedCall, cpu: Cpu) -> PreparedCall:
     op, seeds = case.op.name, itertools.count()
-    slicing = find_slicing(
-        call, lambda part: cpu.probe(request_for(op, part, next(seeds)), with_outputs=True)
-    )
+
+    def run(part: Call) -> Probe:
+        return cpu.probe(request_for(op, part, next(seeds)), with_outputs=True)
+
+    slicing = None if "sparse" in call.attrs else find_slicing(call, run)
     probe = cpu.probe(request_for(op, slicing.cut(call) if slicing else call))
     return replace(call, probe=probe, slicing=slicing)
 
