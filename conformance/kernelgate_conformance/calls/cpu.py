@@ -1,6 +1,8 @@
 """The framework's CPU, in a process of its own, as the judge of calls that have no spec."""
 
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -66,13 +68,15 @@ class Cpu:
         return frozenset(self._ask(oracle.ops_called_directly))
 
     def probe(self, request: Request, with_outputs: bool = False) -> Probe:
+        started = time.monotonic()
         try:
             found: Probe = self._ask(
                 oracle.probe, request, with_outputs, factor=request.timeout_factor
             )
         except SuiteError as error:
-            return Probe("crashed", _first_part(error))
-        return found
+            slow = time.monotonic() - started >= self.timeout * request.timeout_factor
+            return Probe("too large" if slow else "crashed", _first_part(error))
+        return replace(found, timeout_share=(time.monotonic() - started) / self.timeout)
 
     def measure(
         self, request: Request, widened: bool, widens: bool, seeds: int

@@ -54,6 +54,7 @@ class PreparedCall(Call):
 def request_for(op: str, call: Call, seed: int = 0) -> Request:
     name = call.attrs["function"].rpartition(".")[2]
     in_place = name.startswith("__i") or (name.endswith("_") and not name.endswith("__"))
+    on_cpu = call.probe.timeout_share if isinstance(call, PreparedCall) else 0
     return Request(
         op,
         call.args,
@@ -63,7 +64,7 @@ def request_for(op: str, call: Call, seed: int = 0) -> Request:
         seed=seed,
         mutates=in_place or bool(call.attrs.get("written")),
         twice=call.elements <= values.LONG,
-        timeout_factor=1 + call.elements / (4 * values.LONG),
+        timeout_factor=1 + call.elements / (4 * values.LONG) + 10 * on_cpu,
         target=TARGET,
         view_kernels=True if SEES_LAYOUT.fullmatch(name) else None,
     )
@@ -152,12 +153,17 @@ def _merit(probe: Probe) -> tuple[bool, bool, bool, float]:
 def _without_reference(case: Case, given: GivenCall, call: PreparedCall) -> PreparedCall:
     """It still goes to the device, which must not crash, unless its inputs may be invalid."""
     probe, varied = call.probe, case.classes["vary"] != AS_GIVEN
-    if probe.status == "too large":
-        raise NotJudged("skipped", f"too large: {probe.message}")
     is_empty = any(form.size == 0 for form in given.forms)
-    if case.kind.name == "forward" and (is_empty or (_is_valid(given) and not varied)):
+    is_safe = is_empty or (_is_valid(given) and not varied)
+    if case.kind.name == "forward" and is_safe and probe.status != "too large":
         return call
-    raise NotJudged("skipped" if varied else "unsupported", no_reference(probe))
+    raise _not_judged(probe, "skipped" if varied else "unsupported")
+
+
+def _not_judged(probe: Probe, status: str) -> NotJudged:
+    if probe.status == "too large":
+        return NotJudged("skipped", f"too large for a reference: {probe.message}")
+    return NotJudged(status, no_reference(probe))
 
 
 def no_reference(probe: Probe) -> str:
@@ -188,5 +194,5 @@ def _differentiated(case: Case, given: GivenCall, call: PreparedCall, cpu: Cpu) 
         # Labels, masks and running statistics are floats that take no gradient.
         found = _probed(case, replace(backward, options={**options, "wrt": wrt[:1]}), cpu)
     if found.probe.status not in ("ok", "crashed"):
-        raise NotJudged("unsupported", no_reference(found.probe))
+        raise _not_judged(found.probe, "unsupported")
     return found

@@ -26,7 +26,7 @@ _PADDLE_SPACES = (
 #: The suite's tables adapt these, for Python numbers or for forms that the reference also takes.
 _PADDLE_ADAPTED = {"add", "subtract", "multiply", "divide", "remainder", "floor_divide"}
 #: Paddle's functions of these names take other defaults or layouts than their specs' inputs.
-_PADDLE_UNLIKE = {"put_along_axis", "take_along_axis", "scatter", "index_put", "one_hot"}
+_PADDLE_UNLIKE = {"put_along_axis", "take_along_axis", "scatter", "index_put", "one_hot", "logit"}
 
 _TORCH_SPACES = ("torch", "torch.Tensor", "torch.nn.functional", "torch.special")
 _TORCH_NAMES = {

@@ -56,6 +56,8 @@ class Probe:
     written: list[int] = field(default_factory=list)
     #: The CPU lacks the call's 16-bit dtype, so float32 stood in.
     widened: bool = False
+    #: How much of a case's time limit it took. The host fills this in.
+    timeout_share: float = 0.0
     #: Only if they were asked for.
     outputs: list[Tensor] = field(default_factory=list)
 
