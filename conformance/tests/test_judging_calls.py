@@ -8,6 +8,7 @@ import pytest
 
 from conformance.tests.given_calls import judge, kernelgate, tensor, write_calls
 from conformance.tests.toy_runs import TOY
+from kernelgate_conformance.expectations.read import SHIPPED, read_entries
 
 ENTR = ("torch.special.entr", tensor(20, 30, requires_grad=True))
 
@@ -162,3 +163,12 @@ def test_the_installed_frameworks_examples_are_calls(conform):
     assert len(ran.report["calls"]) > 2000
     judged = {kernel["name"] for kernel in ran.report["kernels"] if kernel["judged"]}
     assert judged >= {"label_smooth", "adamax"}
+
+
+def test_each_shipped_defect_of_calls_has_a_call_that_shows_it(conform):
+    file = SHIPPED / "paddle" / "calls.yml"
+    options = ("--depth", "quick", "--expectations", str(file))
+    ran = judge(conform, *options, backend="paddle:cpu", calls=str(file.with_suffix(".jsonl")))
+    assert ran.code == 0, ran.output
+    reasons = " ".join(case["reason"] for case in ran.having("xfailed"))
+    assert [entry.op for entry in read_entries([file]) if entry.reason not in reasons] == []

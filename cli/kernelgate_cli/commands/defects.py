@@ -1,5 +1,6 @@
 """`kernelgate defects`: list what the suite has found in the frameworks' own CPU kernels."""
 
+import shlex
 import textwrap
 
 import click
@@ -34,6 +35,8 @@ def command(frameworks: tuple[str, ...], op: str | None, as_json: bool) -> None:
                 continue
             chosen = {"ops": (op,) if op else entry.op, "dtypes": entry.dtype, "kinds": entry.kind}
             options = [f"--{name} {','.join(values)}" for name, values in chosen.items() if values]
+            if entry.is_about_calls:
+                options = ["--calls", shlex.quote(str(entry.path.with_suffix(".jsonl")))]
             line = " ".join([f"kernelgate conform --backend {framework}:cpu", *options])
             about = {"reason": entry.reason, "sometimes": entry.sometimes, "command": line}
             rows.append({"framework": framework, **chosen, **about})
