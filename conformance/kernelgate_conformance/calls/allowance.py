@@ -17,6 +17,8 @@ from kernelgate_conformance.dtypes import DTYPES, quietly
 _ULPS = 16
 #: A correct kernel's error is of the size of the CPU's, and not the same.
 _OWN_ERRORS = 4
+#: Formulas cancel for inputs up to about this size.
+_PLAIN_SIZE = 16
 #: The CPU's own error stops counting where it is this share of the values, in this share of them.
 _GROSS, _WIDESPREAD = 1 / 8, 1 / 4
 #: Each vector that they return may have either sign.
@@ -74,7 +76,7 @@ def _floored(sizes: Array) -> Array:
 
 @quietly
 def _near(found: Measurement, inputs: Sequence[Tensor], dtype: str, autocast: str | None) -> Near:
-    exact, own, unsettled = found.exact, found.own, np.isnan(found.movement)
+    exact, own, unsettled = found.exact, found.own, np.array(np.isnan(found.movement))
     first = DTYPES[dtype.split()[0]]
     if not first.is_inexact:
         return Near(exact, free=(found.movement != 0) | (own != exact), dtype=dtype)
@@ -85,11 +87,17 @@ def _near(found: Measurement, inputs: Sequence[Tensor], dtype: str, autocast: st
         return Near(exact, _ULPS, absolute=absolute, signed_zero=False, dtype=dtype)
     movement = _floored(found.movement)
     # Each term of a sum is rounded once in the input's dtype, and often in the accumulator's.
-    growth = 4 + 2 * math.sqrt(SPARSE if found.local else _terms(inputs, exact.size))
-    absolute = movement * (1 + growth * min(coarsest, EPS["float32"]) / coarsest)
+    walk, scale = math.sqrt(SPARSE if found.local else _terms(inputs, exact.size)), _scale(inputs)
+    absolute = movement * (1 + (4 + 2 * walk) * min(coarsest, EPS["float32"]) / coarsest)
+    # The reference is rounded too, which shows where its own formula cancels, as in 1 + erf(x).
+    absolute = absolute + 4 * EPS["float64"] * min(scale, _PLAIN_SIZE)
+    if not found.local:  # a sum may overflow on its way, in one order and not in another
+        peak = found.movement / coarsest * 8 * (1 if first.name == "float16" else walk)
+        unsettled |= (peak > first.max) | (~np.isfinite(exact) & (scale * walk**2 > first.max))
     answer = Near(
         exact,
         _ULPS,
+        tiny=4,
         absolute=absolute,
         products=None if found.local else movement / coarsest,
         free=unsettled,
@@ -100,10 +108,7 @@ def _near(found: Measurement, inputs: Sequence[Tensor], dtype: str, autocast: st
     typical = np.median(sizes) if sizes.size else 0
     gross = np.isfinite(error) & (error > absolute + _GROSS * np.maximum(np.abs(exact), typical))
     # Where terms cancel to nearly zero, rounding alone is large beside the result.
-    if (
-        np.count_nonzero(gross & (error > math.sqrt(coarsest) * _scale(inputs)))
-        > _WIDESPREAD * exact.size
-    ):
+    if np.count_nonzero(gross & (error > math.sqrt(coarsest) * scale)) > _WIDESPREAD * exact.size:
         return answer
     return replace(answer, absolute=absolute + _OWN_ERRORS * _floored(error), also=[own])
 

@@ -22,7 +22,8 @@ _COPIES = 6
 #: Guessing at a call's values stops after this many elements in all.
 _ELEMENTS_TRIED = 1 << 24
 #: How a traced line's dense tensors may stand for sparse ones: the first, and the others.
-_SPARSE_FORMS = (("coo", "coo"), ("coo", ""), ("csr", "csr"), ("csr", ""), ("channels", ""))
+_SPARSE_FORMS = (("coo", "coo"), ("coo", ""), ("csr", "csr"), ("csr", ""))
+_SPARSE_IMAGE = (("channels", ""),)
 _SPECTRAL = ("svd", "eig", "eigh")
 
 
@@ -123,7 +124,8 @@ def _attempts(
         attrs |= {"autocast": given.autocast} if given.autocast else {}
         text = given.text + (f" on {floats} values" if floats else "")
         call = PreparedCall({str(n): x for n, x in enumerate(listed)}, attrs, text=text)
-        for first, rest in _SPARSE_FORMS if sparse else ():
+        is_layer = "conv" in given.name or "pool" in given.name
+        for first, rest in (_SPARSE_IMAGE if is_layer else _SPARSE_FORMS) if sparse else ():
             forms = [(rest if n else first) * isinstance(x, Tensor) for n, x in enumerate(listed)]
             yield replace(call, attrs={**attrs, "sparse": forms})
         yield from [] if sparse else [call]

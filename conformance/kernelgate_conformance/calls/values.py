@@ -73,6 +73,8 @@ def with_values(
             data = _known(form, rng)
         else:
             data = _integers(form, call, named, role, recipe.integers, rng)
+        if role == "boxes" and not form.is_known and form.is_inexact and data.ndim:
+            data = np.sort(np.abs(data))  # left and top come before right and bottom
         if _ASCENDING.fullmatch(role) and data.ndim:
             data = np.sort(data)
         if not (form.strides and form.size):
@@ -161,6 +163,10 @@ def _integers(
         mask = drawn(replace(form, dtype="float32"), rng.random) < share
         np.put(mask := np.array(mask), 0, recipe != "zeros" or share)
         return mask
+    if role == "boxes_num" and isinstance(boxes := named.get("boxes"), Form) and boxes.shape:
+        return drawn(
+            form, lambda n: np.bincount(np.arange(boxes.shape[0]) % max(1, n), minlength=n)[:n]
+        )
     takes_indices = _INDICES.fullmatch(role) or _INDEXING.fullmatch(call.name)
     is_first = form is call.forms[0] and call.name.startswith("__")
     is_data = not (takes_indices or _SIZES.fullmatch(role)) and form.dtype == call.dtype

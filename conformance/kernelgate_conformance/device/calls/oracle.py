@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 import math
+import re
 import resource
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -39,6 +40,10 @@ _NOISE_PERIOD = 8191
 SPARSE = 16
 _DRAWS = 4096
 _MANY = 1 << 15
+_ALMOST_ZERO = 2.0**-100
+#: They return positions, and equal elements may come in any order.
+_ORDERING = re.compile(r"(arg)?(sort|max|min)|topk|kthvalue|mode|(nan)?median|cum(max|min)")
+_TIE_BREAKS = 8
 
 
 @dataclass
@@ -209,14 +214,23 @@ class _Reference:
             for number, exact in enumerate(self.exact)
         )
 
-    def run(self, move: Callable[[Tensor], Any] | None = None, seed: int = 0) -> list[Array] | None:
+    def run(
+        self,
+        move: Callable[[Tensor], Any] | None = None,
+        seed: int = 0,
+        given: dict[Tensor, Tensor] | None = None,
+    ) -> list[Array] | None:
         """None if it fails, or if its outputs' shapes change. `move` gives a factor in ulps."""
 
         def moved(tensor: Tensor) -> Tensor:
+            if given and tensor in given:
+                return given[tensor]
             if tensor.dtype not in EPS:
                 return tensor
             dtype = self.dtypes.get(tensor.dtype, tensor.dtype)
             data = tensor.data.astype("float32" if dtype == "bfloat16" else dtype)
+            if move and self.request.mode:  # a derivative may jump at zero
+                data = np.where(data == 0, _ALMOST_ZERO * move(tensor), data).astype(data.dtype)
             if move:
                 data *= 1 + EPS[self.request.attrs.get("autocast") or tensor.dtype] * move(tensor)
             return Tensor(data, dtype)
@@ -283,6 +297,8 @@ def measure(
         _add_draws(reference, found, seeds)
         if _has(request, EPS) and any(each.draws is None for each in found):
             _add_movement(reference, found)
+        if _ORDERING.fullmatch(request.op) and not request.mode:
+            _add_ties(reference, found)
     return found
 
 
@@ -302,10 +318,30 @@ def _add_movement(reference: _Reference, found: Sequence[Measurement]) -> None:
     for move in _moves(few=all(each.exact.size >= _MANY for each in found)):
         for number, moved in enumerate(reference.run(move) or ()):
             each = found[number]
-            each.movement = np.maximum(each.movement, _distance(each.exact, moved))
+            each.movement = np.asarray(np.maximum(each.movement, _distance(each.exact, moved)))
     if any(np.count_nonzero(each.movement) >= SPARSE**2 for each in found):
         for number, moved in enumerate(reference.run(_noise(3, sparse=True)) or ()):
             each = found[number]
             moving = np.count_nonzero(each.movement)
             few = 2 * np.count_nonzero(_distance(each.exact, moved)) < moving
             each.local = bool(few and moving >= SPARSE**2)
+
+
+def _add_ties(reference: _Reference, found: Sequence[Measurement]) -> None:
+    """Integers and zeros do not move by an ulp, so their ties are broken by adding a little."""
+    first = next(iter(_tensors(reference.request)), None)
+    if first is None or "complex" in first.dtype:
+        return
+    data = first.data.astype(float)
+    for number in range(2 * _TIE_BREAKS if data.size < _MANY else 2):
+        steps = _noise(number // 2, (-1) ** number)(first)
+        apart = Tensor(data + steps * (np.abs(data) * 2.0**-36 + _ALMOST_ZERO), "float64")
+        for place, moved in enumerate(reference.run(given={first: apart}) or ()):
+            if moved.dtype.kind == "i":
+                found[place].movement += moved != found[place].exact
+    # Reversing a tie of odd length leaves its middle where it was.
+    for each in (x for x in found if x.exact.dtype.kind == "i" and x.at is None):
+        moved = np.asarray(each.movement != 0)
+        for axis in range(moved.ndim):
+            along = np.moveaxis(moved, axis, 0)
+            np.moveaxis(each.movement, axis, 0)[1:-1] += along[:-2] & along[2:]

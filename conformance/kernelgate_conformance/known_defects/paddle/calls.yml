@@ -58,3 +58,9 @@ expectations:
     sometimes: true
     max_ulps: 1.0e+7
     reason: The gradient is off by one part in 1e12, which shows in float64.
+  - op: box_coder
+    kind: forward
+    classes: {vary: [none, float32, transposed, ties]}
+    failure: value
+    sometimes: true
+    reason: With variances in a list, the float32 and float64 kernels give quite different boxes.
