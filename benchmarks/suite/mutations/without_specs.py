@@ -43,7 +43,8 @@ def _measure(executor: Executor, trial: Trial, true: Response) -> None:
     op, forms = trial.case.op, [(x.data.shape, x.dtype) for x in true.outputs]
     widens = not allowance.depends_on_dtype(op.name)
     measured = oracle.measure(executor, trial.request, False, widens, 32 if op.random else 1)
-    trial.answers = allowance.answers(op.name, measured, forms, tensors_of(trial.call))
+    inputs, ordered = tensors_of(trial.call), trial.call.attrs.get("sorted", True)
+    trial.answers = allowance.answers(op.name, measured, forms, inputs, ordered=ordered)
     trial.flushed_answers, trial.call.period, trial.call.notes["oracle"] = [], None, "second"
 
 

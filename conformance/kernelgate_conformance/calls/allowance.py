@@ -37,8 +37,11 @@ def answers(
     forms: Sequence[tuple[tuple[int, ...], str]],
     inputs: Sequence[Tensor],
     autocast: str | None = None,
+    ordered: bool = True,
 ) -> list[Answer]:
     """`forms` has each output's shape, and the dtypes that it may have."""
+    if function == "topk" and not ordered and measured[0].at is None:
+        return [*(Shaped(*form) for form in forms), Holds(same_values, measured[0].own)]
     found: list[Answer] = []
     for number, (each, (shape, dtype)) in enumerate(zip(measured, forms, strict=True)):
         if each.draws is not None:
@@ -91,9 +94,10 @@ def _near(found: Measurement, inputs: Sequence[Tensor], dtype: str, autocast: st
     absolute = movement * (1 + (4 + 2 * walk) * min(coarsest, EPS["float32"]) / coarsest)
     # The reference is rounded too, which shows where its own formula cancels, as in 1 + erf(x).
     absolute = absolute + 4 * EPS["float64"] * min(scale, _PLAIN_SIZE)
-    if not found.local:  # a sum may overflow on its way, in one order and not in another
-        peak = found.movement / coarsest * 8 * (1 if first.name == "float16" else walk)
-        unsettled |= (peak > first.max) | (~np.isfinite(exact) & (scale * walk**2 > first.max))
+    # A sum may overflow on its way, in one order and not in another.
+    unsettled |= ~np.isfinite(exact) & (scale * _terms(inputs, exact.size) > DTYPES["float64"].max)
+    overflows = found.movement / coarsest * (4 if first.name == "float16" else 4 * walk) > first.max
+    lost = (np.inf, -np.inf, np.nan) if np.any(overflows) else ()
     answer = Near(
         exact,
         _ULPS,
@@ -101,6 +105,7 @@ def _near(found: Measurement, inputs: Sequence[Tensor], dtype: str, autocast: st
         absolute=absolute,
         products=None if found.local else movement / coarsest,
         free=unsettled,
+        also=[np.where(overflows, value, exact) for value in lost],
         signed_zero=False,
         dtype=dtype,
     )
@@ -110,7 +115,9 @@ def _near(found: Measurement, inputs: Sequence[Tensor], dtype: str, autocast: st
     # Where terms cancel to nearly zero, rounding alone is large beside the result.
     if np.count_nonzero(gross & (error > math.sqrt(coarsest) * scale)) > _WIDESPREAD * exact.size:
         return answer
-    return replace(answer, absolute=absolute + _OWN_ERRORS * _floored(error), also=[own])
+    return replace(
+        answer, absolute=absolute + _OWN_ERRORS * _floored(error), also=[*answer.also, own]
+    )
 
 
 @quietly
@@ -135,3 +142,9 @@ def within_range(outputs: list[Any], number: int, low: float, high: float) -> st
     if outside <= 3 + values.size / 100 and not np.isnan(values).any():
         return None
     return f"{outside} of {values.size} random values are outside [{low:.4g}, {high:.4g}]"
+
+
+def same_values(outputs: list[Any], wanted: Any) -> str | None:
+    """In any order."""
+    same = np.array_equal(np.sort(outputs[0], None), np.sort(wanted, None), equal_nan=True)
+    return None if same else "these are not the values that the CPU chose"

@@ -109,7 +109,9 @@ def _measured(case: Case, call: PreparedCall, cpu: Cpu) -> list[Answer]:
     measured = cpu.measure(request, call.probe.widened, widens, seeds)
     if len(measured) != len(forms):
         return [NoReference("no reference: the CPU's outputs differ from one run to the next")]
-    return allowance.answers(name, measured, forms, inputs, call.attrs.get("autocast"))
+    given = call.given
+    ordered = given.kwargs.get("sorted", given.args[4] if given.args[4:] else True) is not False
+    return allowance.answers(name, measured, forms, inputs, given.autocast, ordered)
 
 
 def _in_the_whole(found: Sequence[Answer], slicing: Slicing) -> list[Answer]:

@@ -332,7 +332,7 @@ def _add_ties(reference: _Reference, found: Sequence[Measurement]) -> None:
     first = next(iter(_tensors(reference.request)), None)
     if first is None or "complex" in first.dtype:
         return
-    data = first.data.astype(float)
+    data = np.nan_to_num(first.data.astype(float), nan=1.7e308, posinf=1e308, neginf=-1e308)
     for number in range(2 * _TIE_BREAKS if data.size < _MANY else 2):
         steps = _noise(number // 2, (-1) ** number)(first)
         apart = Tensor(data + steps * (np.abs(data) * 2.0**-36 + _ALMOST_ZERO), "float64")
