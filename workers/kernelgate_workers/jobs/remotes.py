@@ -13,7 +13,7 @@ from kernelgate_workers.config import JobSettings
 from kernelgate_workers.errors import Infrastructure, JobFailure
 from kernelgate_workers.jobs import git
 
-_FETCH_SECONDS = 3600
+_FETCH_SECONDS = 86400  # A first clone may be huge. The job's deadline ends one that hangs.
 _REFRESH_SECONDS = 120
 _NETWORK_VARIABLES = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|SSH_AUTH_SOCK")
 # `scheme://host`, `user@host:`, or nothing for a path on this machine.
