@@ -55,6 +55,8 @@ class Stack(ExitStack):
             assert not code, self.output(name)
             return code == 0
         assert code is None, self.output(name)
+        if condition == "service_started":
+            return True
         how, *test = self.services[name]["healthcheck"]["test"]
         return self.execute(name, *["sh", "-c"] * (how == "CMD-SHELL"), *test).returncode == 0
 
