@@ -62,7 +62,7 @@ jobs:
     required: false             # An outsider's pull request cannot run it.
     inputs: [private-tests]
     secrets: [MODEL_STORE_TOKEN]
-    run: [pip install pytest, pytest upstream/private-tests --junitxml=private.xml]
+    run: [pip install pytest, python3 -m pytest upstream/private-tests --junitxml=private.xml]
     junit: [private.xml]
 
   publish-nightly:

@@ -1,0 +1,4 @@
+repos:
+  - repo: local
+    hooks:
+      - {id: conflicts, name: conflicts, language: pygrep, entry: "^<{7} "}
