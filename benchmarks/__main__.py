@@ -14,6 +14,7 @@ _COMMANDS = {
     "buildbot": ["benchmarks.gate.buildbot_race", "--buildbot", str(_BUILDBOT / "bin")],
     "webhooks": ["benchmarks.gate.webhooks"],
     "rerun": ["benchmarks.gate.rerun"],
+    "reported-bugs": ["benchmarks.suite.reported_bugs"],
     "mutations": ["benchmarks.suite.mutations"],
     "by-dtype": ["benchmarks.suite.mutations.by_dtype"],
     "without-specs": ["benchmarks.suite.mutations.without_specs"],

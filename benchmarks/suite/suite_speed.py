@@ -3,6 +3,7 @@
 import json
 import os
 import statistics
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -12,14 +13,17 @@ from benchmarks.suite.metering import ALMOST_NOTHING, CONFORM, Cost, measure
 from kernelgate_conformance.expectations.read import SHIPPED
 
 _REPEATS = 3
+_RELEASE = "f4de618"
+_ROOT = Path(__file__).parents[2]
 
 
-def _whole_run(backend: str, folder: Path, *options: str) -> Cost:
+def _whole_run(backend: str, folder: Path, *options: str, **environment: str) -> Cost:
     """With an empty cache, as a user's first run has."""
     cost = measure(
         *CONFORM,
         *("--backend", backend, "--expectations", "shipped", *options),
         KERNELGATE_CACHE=str(folder / "cache"),
+        **environment,
     )
     click.echo(cost.output.splitlines()[-1])
     return cost
@@ -41,11 +45,30 @@ def standard(folder: Path) -> None:
     cold = _whole_run("torch:cpu", folder)
     kept = sum(path.stat().st_size for path in (folder / "cache").iterdir())
     click.echo(
-        f"standard run: {cold.wall:.0f} s (target 60), {cold.cpu:.0f} CPU-s,"
-        f" {cold.peak_bytes / 2**30:.2f} GiB in all its processes (target 2);"
+        f"standard run: {cold.wall:.0f} s, {cold.cpu:.0f} CPU-s,"
+        f" {cold.peak_bytes / 2**30:.2f} GiB in all its processes (target 3);"
         f" it left {kept / 2**30:.2f} GiB of cache"
     )
     _overhead(folder)
+
+
+def beside_release(folder: Path) -> None:
+    """The standard forward run, then that of the release, from this repository's history."""
+    packages = ("cli", "conformance")
+    archive = subprocess.check_output(["git", "archive", _RELEASE, *packages], cwd=_ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    ours, theirs = (
+        _whole_run(
+            "torch:cpu", folder / name, PYTHONPATH=os.pathsep.join(str(root / x) for x in packages)
+        )
+        for name, root in (("ours", _ROOT), ("theirs", folder))
+    )
+    click.echo(
+        f"beside the release: {ours.wall:.0f} s to {theirs.wall:.0f},"
+        f" ratio {ours.wall / theirs.wall:.2f} (target 1.5);"
+        f" {ours.cpu:.0f} CPU-s to {theirs.cpu:.0f}, ratio {ours.cpu / theirs.cpu:.2f};"
+        f" {ours.peak_bytes / 2**30:.2f} GiB (target 3) to {theirs.peak_bytes / 2**30:.2f}"
+    )
 
 
 def _overhead(folder: Path) -> None:
@@ -57,7 +80,7 @@ def _overhead(folder: Path) -> None:
         "[kernelgate.backends]\ntimed = benchmarks.suite.timed_torch:Backend\n"
     )
     environment = {
-        "PYTHONPATH": os.pathsep.join([str(folder), str(Path(__file__).parents[2])]),
+        "PYTHONPATH": os.pathsep.join([str(folder), str(_ROOT)]),
         "KERNELGATE_CACHE": str(folder / "cache"),
         "TIMED_TORCH_FILE": str(folder / "seconds.json"),
     }
@@ -83,7 +106,7 @@ def every_kind(folder: Path) -> None:
     )
 
 
-_PARTS = {"add": one_op, "standard": standard, "kinds": every_kind}
+_PARTS = {"add": one_op, "standard": standard, "release": beside_release, "kinds": every_kind}
 
 
 @click.command(help=__doc__)

@@ -9,6 +9,7 @@ from typing import Any
 from kernelgate_conformance.answers import Answer
 from kernelgate_conformance.device.messages import Declaration, Request, Tensor
 from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.inputs.crossed import Crossed
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Grid, Labels
 from kernelgate_conformance.spec import Context, Op
@@ -79,6 +80,11 @@ class Kind:
 
     def request(self, case: Case, call: Call) -> Request:
         form = case.classes.get("call", "plain") if call.mode is None else "plain"
+        before: list[tuple[Any, ...]] = [*_earlier_calls(case)] if form == "after" else []
+        if earlier := call.before:
+            before = [(earlier.args, earlier.attrs, earlier.options)]
+        call = call.tiled()
+        slower = 20 if call.padding or call.memory >> 32 else 4 if call.repeats > 1 else 1
         return Request(
             case.op.name,
             call.args,
@@ -86,12 +92,15 @@ class Kind:
             form=form if form in ("inplace", "out") else "plain",
             mode=call.mode,
             options=call.options,
-            before=_earlier_calls(case) if form == "after" else [],
+            before=before,
             seed=zlib.crc32(case.id.encode()) >> 1 if case.op.random else None,
             mutates=case.op.mutates,
-            twice=self.twice,
-            timeout_factor=self.timeout_factor * (20 if call.padding else 1),
+            twice=self.twice and not call.once,
+            timeout_factor=self.timeout_factor * slower,
             padding=call.padding,
+            repeats=call.repeats,
+            memory=call.memory,
+            out_layout=case.classes.get("out"),
         )
 
     def cases(self, op: Op, seed: int = 0, depth: str = "standard") -> list[Case]:
@@ -102,7 +111,12 @@ class Kind:
             for dtype, classes in self.rows(op, grid, depth)
         ]
         if depth == "quick":
-            found = list(_each_class_once(found))
+            own = [case for case in found if not isinstance(case.grid, Crossed)]
+            # A derived class is the first axis of its grid.
+            derived = {
+                next(iter(x.classes.items())): x for x in found[::-1] if isinstance(x.grid, Crossed)
+            }
+            found = [*_each_class_once(own), *reversed(derived.values())]
         if depth == "deep":
             repeatable = [case for case in found if case.grid.depth != "deep"]
             for round_ in range(1, _DEEP_ROUNDS + 1):

@@ -10,7 +10,9 @@ from typing import Any
 
 from kernelgate_conformance import kinds, ops
 from kernelgate_conformance.cases import Case, Kind
+from kernelgate_conformance.device.messages import leaves
 from kernelgate_conformance.errors import SuiteError, unknown
+from kernelgate_conformance.kinds import _derived
 from kernelgate_conformance.spec import Op
 
 
@@ -26,14 +28,19 @@ def _plugin_ops() -> Iterator[Op]:
             found = entry.load()
             listed = [found] if isinstance(found, Op) else getattr(found, "OPS", found)
             family = getattr(found, "FAMILY", entry.name)
-            yield from [op.but(family=op.family or family) for op in listed]
+            yield from [_completed(op, found, family) for op in listed]
         except Exception as error:
             raise SuiteError(f"could not load the ops of {entry.value}: {error!r}") from error
 
 
 @cache
 def _own_ops() -> list[Op]:
-    return [op.but(family=m.FAMILY) for m in _modules(ops) for op in getattr(m, "OPS", ())]
+    return [_completed(op, m, m.FAMILY) for m in _modules(ops) for op in getattr(m, "OPS", ())]
+
+
+def _completed(op: Op, module: object, family: str) -> Op:
+    signatures = leaves(getattr(module, "SIGNATURES", {}).get(op.name, list(op.signatures)))
+    return op.but(family=op.family or family, signatures=signatures)
 
 
 def is_built_in(op: Op) -> bool:
@@ -66,7 +73,7 @@ def kinds_of(op: Op) -> list[str]:
 
 def describe(op: Op) -> dict[str, Any]:
     classes: dict[str, dict[str, Any]] = {"refuse": dict(op.refusals)} if op.refusals else {}
-    for grid in op.grids:
+    for grid in [*op.grids, *_derived.grids(op)]:
         for axis, levels in grid.axes.items():
             classes.setdefault(axis, {}).update(levels)
     return {

@@ -193,6 +193,8 @@ class Trial:
         return outcome if outcome.status == "passed" else None
 
     def _judge_refusal(self, refused: MustRaise, response: Response) -> Outcome:
+        if response.overwritten:
+            return Outcome("failed", [self._failure("memory", response.overwritten)])
         if response.status == "raised":
             return Outcome("passed")
         declared = self.backend.accepts.get(self.case.op.name, {}).get(refused.name)
@@ -211,7 +213,9 @@ class Trial:
                 problem = "two runs gave different answers: a race, or unwritten output"
                 failures.append(self._failure("unstable", problem))
             for failure in self._check(response.again, relaxations, Outcome("passed")):
-                failure.reason += f" (second run: {response.form})"
+                failure.reason += (
+                    f" ({'in' if 'repeat' in response.form else 'second run:'} {response.form})"
+                )
                 failures.append(failure)
         outcome.failures = _worst_of_each_kind(failures)
         outcome.status = "failed" if failures else "passed"

@@ -41,6 +41,8 @@ class Session:
         self._declaration: Declaration | None = None
         self._ready = False
         self._environment: dict[str, str] = {}
+        #: What else is closed with it.
+        self.companions = contextlib.ExitStack()
         self._spawn()
 
     def __enter__(self) -> Self:
@@ -50,9 +52,15 @@ class Session:
         self.close()
 
     def close(self) -> None:
+        self.companions.close()
         if self._child:
             self._child.stop()
         self._child, self._ready = None, False
+
+    def interrupt(self) -> None:
+        """From another thread: ends the child, so that a wait for its answer ends too."""
+        if child := self._child:
+            child.kill()
 
     @property
     def declaration(self) -> Declaration:

@@ -13,6 +13,7 @@ from kernelgate_conformance.device.messages import Tensor, map_leaves
 from kernelgate_conformance.dtypes import DTYPES, FLOATS, HAS_EXTENDED, DType, quietly
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.inputs.grid import Build, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.inputs.values import CORRELATED
 
 
@@ -58,6 +59,8 @@ class Gradient:
     axes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     #: Rejects rows, as a grid's `where` does.
     where: Callable[[dict[str, Any]], bool] | None = None
+    #: Its kernels work in the accumulator, and round to 16 bits only what is marked as `stored`.
+    fused: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,11 @@ class Op:
     composite_dtypes: Sequence[str] = FLOATS
     #: For an op that others rely on: the classes of its simplest case in a dtype.
     probe: Callable[[str], Mapping[str, str]] | None = None
+
+    #: Its one input lists a tensor for each of several processes, which each have a card.
+    collective: bool = False
+    #: What the shared input classes are derived from. The module's SIGNATURES may give them.
+    signatures: Sequence[Signature] = ()
 
     @cached_property
     def _takes_context(self) -> bool:

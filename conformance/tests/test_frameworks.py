@@ -14,6 +14,8 @@ from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.session import Session
 
 SAMPLE = ("--ops", "exp,softmax,remainder,less_than,sum", "--depth", "quick")
+ONLY_PADDLE = {"deform_conv2d", "rnnt_loss", "roi_align"}
+OVER_GLOO = {"all_gather", "all_reduce", "broadcast", "send_recv"}
 
 
 @pytest.mark.parametrize("framework", ["jax", "mlx"])
@@ -25,6 +27,7 @@ def test_a_sample_of_ops_meets_the_shipped_expectations(conform, framework):
     assert {case["dtype"] for case in ran.having("passed")} == {"bfloat16", "float32", "int64"}
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("framework", ["paddle", "torch"])
 def test_every_op_meets_the_shipped_expectations(conform, framework):
     ops = [op.name for op in all_ops().values() if not op.only_kind]
@@ -33,8 +36,9 @@ def test_every_op_meets_the_shipped_expectations(conform, framework):
     ran = conform("--backend", f"{framework}:cpu", "--ops", ",".join(ops), *options)
     assert ran.code == 0, ran.output
     assert {case["op"] for case in ran.report["cases"]} == set(ops)
-    if framework == "torch":  # so that each reference is checked by something other than itself
-        assert {case["op"] for case in ran.having("passed")} == set(ops)
+    # So each reference is checked by something other than itself.
+    passed = {case["op"] for case in ran.having("passed")}
+    assert passed >= (set(ops) - ONLY_PADDLE if framework == "torch" else ONLY_PADDLE | OVER_GLOO)
 
 
 def test_an_absent_device_exits_2_and_lists_those_present(conform):

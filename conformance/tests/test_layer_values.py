@@ -3,7 +3,7 @@
 Every expected value is small enough to work out from the op's definition.
 """
 
-from math import cos, exp, inf, log, nan, sin
+from math import cos, exp, inf, log, nan, sin, tanh
 
 import numpy as np
 import pytest
@@ -38,6 +38,20 @@ def sample(padding_mode, align_corners=True, mode="bilinear"):
     return {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
 
 
+def no_weights(gates):
+    return [np.zeros(shape, np.longdouble) for shape in [(gates, 1)] * 2 + [gates] * 2]
+
+
+ONE_WAY = {"lengths": None, "bidirectional": False}
+ALIGNED = {
+    "label": i([1]),
+    "input_lengths": i(2),
+    "label_lengths": i(1),
+    "blank": 0,
+    "reduction": "sum",
+}
+#: A query, a key and a value for three tokens, whose scores are all equal.
+EVEN = [f(*values).reshape(3, 1, 1) for values in ([0, 0, 0], [1, 1, 1], [1, 2, 6])]
 A, B = f([1, 2], [3, 4]), f([5, 6], [7, 8])
 NINE = f([[1, 2, 3], [4, 5, 6], [7, 8, 9]])[None]
 LINE = f([[1, 2, 3, 4, 5]])
@@ -204,6 +218,124 @@ KNOWN = [
         {**ROTATE, "interleaved": False},
         [cos(2), -sin(0.2), sin(2), cos(0.2)],
     ),
+    (
+        "baddbmm",
+        [f([[1, 1], [1, 1]]), A[None], B[None]],
+        {"beta": 2, "alpha": -1},
+        [-17, -20, -41, -48],
+    ),
+    ("eigvalsh", [f([2, 99], [1, 2])], {"UPLO": "L"}, [1, 3]),
+    ("svd", [f([0, -3], [4, 0], [0, 0])], {"full_matrices": False}, [4, 3]),
+    ("lstsq", [f([1], [1]), f([1], [3])], {}, [2]),
+    (
+        "binary_cross_entropy",
+        [f(0.25, 0)],
+        {"label": f(0, 1), "weight": None, "reduction": "none"},
+        [-log(0.75), 100],
+    ),
+    ("label_smooth", [f([1, 0])], {"prior_dist": None, "epsilon": 0.5}, [0.75, 0.25]),
+    # Of the four paths through two steps, three spell the one label.
+    ("ctc_loss", [f([[0, 0]], [[0, 0]])], ALIGNED, [-log(3 / 4)]),
+    # The label comes at either step, on a path of three even choices.
+    ("rnnt_loss", [np.zeros((1, 2, 2, 2), np.longdouble)], ALIGNED, [-log(2 / 8)]),
+    # With no weights every gate is a half, and every candidate is 0.
+    ("gru", [f([[1]]), [f([[4]])], no_weights(3)], ONE_WAY, [2], [2]),
+    (
+        "lstm",
+        [f([[1]]), [f([[9]]), f([[4]])], no_weights(4)],
+        ONE_WAY,
+        [tanh(2) / 2],
+        [tanh(2) / 2],
+        [2],
+    ),
+    (
+        "deform_conv2d",
+        [PAIR, f([[[0, 0]], [[0.25, 0.5]]]), f([[[2]]]), f(1), None],
+        {"stride": 1, "padding": 0, "dilation": 1, "deformable_groups": 1, "groups": 1},
+        [5, 9],
+    ),
+    (
+        "roi_align",
+        [NINE],
+        {
+            "boxes": f([0, 0, 2, 2]),
+            "boxes_num": i(1),
+            "output_size": (1, 2),
+            "spatial_scale": 1,
+            "sampling_ratio": 1,
+            "aligned": False,
+        },
+        [4.5, 5.5],
+    ),
+    # The second query does not see the first key.
+    (
+        "flashmask_attention",
+        [x[None] for x in EVEN],
+        {"bounds": i([[[1], [3], [3]]]), "causal": True},
+        [1, 2, 4],
+    ),
+    ("varlen_attention", EVEN, {"starts": i(0, 1, 3), "causal": False, "scale": 1}, [1, 4, 4]),
+    (
+        "paged_attention",
+        [EVEN[0][:1], *(x[..., None] for x in EVEN[1:])],
+        {"table": i([2, 0, 1]), "lengths": i(2)},
+        [3.5],
+    ),
+    ("fused_bias_act", [f(0, 3), f(1, 1)], {"activation": "swiglu"}, [4 / (1 + exp(-1))]),
+    (
+        "fused_layer_norm",
+        [f(0, 1), f(2, 2), f(1, 1), f(0, 1), f(1, 1)],
+        {"epsilon": 3},
+        [0, 2],
+        [1, 3],
+    ),
+    (
+        "fused_rms_norm",
+        [f(0, 1), f(3, 3), f(1, 1), f(0, 1), f(1, 1)],
+        {"epsilon": 4},
+        [2, 4],
+        [1, 3],
+    ),
+    ("fused_linear", [f([1, 1]), A, f(10, 20)], {"transpose_weight": True}, [13, 27]),
+    (
+        "fused_feedforward",
+        [f([5, 5]), [A, B], [f(-9, 0), f(1, 2)], [f(1, 1), f(1, 1)]],
+        {"activation": "relu", "pre_layer_norm": True},
+        [48, 55],
+    ),
+    (
+        "moe_permute",
+        [f([1], [2])],
+        {
+            "routes": i([1, 0], [1, -1]),
+            "gates": f([3, 4], [5, 0]),
+            "counts": [1, 2],
+            "alignment": 2,
+        },
+        [1, 0, 1, 2],
+        [0, 2, -1, 3],
+        [4, 0, 3, 5],
+    ),
+    (
+        "moe_unpermute",
+        [f([1], [9], [2], [4])],
+        {"places": i([0, 2], [-1, 3]), "routes": i([1, 0], [1, -1]), "gates": f(4, 0, 3, 5)},
+        [3, 4],
+        [3, 4, 5, 0],
+    ),
+    # 448 and the least subnormal, times 1 and -2.
+    (
+        "scaled_matmul",
+        [i([126, 1]), i([56, -64])],
+        {
+            "x_scale": f([2]),
+            "y_scale": f([4]),
+            "bias": None,
+            "format": "float8_e4m3fn",
+            "dtype": "",
+        },
+        [8 * (448 - 2**-8)],
+    ),
     ("moe_dispatch_combine", ROUTED, {"k": 2, "renormalize": False}, [24]),
     ("moe_dispatch_combine", ROUTED, {"k": 2, "renormalize": True}, [192 / 7]),
     ("weight_quantize", [f([-14, 1], [3, 7])], {"bits": 4, "group_size": -1}, [2, 1]),
@@ -228,4 +360,21 @@ def test_a_reference_gives_the_known_value(row):
 
 def test_every_op_of_these_families_has_a_known_value():
     names = {op.name for op in all_ops().values() if op.family in FAMILIES and not op.only_kind}
-    assert names == {row[0] for row in KNOWN}
+    assert names == {row[0] for row in KNOWN} | {"lu", "qr"}
+
+
+@pytest.mark.parametrize(
+    ("name", "attrs", "factors", "right"),
+    [
+        ("qr", {"mode": "reduced"}, [[[0.6, -0.8], [0.8, 0.6]], [[5, 2], [0, -1]]], True),
+        ("qr", {"mode": "reduced"}, [[[-0.6, -0.8], [-0.8, 0.6]], [[-5, -2], [0, -1]]], True),
+        ("qr", {"mode": "reduced"}, [[[3, 2], [4, 1]], [[1, 0], [0, 1]]], False),
+        ("qr", {"mode": "reduced"}, [[[1, 0], [0, 1]], [[3, 2], [4, 1]]], False),
+        ("lu", {}, [[[4, 1], [0.75, 1.25]], [2, 2]], True),
+        ("lu", {}, [[[4, 1], [0.75, 1.25]], [1, 2]], False),
+        ("lu", {}, [[[3, 2], [4 / 3, -5 / 3]], [1, 2]], False),
+    ],
+)
+def test_any_valid_factors_pass_and_no_others(name, attrs, factors, right):
+    *_, holds = all_ops()[name].evaluate([f([3, 2], [4, 1])], attrs, Context(DTYPES["float64"]))
+    assert (holds.check([*map(np.array, factors)], *holds.arguments) is None) == right

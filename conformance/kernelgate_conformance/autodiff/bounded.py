@@ -34,6 +34,8 @@ class Arithmetic:
     kinks: bool = True
     #: Set once a matrix product has been taken.
     multiplied_matrices: bool = False
+    #: For a fused kernel on 16-bit tensors: their dtype, while `dtype` is the accumulator.
+    storage: DType | None = None
 
     @property
     def underflow(self) -> float:
@@ -118,6 +120,14 @@ class Bounded(NDArrayOperatorsMixin):
 
     def moved(self, move: Callable[[Any], Any]) -> "Bounded":
         return Bounded(move(self.value), move(self.errors), self.arithmetic)
+
+    def stored(self) -> "Bounded":
+        """After a fused kernel has perhaps written it to a tensor, and read it back."""
+        if (dtype := self.arithmetic.storage) is None:
+            return self
+        reach = size(self.value) + self.error
+        lost = dtype.eps / 2 * np.maximum(reach, dtype.smallest_normal * (reach > 0))
+        return self.loosened(np.where(reach > dtype.max, np.inf, lost))
 
     def loosened(self, extra: Any) -> "Bounded":
         return Bounded(self.value, self.error + extra, self.arithmetic)

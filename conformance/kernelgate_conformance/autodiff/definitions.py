@@ -19,6 +19,11 @@ def allowing(x: Any, extra: Callable[[Bounded], Any]) -> Traced:
     return Traced(x.number, [(x, lambda gradient: gradient.loosened(extra(gradient)))])
 
 
+def stored(x: Any) -> Any:
+    """`x`, which a fused kernel may keep in a 16-bit tensor, as it may the gradient of `x`."""
+    return Traced(x.number.stored(), [(x, Bounded.stored)]) if isinstance(x, Traced) else x
+
+
 def unbounded_where(x: Any, condition: Any) -> Traced:
     return allowing(x, lambda _: np.where(condition, np.inf, 0))
 

@@ -11,7 +11,7 @@ from kernelgate_conformance.autodiff import definitions
 from kernelgate_conformance.autodiff.bounded import Arithmetic, Bounded, size
 from kernelgate_conformance.autodiff.tape import pull_back
 from kernelgate_conformance.autodiff.traced import Traced
-from kernelgate_conformance.device.messages import Tensor, leaves, map_leaves
+from kernelgate_conformance.device.messages import NUMBER, Tensor, leaves, map_leaves
 from kernelgate_conformance.dtypes import DTYPES
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.judging.bounds import TF32_ERROR
@@ -20,8 +20,8 @@ from kernelgate_conformance.spec import Context, Op, widen
 
 def differentiable_inputs(call: Call) -> list[int]:
     """Positions among the leaves of the call's inputs."""
-    found = enumerate(leaves(call.args))
-    return [i for i, x in found if isinstance(x, Tensor) and DTYPES[x.dtype].is_inexact]
+    found = [(i, x) for i, x in enumerate(leaves(call.args)) if isinstance(x, Tensor)]
+    return [i for i, x in found if DTYPES[x.dtype].is_inexact and x.layout != NUMBER]
 
 
 def _inputs(call: Call) -> list[Tensor]:
@@ -79,7 +79,7 @@ def near(number: Bounded, dtype: str, under_tf32: Bounded | None = None) -> Near
 
 def with_tf32(arithmetic: Arithmetic) -> Arithmetic | None:
     """The arithmetic of the TF32 profile, if it could change what was just computed."""
-    if arithmetic.multiplied_matrices and arithmetic.dtype.precision == 24:
+    if arithmetic.multiplied_matrices and (arithmetic.storage or arithmetic.dtype).precision == 24:
         return replace(arithmetic, product_error=TF32_ERROR)
     return None
 
@@ -90,6 +90,8 @@ def gradient_answers(op: Op, call: Call, case: Context) -> list[Answer]:
     tensors = [x for x in leaves([call.args, call.options]) if isinstance(x, Tensor)]
     floats = [DTYPES[each.dtype] for each in tensors if DTYPES[each.dtype].is_inexact]
     arithmetic = Arithmetic(min(floats, key=lambda x: (x.precision, x.is_float)), growth_in(case))
+    if op.gradient and op.gradient.fused and (narrow := arithmetic.dtype).precision < 24:
+        arithmetic = replace(arithmetic, dtype=narrow.accumulator, storage=narrow)
     cotangents = widen(call.options["cotangents"])
     found = _gradients(op, call, case, arithmetic, cotangents)
     coarse: Sequence[Bounded | None] = [None] * len(found)

@@ -28,6 +28,16 @@ from kernelgate_conformance.report import FAILURES
 from kernelgate_conformance.running.batch_runner import BatchRunner
 from kernelgate_conformance.session import Session
 
+_ACROSS_RANKS = """\
+# {case} on {name}
+# A collective needs a process for each card, so this script has kernelgate start them.
+import subprocess
+import tempfile
+
+with tempfile.NamedTemporaryFile("w") as cases:
+    print({case!r}, file=cases, flush=True)
+    raise SystemExit(subprocess.call(["kernelgate", *{words!r}, "--cases-from", cases.name]))
+"""
 _MUST_RAISE = """\
 try:
     run()
@@ -93,6 +103,9 @@ def write_script(
 ) -> str:
     """Runs the case first, and if it fails, writes the smallest call that fails likewise."""
     batches, backend = BatchRunner(session, profile), session.backend
+    if case.op.collective:
+        words = ["conform", *backend.options, *(["--profile", profile] if profile else [])]
+        return _ACROSS_RANKS.format(case=case.id, name=backend.name, words=words)
     batches.probe_helpers()
     batches.probe_precision()
     try:
@@ -146,6 +159,7 @@ def _is_plain(trial: Trial, failure: Failure | None) -> bool:
         and failure.kind not in ("memory", "unstable", "crash", "timeout")
         and (request.form, request.mode, request.seed, request.before) == ("plain", None, None, [])
         and not request.padding
+        and request.repeats == 1
         and request.view_kernels is not False
         and len(set(map(id, direct))) == len(special)
         and all(tensor.layout == "contiguous" for tensor in direct)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -15,6 +16,7 @@ ALL_DTYPES = (
     *("bool", "uint8", "int8", "int16", "int32", "int64"),
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
 )
+LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
 class Adapter:
@@ -94,6 +96,14 @@ class Adapter:
 
     def view(self, buffer: Any, step: str, argument: Any) -> Any:
         """A "permute", "expand" or "index" view of `buffer`."""
+        raise NotImplementedError
+
+    def cards(self) -> int:
+        """How many processes can each have a device of this kind, for a collective."""
+        return 1
+
+    def join(self, rank: int, ranks: int, folder: str, port: int) -> None:
+        """Returns once all the processes have met, through that folder or that loopback port."""
         raise NotImplementedError
 
     def seed(self, seed: int) -> None:

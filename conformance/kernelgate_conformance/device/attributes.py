@@ -67,3 +67,11 @@ def require_exact_scaling(factor: float, name: str) -> None:
     """For an attribute that a framework lacks, where scaling in its place must add no error."""
     if abs(math.frexp(factor)[0]) != 0.5:
         raise Unsupported(f"this framework has no {name}, and only a power of two scales exactly")
+
+
+def around_ring(distributed: Any, x: Any, result: Any) -> None:
+    """Sends to the next rank and receives from the last. Odd ranks receive first, or all wait."""
+    rank, ranks = distributed.get_rank(), distributed.get_world_size()
+    steps = [(distributed.send, x, rank + 1), (distributed.recv, result, rank - 1)]
+    for step, tensor, peer in steps[:: -1 if rank % 2 else 1]:
+        step(tensor, peer % ranks)

@@ -19,6 +19,7 @@ from kernelgate_conformance.device.messages import (
     outputs_of,
 )
 from kernelgate_conformance.device.operands import Operands, Placed, Stored, same_bytes
+from kernelgate_conformance.device.tiling import folded
 
 
 class Execution:
@@ -50,10 +51,18 @@ class Execution:
         if request.padding:
             response.outputs = self.padded(request.padding)
             return response
+        if request.repeats > 1:
+            return self.run_tiled()
         if request.before:
             self.call_earlier()
         self.place_operands()
-        first = [*map(adapter.download, self.watch(self.plain))]
+        try:
+            first = [*map(adapter.download, self.watch(self.plain))]
+        except Exception as error:
+            with contextlib.suppress(Exception):  # the device may be past reading
+                if not request.mutates and (overwritten := self.operands.overwritten()):
+                    return Response("raised", str(error)[:600], overwritten=overwritten)
+            raise
         response.outputs = [from_storage(*each) for each in first]
         if not request.mutates:
             response.overwritten = self.operands.overwritten()
@@ -73,10 +82,34 @@ class Execution:
 
     def call_earlier(self) -> None:
         shared = Operands(self.adapter)
-        for args, attrs in self.request.before:
+        for earlier in self.request.before:
             with contextlib.suppress(Exception):
-                for output in self.tensors(self.call(*shared.place(args), **shared.place(attrs))):
+                args, attrs, *options = shared.place(earlier)
+                if options and self.mode:
+                    result = self.mode(self.call, args, attrs, **options[0])
+                else:
+                    result = self.call(*args, **attrs)
+                for output in self.tensors(result):
                     self.adapter.peek(output)
+
+    def run_tiled(self) -> Response:
+        request, response = self.request, self.response
+        self.place_operands()
+
+        def run(call: Callable[[], Any]) -> Any:
+            outputs = [*map(self.adapter.peek, call())]
+            return folded(outputs, request.repeats, random=request.seed is not None)
+
+        response.outputs, response.again, number = run(lambda: self.watch(self.plain))
+        if response.again is not None:
+            response.form = f"repeat {number + 1} of {request.repeats}"
+        elif request.twice and not request.mutates:
+            again = run(self.plain)[0]
+            if not all(
+                identical((a.data, ""), (b.data, "")) for a, b in zip(response.outputs, again)
+            ):
+                response.again = again
+        return response
 
     def padded(self, padding: int) -> list[Tensor]:
         longer = []
@@ -90,8 +123,9 @@ class Execution:
 
     def place_operands(self) -> None:
         request = self.request
-        self.operands = Operands(self.adapter, dense=request.view_kernels is False)
+        self.operands = Operands(self.adapter, request.view_kernels is False, request.repeats)
         trees = (request.args, request.attrs, request.options)
+        self.operands.share(request.args)
         self.args, self.attrs, self.options = map(self.operands.place, trees)
 
     def plain(self) -> list[Any]:
@@ -123,6 +157,7 @@ class Execution:
         else:
             layout = next((each.layout for each in operands.placed), "")
             layout = layout if layout in ("transposed", "stepped") else "sliced"
+            layout = request.out_layout or layout
             target = Placed(self.adapter, junk(data.shape, data.dtype), dtype, layout)
             attrs = {**attrs, "out": target.view}
         try:

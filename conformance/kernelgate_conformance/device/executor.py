@@ -34,10 +34,15 @@ _STICKY = re.compile(
     re.IGNORECASE,
 )
 
+_EXHAUSTED = re.compile("out of memory|resource.?exhausted|MemoryError", re.IGNORECASE)
 _FALLS_BACK = "`{}` falls back to the CPU"
 
 # Two inputs, the output and its copy, and room for a temporary of four bytes an element.
 _BYTES_PER_PADDING = 8
+
+
+def _needs(size: int) -> str:
+    return f"needs {math.ceil(size / 2**30)} GiB of memory"
 
 
 def _free_bytes() -> int:
@@ -142,6 +147,8 @@ class Executor:
             if kernel := self.adapter.missing_kernel(error):
                 return Response("fallback", _FALLS_BACK.format(kernel))
             message = " ".join(f"{type(error).__name__}: {error}".split())[:600]
+            if request.memory >> 30 and _EXHAUSTED.search(message):  # the card's, not the host's
+                return Response("unsupported", _needs(request.memory))
             status = self.adapter.classify(error, lambda: self._execute(request))
             if status == "raised" and (_STICKY.search(message) or self._poisoned()):
                 return Response("crashed", f"the device was left unusable by {message}")
@@ -178,8 +185,9 @@ class Executor:
         call, second, mode = self.targets(request)
         if request.padding > self.adapter.longest_axis:
             raise Unsupported(f"an axis holds at most {self.adapter.longest_axis} elements")
-        if request.padding and _free_bytes() < _BYTES_PER_PADDING * request.padding:
-            raise Unsupported(f"needs {_BYTES_PER_PADDING * request.padding >> 30} GiB of memory")
+        needed = request.memory + _BYTES_PER_PADDING * request.padding
+        if needed >> 28 and _free_bytes() < needed:
+            raise Unsupported(_needs(needed))
         others = [resolve(target) if target else None for target in (second, mode)]
         execution = Execution(self.adapter, request, resolve(call), others[0], others[1])
         if watched:

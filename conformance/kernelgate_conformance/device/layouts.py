@@ -77,6 +77,22 @@ def lay_out(data: Array, layout: str) -> tuple[Array, str, Any]:
     return buffer, "index", index
 
 
+def side_by_side(parts: list[Array], axis: int) -> tuple[Array, list[tuple[Any, ...]]]:
+    """One buffer that holds them all along its first or last axis, and each one's index there."""
+    rank = max(part.ndim for part in parts)
+    shapes = np.array([(1,) * (rank - part.ndim) + part.shape for part in parts])
+    whole, starts = shapes.max(0), np.zeros_like(shapes)
+    whole[axis] = shapes[:, axis].sum()
+    starts[:, axis] = np.cumsum(shapes[:, axis]) - shapes[:, axis]
+    buffer, windows = junk(tuple(whole.tolist()), parts[0].dtype), []
+    for number, part in enumerate(parts):
+        start, shape, lacking = starts[number].tolist(), shapes[number].tolist(), rank - part.ndim
+        spans = [slice(start[x], start[x] + shape[x]) for x in range(lacking, rank)]
+        windows.append((*start[:lacking], *spans))
+        buffer[windows[-1]] = part
+    return buffer, windows
+
+
 @functools.lru_cache(1 << 10)
 def window(shape: tuple[int, ...], layout: str) -> tuple[tuple[int, ...], tuple[Any, ...]]:
     if not shape:

@@ -10,6 +10,11 @@ import numpy as np
 
 Array = np.ndarray[Any, Any]
 
+#: The layout of a 0-d tensor that the call gets as a Python number.
+NUMBER = "number"
+#: Layouts whose tensors are all views of one buffer, side by side along its first or last axis.
+SHARED = ("one-buffer", "interleaved")
+
 
 @dataclass(eq=False)
 class Tensor:
@@ -18,6 +23,8 @@ class Tensor:
     data: Array
     dtype: str
     layout: str = "contiguous"
+    #: The axis along which the device repeats it, in a request that has `repeats`.
+    tiled_axis: int | None = None
 
 
 class DTypeName(str):
@@ -34,8 +41,8 @@ class Request:
     #: The name of a function in the backend's MODES, which gets `options` as keywords.
     mode: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
-    #: Calls to make first, whose results are dropped, as (args, attrs).
-    before: list[tuple[list[Any], dict[str, Any]]] = field(default_factory=list)
+    #: Calls to make first, whose results are dropped: (args, attrs), and options to use the mode.
+    before: list[tuple[Any, ...]] = field(default_factory=list)
     seed: int | None = None
     mutates: bool = False
     twice: bool = True
@@ -48,6 +55,11 @@ class Request:
     #: False switches the framework's view kernels off, and True keeps to them. By default the
     #: call is made both ways if a view kernel hides one of the device's own.
     view_kernels: bool | None = None
+    #: How often to repeat each tensor that has a `tiled_axis`, and the bytes that it all needs.
+    repeats: int = 1
+    memory: int = 0
+    #: The layout of `out=`, where it is not to follow the inputs'.
+    out_layout: str | None = None
 
     def without_views(self) -> Request:
         return replace(self, view_kernels=False, form="plain", before=[], twice=False)

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
 
 from kernelgate_conformance.device.adapter import Adapter
-from kernelgate_conformance.device.layouts import lay_out, to_storage
-from kernelgate_conformance.device.messages import Array, DTypeName, Tensor, Unsupported
+from kernelgate_conformance.device.layouts import lay_out, side_by_side, to_storage
+from kernelgate_conformance.device.messages import (
+    NUMBER,
+    SHARED,
+    Array,
+    DTypeName,
+    Tensor,
+    Unsupported,
+    leaves,
+)
+from kernelgate_conformance.device.tiling import tiled
 
 #: Values in the form that an adapter uploads and downloads, and the name of their dtype.
 Stored = tuple[Array, str]
@@ -45,13 +55,33 @@ class Placed:
 class Operands:
     """Puts arguments on the device. A Tensor given twice is placed once."""
 
-    def __init__(self, adapter: Adapter, dense: bool = False) -> None:
-        self.adapter, self.dense = adapter, dense
+    def __init__(self, adapter: Adapter, dense: bool = False, repeats: int = 1) -> None:
+        self.adapter, self.dense, self.repeats = adapter, dense, repeats
         self.placed: dict[Tensor, Placed] = {}
+
+    def share(self, args: list[Any]) -> None:
+        """Places the tensors with a shared layout, in one buffer for each dtype."""
+        groups: dict[str, list[Tensor]] = {}
+        for each in leaves(args) if self.adapter.has_views and not self.dense else ():
+            if isinstance(each, Tensor) and each.layout in SHARED:
+                groups.setdefault(each.dtype, []).append(each)
+        for dtype, group in groups.items():
+            axis = 0 if group[0].layout == SHARED[0] else -1
+            data, windows = side_by_side([*map(to_storage, group)], axis)
+            whole = Placed(self.adapter, data, dtype, "contiguous")
+            for tensor, window in zip(group, windows):
+                part = self.placed[tensor] = copy.copy(whole)
+                part.step, part.argument = "index", window
+                part.view = self.adapter.view(whole.buffer, "index", window)
 
     def place(self, tree: Any) -> Any:
         """Walks the tree itself: with `map_leaves`, a small case took a tenth longer."""
         if isinstance(tree, Tensor):
+            if tree.layout == NUMBER:
+                return tree.data.item()
+            if tree.tiled_axis is not None:  # with no copy kept on the host
+                data = tiled(tree, self.repeats)
+                return Placed(self.adapter, data, tree.dtype, tree.layout).view
             if tree not in self.placed:
                 layout = "contiguous" if self.dense else tree.layout
                 self.placed[tree] = Placed(self.adapter, to_storage(tree), tree.dtype, layout)

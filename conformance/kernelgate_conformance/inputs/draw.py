@@ -34,6 +34,15 @@ class Call:
     text: str | None = None
     #: Facts for the report, which its kind may add to until the case is judged.
     notes: dict[str, str] = field(default_factory=dict)
+    #: A call to make straight before this one.
+    before: "Call | None" = None
+    #: For a large call: this one holds a few rows, which the device repeats. `doubled` has twice
+    #: as many, and so shows which axes and attributes grow. `memory` is in bytes.
+    repeats: int = 1
+    doubled: "Call | None" = None
+    memory: int = 0
+    #: Too costly to make a second time.
+    once: bool = False
 
     @property
     def args(self) -> list[Any]:
@@ -42,6 +51,22 @@ class Call:
     @property
     def elements(self) -> int:
         return sum(each.data.size for each in leaves(self.args) if isinstance(each, Tensor))
+
+    def tiled(self) -> "Call":
+        """As the device gets it: with the axes to repeat marked, and whole sizes in attributes."""
+        if self.doubled is None:
+            return self
+        twins = iter(leaves((self.doubled.inputs, self.doubled.attrs, self.doubled.options)))
+
+        def leaf(one: Any) -> Any:
+            two = next(twins)
+            if isinstance(one, Tensor) and one.data.shape != two.data.shape:
+                axis = int(np.argmax(np.not_equal(one.data.shape, two.data.shape)))
+                return replace(one, tiled_axis=axis)
+            return one * self.repeats if type(one) is int and two == 2 * one else one
+
+        inputs, attrs, options = map_leaves(leaf, (self.inputs, self.attrs, self.options))
+        return replace(self, inputs=inputs, attrs=attrs, options=options, doubled=None)
 
     def map_tensors(self, change: Any) -> "Call":
         changed: dict[int, Tensor] = {}
@@ -120,6 +145,8 @@ class Draw:
         self, array: Array, dtype: str | None, layout: str | None, expand: bool
     ) -> Tensor:
         self._operands += 1
+        if layout is None and "layouts" in self.row:
+            layout = self.row["layouts"][self._operands > 1]
         if layout is None:
             layout = self.row.get("layout", "contiguous")
             if self._operands > 1 and zlib.crc32(f"{self._operands}{self.row}".encode()) % 3 == 0:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import product
 from operator import getitem
-from typing import Any
+from typing import Any, Self
 
 from kernelgate_conformance.device.messages import leaves
 from kernelgate_conformance.dtypes import EVERY
@@ -62,7 +62,7 @@ class Grid:
         )
         self.axes = {name: _labelled(name, levels) for name, levels in axes.items()}
 
-    def but(self, **axes: Levels | None) -> "Grid":
+    def but(self, **axes: Levels | None) -> Self:
         """A copy with some axes replaced, or dropped by None."""
         other = copy.copy(self)
         merged = {**self.axes, **axes}

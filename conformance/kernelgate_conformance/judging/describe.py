@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.cases import Case
-from kernelgate_conformance.device.messages import Tensor, leaves
+from kernelgate_conformance.device.messages import NUMBER, Tensor, leaves
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.judging.bounds import Comparison
 from kernelgate_conformance.report import MAX_ULPS
@@ -30,6 +30,8 @@ def _argument(value: Any) -> str:
         return f"[{', '.join(map(_argument, value))}]"
     if not isinstance(value, Tensor):
         return str(value)
+    if value.layout == NUMBER:
+        return str(value.data.item())
     text = f"{value.dtype}{list(value.data.shape)}"
     if 0 < value.data.size <= _SHOWN_ELEMENTS:
         text += f"{{{', '.join(number(x, value.dtype) for x in value.data.flat)}}}"
@@ -56,6 +58,7 @@ def element_text(op: str, call: Call, shape: tuple[int, ...], index: tuple[int, 
 def case_text(case: Case, call: Call) -> str:
     text, values = call.text or call_text(case.op.name, call), case.classes.get("values")
     text += f" on {values} values" if values else ""
+    text += f", with the rows repeated {call.repeats} times" if call.repeats > 1 else ""
     return text if case.kind.name == "forward" else f"{case.kind.name} of {text}"
 
 

@@ -49,6 +49,8 @@ class _Shrinker:
 
     def single_element(self) -> bool:
         trial, place = self.trial, self.failure.place
+        if trial.call.before:  # whose shapes must stay alike
+            return False
         if not (trial.case.op.elementwise and place) or trial.call.mode or trial.call.elements < 4:
             return False
         tensors = [
@@ -75,7 +77,9 @@ def shrink(
 
     The error stays `beyond` that many ulps, so that it does not become one that is excused.
     """
-    if failure.kind in ("crash", "timeout", "internal", "statistics") or trial.call.padding:
+    if failure.kind in ("crash", "timeout", "internal", "statistics"):
+        return trial, failure
+    if trial.call.padding or trial.call.repeats > 1 or trial.call.once:  # its size is the point
         return trial, failure
     shrinker = _Shrinker(trial, failure, run, beyond)
     shrinker.simplify_classes()

@@ -8,7 +8,7 @@ from kernelgate_conformance.answers import Answer, MustRaise
 from kernelgate_conformance.cases import Case, Kind
 from kernelgate_conformance.inputs.draw import Call
 from kernelgate_conformance.inputs.grid import Grid, Labels
-from kernelgate_conformance.kinds import _numbers
+from kernelgate_conformance.kinds import _derived, _numbers
 from kernelgate_conformance.spec import Op
 
 # Each dtype has a kernel of its own, with its own mistakes, and models run on these.
@@ -17,7 +17,7 @@ THOROUGH = ("float16", "bfloat16", "float32")
 
 @cache
 def _grids(op: Op) -> list[Grid]:
-    grids = [*op.grids, *_numbers.grids(op)]
+    grids = [*op.grids, *_numbers.grids(op), *_derived.grids(op)]
     if not op.refusals:
         return grids
     dtype = next((x for x in ("float32", "int32") if x in op.dtypes), op.dtypes[0])

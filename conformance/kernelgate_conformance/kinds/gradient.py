@@ -10,10 +10,12 @@ import numpy as np
 from kernelgate_conformance.answers import Answer, MustRaise, Near, Shaped
 from kernelgate_conformance.autodiff.gradients import differentiable_inputs, gradient_answers
 from kernelgate_conformance.cases import Case, Kind
-from kernelgate_conformance.device.messages import Tensor
+from kernelgate_conformance.device.messages import Tensor, leaves
 from kernelgate_conformance.dtypes import DTYPES
+from kernelgate_conformance.inputs.crossed import Crossed
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Grid, Labels, label_of
+from kernelgate_conformance.kinds import _derived
 from kernelgate_conformance.kinds._sampling import Sample, SmallSample
 from kernelgate_conformance.spec import Gradient, Op
 
@@ -21,6 +23,7 @@ _FAMILIES_WITHOUT = ("comparison and logic", "creation", "optimizer steps")
 
 #: Infinities and overflow have no derivative. "ties" holds zero and the usual kinks.
 _VALUES = ("ordinary", "near-zero", "large", "ties", "offset", "integers", "masked", "near-one")
+_COTANGENTS = ("expanded", "contiguous", "transposed", "stepped", "channels-last")
 #: Which inputs require a gradient.
 _WRT = {"all": slice(None), "first": slice(1), "rest": slice(1, None)}
 
@@ -48,7 +51,55 @@ def sample(form: type[Sample], op: Op, grid: Grid, **axes: Any) -> Sample:
 
 @cache
 def _grids(op: Op) -> list[Grid]:
-    return [_with_wrt(op, grid) for grid in op.grids if grid.depth != "deep"]
+    found: list[Grid] = [_with_wrt(op, grid) for grid in op.grids if grid.depth != "deep"]
+    derived = _derived.grids(op)
+    if derived and "layout" in derived[0].axes:
+        found.append(_backward(op, _with_cotangents(op, derived[0])))
+    found += _in_16_bits(op, derived[0]) if derived else []
+    return found + [_backward(op, grid) for grid in derived if "out" not in grid.axes]
+
+
+def _with_cotangents(op: Op, thin: Crossed) -> Crossed:
+    """The cotangent's layout is free of the inputs': that of `sum` is expanded, whatever theirs."""
+    name, form = next(iter(op.signatures[0].forms.items()))
+    grid = thin.but(shape={name: form()}, layout=["contiguous", "transposed"])
+    grid.axes = {"cotangent": {x: x for x in _COTANGENTS}, **grid.axes}
+    return grid
+
+
+def _in_16_bits(op: Op, thin: Crossed) -> list[Crossed]:
+    """Every input's gradient in each narrow dtype, on a small shape, where bounds are tight."""
+    name, form = next(iter(op.signatures[0].forms.items()))
+    forward = thin.but(shape={name: form()}, layout=None)
+    forward.axes = {"bits": {"16": 16}, **forward.axes}
+    grids = [_backward(op, forward).but(wrt=["all"]) for _ in range(2)]
+    for grid, dtype in zip(grids, ("float16", "bfloat16"), strict=True):
+        grid.dtypes = [x for x in thin.dtypes or () if x == dtype]
+        grid.most_rows = Crossed.most_rows if op.gradient and op.gradient.fused else 1
+    return grids
+
+
+def _backward(op: Op, forward: Crossed) -> Crossed:
+    """A derived class, in fewer rows than it has forward."""
+    gradient, lead = op.gradient or Gradient(), next(iter(forward.axes))
+    axes: dict[str, Any] = {"call": None, "wrt": ["all"] if lead == "extent" else list(_WRT)}
+    if "constant" in forward.axes.get("given", ()):
+        axes["given"] = ["constant"]
+    for axis in (gradient.axes.keys() & forward.axes.keys()) - {"shape"}:
+        kept = {*map(label_of, gradient.axes[axis])}
+        axes[axis] = {label: x for label, x in forward.axes[axis].items() if label in kept}
+    grid = forward.but(**axes)
+    grid.most_rows = min(grid.most_rows, 5 if lead in ("number", "extent") else 2)
+    grid.other_dtypes = 0
+    rules = [rule for rule in (forward.where, gradient.where) if rule]
+
+    def allowed(row: dict[str, Any]) -> bool:
+        if lead == "extent" and DTYPES[row["dtype"]].precision < 24:
+            return False  # a weight's gradient, summed over the rows, would overflow
+        return all(rule({**row, "shape": forward.shape_of(row)}) for rule in rules)
+
+    grid.where = allowed
+    return grid
 
 
 def _with_wrt(op: Op, grid: Grid) -> Sample:
@@ -76,7 +127,7 @@ def _cotangent(draw: Draw, answer: Near | Shaped) -> Tensor | None:
     if not isinstance(answer, Near) or np.asarray(answer.exact).dtype.kind not in "fc":
         return None
     values = "integers" if draw.row.get("values") == "integers" else "ordinary"
-    tensor = draw.tensor(np.shape(answer.exact), values, answer.dtype)
+    tensor = draw.tensor(np.shape(answer.exact), values, answer.dtype, draw.row.get("cotangent"))
     if np.any(answer.free):  # an unspecified element, such as one written twice, has no gradient
         layout = "contiguous" if tensor.layout == "expanded" else tensor.layout
         return draw.wrap(np.where(answer.free, 0, tensor.data), answer.dtype, layout)
@@ -92,7 +143,31 @@ def differentiated(case: Case, call: Call) -> Call:
     cotangents = [_cotangent(draw, each) for each in forward if isinstance(each, Near | Shaped)]
     cotangents = cotangents[: (case.op.gradient or Gradient()).outputs]
     wrt = inputs[_WRT[case.classes.get("wrt", "all")]] or inputs
+    before, doubled = (x and differentiated(case, x) for x in (call.before, call.doubled))
+    call = replace(call, before=before, doubled=doubled)
     return replace(call, mode="gradient", options={"wrt": wrt, "cotangents": cotangents})
+
+
+def _summed_over_repeats(call: Call, answers: list[Answer]) -> list[Answer]:
+    """An input that is not repeated, such as a weight, gets the gradient of every repeat.
+
+    The terms repeat, so their roundings may all point one way. Where they cancel, partial sums
+    may still be as large as the gradient's other elements.
+    """
+    tiled, count = call.tiled(), call.repeats
+    inputs, cotangents = leaves(tiled.args), filter(None, tiled.options["cotangents"])
+    terms = max(x.data.shape[x.tiled_axis] for x in cotangents if x.tiled_axis is not None)
+    for number, position in enumerate(call.options["wrt"]):
+        if inputs[position].tiled_axis is None and isinstance(near := answers[number], Near):
+            exact = count * near.exact
+            answers[number] = replace(
+                near,
+                exact=exact,
+                absolute=2 * count * near.absolute,
+                magnitude=count * terms * np.max(np.abs(exact), initial=0),
+                products=None if near.products is None else count * near.products,
+            )
+    return answers
 
 
 class Gradients(Kind):
@@ -114,7 +189,10 @@ class Gradients(Kind):
             return case.op.answers(replace(call, inputs={"x": cotangent}), context)
         forward = case.op.answers(call, context) if conventions else []
         refusals: list[Answer] = [each for each in forward if isinstance(each, MustRaise)]
-        return refusals or gradient_answers(case.op, call, context)
+        if refusals:
+            return refusals
+        answers = gradient_answers(case.op, call, context)
+        return _summed_over_repeats(call, answers) if call.doubled else answers
 
 
 KIND = Gradients()

@@ -308,7 +308,8 @@ expectations:
   - op: setitem
     kind: forward
     classes:
-      shape: [array, outer, apart, mask, inner-mask, long]
+      shape: [array, outer, apart, mask, inner-mask, long, array-one-rows, array-one-length,
+        array-one-count, array-one, masked-one-height, masked-one-width, masked-one]
       layout: [transposed, sliced, stepped, reversed, expanded, channels-last]
       call: inplace
     skip: true
@@ -337,7 +338,7 @@ expectations:
     reason: x[...] = v on a 0-d tensor raises "The rank of input should be less than 7", unless v is a number and x is float32.
   - op: setitem
     kind: forward
-    classes: {shape: empty-index}
+    classes: {shape: [empty-index, array-empty-count]}
     failure: raised
     reason: Assigning through an empty index array raises "The pointer p_index is nullptr".
   - op: setitem
@@ -347,7 +348,7 @@ expectations:
     reason: x[None, -2, ..., None, 1:] = v refuses a tensor of the right shape.
   - op: scatter_nd_add
     kind: forward
-    classes: {shape: empty-index}
+    classes: {shape: [empty-index, slices-empty-count, elements-empty-count]}
     failure: raised
     reason: An empty index raises a broadcasting error instead of returning x.
   - op: put_along_axis
@@ -359,15 +360,15 @@ expectations:
     reason: The amax and amin reductions drop a NaN or keep it, depending on the order of the updates.
   - op: [reshape, roll, squeeze, strided_slice]
     kind: forward
-    classes:
-      given: tensor
-      shape: [empty, empty-range, one, one-stride, flat, inner, negative, uneven, backward, long]
+    classes: {given: tensor}
     failure: raised
     sometimes: true
     reason: With NumPy 2.4, a list attribute given as a tensor of one element raises SystemError, as in reshape(x, to_tensor([-1])).
-  - op: full
+  - op: [broadcast_to, expand, full]
     kind: forward
-    classes: {given: tensor, shape: [one, odd, long]}
+    classes:
+      given: tensor
+      shape: [one, odd, long, scalar-empty-length, scalar-one-length, scalar-usual]
     failure: raised
     sometimes: true
     reason: With NumPy 2.4, a shape given as a tensor of one element is read as -1.
@@ -396,7 +397,7 @@ expectations:
   - op: bincount
     kind: forward
     dtype: [float32, float64]
-    classes: {shape: empty}
+    classes: {shape: [empty, vector-empty-count]}
     failure: dtype
     reason: With no elements the result is int64, whatever the dtype of the weights.
   - op: searchsorted
@@ -427,7 +428,7 @@ expectations:
     failure: special
     sometimes: true
     reason: With AVX-512, the running maximum of the second moment skips a NaN.
-  - op: [adam, adamw, momentum, sgd]
+  - op: [adam, adamw, momentum, rmsprop, sgd]
     kind: forward
     classes: {refuse: mismatched-shapes}
     failure: accepted
@@ -484,6 +485,11 @@ expectations:
     skip: true
     reason: >-
       The calls before this one ignore labels under a reduction, which corrupts the heap.
+  - op: nll_loss
+    classes: {after: [other-reduction, other-ignore]}
+    skip: true
+    reason: >-
+      The call before this one may ignore labels under a reduction, which corrupts the heap.
   - op: [adaptive_avg_pool2d, avg_pool2d, trace]
     kind: forward
     dtype: float16
@@ -505,7 +511,7 @@ expectations:
     reason: >-
       epsilon and the momentum are rounded to float32, so float64 results keep about eight digits
       where epsilon matters.
-  - op: [bmm, matmul, outer]
+  - op: [bmm, dot, matmul, outer]
     kind: forward
     classes: {call: out}
     failure: [memory, value, special]
@@ -513,7 +519,7 @@ expectations:
       out= ignores the strides of a view, and writes over the memory around it.
   - op: bmm
     kind: forward
-    classes: {shape: empty-inner}
+    classes: {shape: [empty-inner, batch-empty-inner]}
     failure: [unstable, value, special]
     sometimes: true
     reason: >-
@@ -628,3 +634,135 @@ expectations:
     failure: [raised, value]
     reason: >-
       Label smoothing takes the classes from the last axis, whatever axis says.
+  - op: [bitwise_and, bitwise_or, bitwise_xor]
+    kind: forward
+    classes: {number: y}
+    failure: raised
+    reason: >-
+      x & 1 raises "must be Tensor", although 1 & x works.
+  - op: group_norm
+    kind: forward
+    dtype: [float16, bfloat16]
+    classes: {mixed: float32-parameters}
+    failure: raised
+    reason: >-
+      float32 parameters for a 16-bit input raise an error about the type of a container.
+  - op: layer_norm
+    kind: forward
+    classes: {shape: [vector, vector-one-length, vector-usual]}
+    failure: raised
+    reason: >-
+      A vector is refused, since its normalised axis is axis 0.
+  - op: [argmax, argmin]
+    kind: forward
+    classes: {shape: [scalar-one, scalar-last-one], keepdim: true}
+    failure: shape
+    reason: >-
+      With keepdim, a 0-d input gives the shape [1].
+  - op: vector_norm
+    kind: forward
+    classes: {shape: [scalar-one, scalar-last-one]}
+    failure: [value, special]
+    reason: >-
+      Along axis 0 or -1 of a 0-d tensor it reads no element, so the norm of 0.78 is 0.
+  - op: unique
+    kind: forward
+    classes: {shape: [flat-empty-height, flat-empty-width]}
+    failure: shape
+    reason: >-
+      An empty matrix is returned as it is, and not flattened.
+  - op: baddbmm
+    kind: forward
+    classes:
+      shape: [empty-batch, empty-inner, batch-empty-rows, batch-empty-height, batch-empty-inner,
+        batch-empty-width]
+    failure: raised
+    reason: >-
+      An empty operand is taken for one that was never initialised.
+  - op: deform_conv2d
+    kind: forward
+    classes: {deformable_groups: 2, groups: 1}
+    failure: raised
+    reason: >-
+      The output channels must divide by the deformable groups, which only split the input.
+  - op: lstsq
+    kind: forward
+    classes: {shape: [batch-one-rows, batch-one]}
+    failure: shape
+    reason: >-
+      A batch of one loses its first axis.
+  - op: eigvalsh
+    kind: forward
+    dtype: [complex64, complex128]
+    classes: {shape: batch-empty-order}
+    failure: dtype
+    reason: >-
+      An empty complex matrix has complex eigenvalues.
+  - op: svd
+    kind: forward
+    classes: {shape: [batch-empty-height, batch-empty-width], full_matrices: true}
+    failure: [unstable, property]
+    sometimes: true
+    reason: >-
+      Of an empty matrix, the full U or V is left unwritten, where it should be the identity.
+  - op: [gru, lstm]
+    kind: forward
+    classes: {shape: batch-empty-rows}
+    failure: raised
+    reason: >-
+      An empty batch raises "Tensor holds no memory".
+  - op: label_smooth
+    kind: forward
+    dtype: float64
+    classes: {prior: false}
+    failure: value
+    reason: >-
+      epsilon / classes is computed in float32, so float64 results keep about seven digits.
+  - op: clip_by_global_norm
+    kind: forward
+    classes: {shape: 0d}
+    failure: shape
+    reason: >-
+      A 0-d gradient that is clipped comes back with the shape [1].
+  - op: [fused_layer_norm, fused_rms_norm]
+    kind: forward
+    dtype: float32
+    skip: true
+    reason: >-
+      The CPU's kernel uses AVX-512 without asking, and dies of SIGILL on a machine that lacks it.
+  - op: all_reduce
+    kind: forward
+    dtype: float16
+    failure: [value, special]
+    reason: >-
+      Over gloo, float16 gives nonsense: the minimum of 3 and -1 is 3, and a product of 14.2 is inf.
+  - op: [all_reduce, broadcast]
+    kind: forward
+    classes: {shape: [matrix-empty-rows, matrix-empty-columns]}
+    failure: raised
+    reason: >-
+      An empty tensor is refused.
+  - op: all_gather
+    kind: forward
+    classes: {shape: [matrix-empty-rows, matrix-empty-columns]}
+    skip: true
+    reason: >-
+      Over gloo, an empty tensor divides by zero, and both ranks die of SIGFPE.
+  - op: lerp
+    kind: forward
+    classes: {shape: scalars-one, call: inplace}
+    failure: shape
+    reason: >-
+      In place with a number for the weight, a 0-d tensor takes the shape [1].
+  - op: vector_norm
+    kind: forward
+    classes: {length: past-float32}
+    failure: value
+    reason: >-
+      The squares go into one running float32 sum, so the norm of 25 million elements is 3% low.
+  - op: [exp, log2]
+    kind: forward
+    classes: {parts: not-finite}
+    failure: property
+    reason: >-
+      Complex infinities go through the textbook formula, so exp(inf+0j) is inf+nanj.

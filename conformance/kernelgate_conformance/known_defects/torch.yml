@@ -149,7 +149,7 @@ expectations:
   - op: bincount
     kind: forward
     dtype: [float32, float64]
-    classes: {shape: empty}
+    classes: {shape: [empty, vector-empty-count]}
     failure: dtype
     reason: With no elements the result is int64, whatever the dtype of the weights.
   - op: [arange, linspace]
@@ -160,7 +160,7 @@ expectations:
     reason: The step or a block's first value is rounded to 16 bits, so linspace(0, 1, 4) in float16 has 0.667 for 0.6665.
   - op: [fft, ifft, irfft, rfft]
     kind: forward
-    classes: {shape: empty-other}
+    classes: {shape: [empty-other, inner-empty-rows, outer-empty-rows]}
     failure: raised
     sometimes: true
     reason: In builds with MKL, an empty batch raises "Inconsistent configuration parameters".
@@ -175,7 +175,7 @@ expectations:
       its AVX2 code is off by 1.5.
 
   # Linear algebra, layers, losses and language models
-  - op: [addmm, bmm, einsum, linear, matmul, mv]
+  - op: [addmm, baddbmm, bmm, einsum, fused_linear, linear, matmul, mv]
     kind: forward
     dtype: bfloat16
     classes: {values: inf}
@@ -208,7 +208,7 @@ expectations:
       float16 near 32 gives 0 for -0.011.
   - op: instance_norm
     kind: forward
-    classes: {shape: empty-batch, affine: [both, weight, bias]}
+    classes: {shape: [empty-batch, image-empty-rows], affine: [both, weight, bias]}
     failure: raised
     reason: >-
       An empty batch raises IndexError when there is a weight or a bias.
@@ -242,10 +242,12 @@ expectations:
       An operand with permuted strides raises "view size is not compatible".
   - op: matmul
     kind: forward
-    classes: {shape: vector-right, call: out}
+    classes:
+      shape: [vector-right, vector-left-empty-inner, vector-left-one-inner, vector-left-usual]
+      call: out
     failure: raised
     reason: >-
-      A batch of matrices times a vector raises a size mismatch when out= is not contiguous.
+      The product of a batch of matrices and a vector raises a size mismatch when out= is not contiguous.
   - op: cross_entropy
     kind: forward
     dtype: [float16, bfloat16]
@@ -276,3 +278,18 @@ expectations:
     failure: accepted
     reason: >-
       Four keys with three values are not refused.
+  - op: kron
+    kind: forward
+    classes:
+      layouts: [contiguous+transposed, transposed+contiguous, transposed+stepped,
+        transposed+expanded, stepped+transposed, expanded+transposed]
+    failure: raised
+    reason: >-
+      An operand with permuted strides raises "view size is not compatible".
+  - op: gather
+    kind: forward
+    classes: {extent: outer-many-rows, index_dtype: int32}
+    failure: value
+    reason: >-
+      torch.gather along axis 0 returns the wrong rows when an int32 index is expanded over the
+      other axis. An int64 index is right.

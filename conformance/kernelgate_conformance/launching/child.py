@@ -146,6 +146,9 @@ class Child:
         os.lseek(self._log.fileno(), 0, os.SEEK_SET)  # the child shares this offset
         return raw.decode(errors="replace")
 
+    def kill(self) -> None:
+        self._process.kill()
+
     def stop(self) -> None:
         for pipe in (self._process.stdin, self._process.stdout):
             assert pipe is not None

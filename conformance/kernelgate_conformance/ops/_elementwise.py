@@ -12,12 +12,29 @@ from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid, Levels
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.inputs.values import ELEMENTWISE, around
 from kernelgate_conformance.spec import Gradient, Op
 
 Adjust = Callable[[Draw, Array, Array], tuple[Array, Array]]
 
 _DISTINCT = 160
+
+#: For an op whose `shape` is that of its one operand.
+ONE_OPERAND = Signature(
+    matrix=lambda rows=5, columns=7: (rows, columns),
+    scalar=lambda: (),
+)
+TWO_OPERANDS = Signature(
+    same=lambda rows=5, columns=7: ((rows, columns), (rows, columns)),
+    outer=lambda rows=5, columns=7: ((rows, 1), (1, columns)),
+    row_left=lambda columns=7: ((columns,), (3, columns)),
+    scalar_left=lambda columns=7: ((), (columns,)),
+    scalar_right=lambda columns=7: ((3, columns), ()),
+    scalars=lambda: ((), ()),
+)
+#: A batch of hidden states, past the 2^24 elements that float32 can count.
+HIDDEN_STATES = {"hidden-states": {"rows": 4101, "columns": 4096}}
 
 
 def _repeating(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -93,7 +110,8 @@ def unary(
         **attributes,
     )
     gradient = Gradient(derivative)
-    return Op(name, reference, dtypes, [grid, sweep], ulps, elementwise=True, gradient=gradient)
+    op = Op(name, reference, dtypes, [grid, sweep], ulps, elementwise=True, gradient=gradient)
+    return op.but(signatures=[ONE_OPERAND])
 
 
 def _partner(d: Draw, x: Array, shape: tuple[int, ...]) -> Array:
@@ -191,4 +209,5 @@ def binary(
         )
     refusals = {"mismatched-shapes": mismatched}
     gradient = Gradient(derivative)
-    return Op(name, reference, dtypes, grids, ulps, refusals, elementwise=True, gradient=gradient)
+    op = Op(name, reference, dtypes, grids, ulps, refusals, elementwise=True, gradient=gradient)
+    return op.but(signatures=[TWO_OPERANDS])

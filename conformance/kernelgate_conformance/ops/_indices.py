@@ -13,6 +13,8 @@ from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
 from kernelgate_conformance.ops._moving import COPIED, integers
 from kernelgate_conformance.spec import Context
 
+#: For a signature whose indices point into a dimension called `length`.
+NOTHING_TO_INDEX = {"empty-length": "No index into an empty axis is valid."}
 INDICES = ("distinct", "duplicates", "negative")
 MASKS = {"none": 0, "sparse": 0.05, "half": 0.5, "all": 1}
 

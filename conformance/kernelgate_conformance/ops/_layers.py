@@ -15,6 +15,10 @@ from kernelgate_conformance.spec import Context
 
 PRODUCT_VALUES = ("ordinary", "near-zero", "offset", "positive", "integers", "nan", "inf")
 BOTH = (False, True)
+NO_PIXELS = "Frameworks take an image that is empty only along its batch."
+#: For a signature whose image has these dimensions.
+WHOLE_IMAGES = dict.fromkeys(("empty-channels", "empty-height", "empty-width"), NO_PIXELS)
+FEATURE_MAPS = {"feature-maps": {"rows": 33, "channels": 64, "height": 56, "width": 56}}
 
 #: Ordinary values, scaled so that their squares overflow float16 or are the size of an epsilon.
 _SCALES = {"hundreds": 2.0**8, "thousandths": 2.0**-10}

@@ -1,6 +1,6 @@
 """How ops along an axis get their inputs, and what a sum may be off by."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,16 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.inputs.values import REDUCING
 from kernelgate_conformance.spec import Context, Gradient, Op
 
 #: Classes for products. The first two keep a long one in range.
 FACTORS = ("near-one", "signs", "ordinary", "wide", "nan", "inf", "zeros", "ties", "negative")
 _TRACED = Gradient()
+#: A language model's hidden states, and its scores for each word.
+HIDDEN = {"hidden-states": {"rows": 4101, "length": 4096}}
+LOGITS = {"logits": {"rows": 111, "length": 50_257}}
 
 
 def terms(x: Any, axis: Any) -> int:
@@ -35,7 +39,8 @@ def positive_growth(case: Context, count: Any) -> Any:
     """g(n) for squares or exponentials. Small ones vanish into the sum, always downwards, and
     the exponentials of values near zero are all but tied."""
     share = 1 if case.classes.get("values") == "near-zero" else 1 / 8
-    return np.maximum(case.growth(count), share * count)
+    # Past a million terms, a single running sum has lost too much to be a valid algorithm.
+    return np.maximum(case.growth(count), np.minimum(share * count, 2**17))
 
 
 def integer_result(total: Any, case: Context) -> Near:
@@ -66,6 +71,7 @@ def along_axis(
     without: Sequence[str] = (),
     has_identity: bool = True,
     gradient: Gradient | None = _TRACED,
+    models: Mapping[str, Mapping[str, int]] | None = None,
     **attributes: Levels,
 ) -> Op:
     """An op of `x` and `axis`. `without` names the shapes for which it is not specified.
@@ -90,7 +96,8 @@ def along_axis(
     if not has_identity:
         refusals["empty-axis"] = invalid((3, 0), 1)
     grids = [grid, *_triples(build, grid, first)]
-    return Op(name, reference, dtypes, grids, refusals=refusals, gradient=gradient)
+    op = Op(name, reference, dtypes, grids, refusals=refusals, gradient=gradient)
+    return op.but(signatures=[along(kept, models=models)])
 
 
 def _triples(build: Build, main: Grid, attributes: dict[str, Any]) -> Iterator[Grid]:
@@ -115,3 +122,24 @@ def _triples(build: Build, main: Grid, attributes: dict[str, Any]) -> Iterator[G
         rows.append((["float32"], ["ordinary"], {"all-even": ((6, 8), None)}))
     for dtypes, classes, sizes in rows:
         yield Grid(build, dtypes=dtypes, full=True, values=classes, shape=sizes, **attributes)
+
+
+def along(labels: Collection[str], **options: Any) -> Signature:
+    """For an op whose `shape` is (shape, axis), with the forms that those labels show it has."""
+    forms: dict[str, Any] = {
+        "inner": lambda rows=5, length=7: ((rows, length), -1),
+        "outer": lambda rows=5, length=7: ((length, rows), 0),
+        "vector": lambda length=7: ((length,), 0),
+    }
+    if "0d" in labels:
+        forms |= {"scalar": lambda: ((), 0), "scalar_last": lambda: ((), -1)}
+    if "all" in labels:
+        forms["all"] = lambda length=7: ((1, length), None)
+    if "apart" in labels:
+        forms["apart"] = lambda others=3, length=7: ((2, others, length), (0, 2))
+    lacks = {}
+    if "empty-axis" not in labels:
+        lacks["empty-length"] = "An empty axis has no result."
+    if "empty-other" not in labels:
+        lacks["empty-rows"] = "Frameworks differ on whether an empty batch is refused."
+    return Signature(lacks=lacks, **forms, **options)

@@ -15,9 +15,10 @@ from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.inputs.values import ELEMENTWISE, REDUCING
-from kernelgate_conformance.ops._elementwise import unary
-from kernelgate_conformance.ops._reducing import along_axis, positive_growth, terms
+from kernelgate_conformance.ops._elementwise import HIDDEN_STATES, ONE_OPERAND, unary
+from kernelgate_conformance.ops._reducing import LOGITS, along_axis, positive_growth, terms
 from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "activation"
@@ -399,6 +400,7 @@ OPS = [
         _ALONG,
         values=_SCORES,
         gradient=Gradient(definition=_traced_softmax),
+        models=LOGITS,
     ),
     unary(
         "softplus", _softplus_with, edges=[10, 40], beta=[1.0, 2.0, 0.5], threshold=[20.0, 5.0]
@@ -441,3 +443,17 @@ OPS = [
         derivative=lambda x, threshold, value: piecewise(x, threshold, 0, 1),
     ),
 ]
+
+SIGNATURES = {
+    "gelu": ONE_OPERAND.but(models=HIDDEN_STATES),
+    "glu": Signature(
+        inner=lambda rows=5, length=7: ((rows, 2 * length), -1),
+        outer=lambda rows=5, length=7: ((2 * length, rows), 0),
+    ),
+    "prelu": Signature(
+        image=lambda rows=2, channels=3, height=4, width=5: (rows, channels, height, width),
+        large={"weight": "channel"},
+        lacks=dict.fromkeys(("empty-channels", "empty-width"), "The weight has a slope or more."),
+    ),
+    "swiglu": Signature(matrix=ONE_OPERAND.first),
+}

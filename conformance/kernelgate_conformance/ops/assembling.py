@@ -7,6 +7,8 @@ import numpy as np
 from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
+from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._layers import NO_PIXELS
 from kernelgate_conformance.ops._moving import (
     COPIED,
     GIVEN,
@@ -106,7 +108,25 @@ def _triangle(name: str, keeps: Any) -> Op:
     return rearranging(name, reference, "diagonal", shapes, {"vector": ((4,), 0)}, call=FORMS)
 
 
+def _meshgrid(x: list[Any]) -> list[Any]:
+    shape = [each.size for each in x]
+    lines = (np.reshape(each, (-1, *[1] * (len(x) - 1 - n))) for n, each in enumerate(x))
+    return [np.broadcast_to(each, shape) for each in lines]
+
+
 OPS = [
+    rearranging(
+        "meshgrid",
+        _meshgrid,
+        "",
+        {
+            "pair": ([(17,), (33,)],),
+            "square": ([(8,), (8,)],),
+            "rank6": ([(n,) for n in RANK6],),
+            "long": ([(2,), (LONG,)],),
+        },
+        {"matrix": ([(2, 3), (4,)],)},
+    ),
     rearranging(
         "concat",
         lambda x, axis: np.concatenate(x, plain(axis)),
@@ -217,3 +237,58 @@ OPS = [
     _triangle("tril", np.less_equal),
     _triangle("triu", np.greater_equal),
 ]
+
+_TRIANGLES = Signature(
+    main=lambda rows=2, height=3, width=5: ((rows, height, width), 0),
+    above=lambda height=3, width=5: ((height, width), 1),
+    below=lambda height=3, width=5: ((height, width), -1),
+)
+SIGNATURES = {
+    "meshgrid": Signature(
+        pair=lambda rows=5, columns=7: ([(rows,), (columns,)],),
+        scalar=lambda length=7: ([(), (length,)],),
+    ),
+    "concat": Signature(
+        inner=lambda rows=5, first=3, second=4: ([(rows, first), (rows, second)], -1),
+        outer=lambda rows=5, first=3, second=4: ([(first, rows), (second, rows)], 0),
+        single=lambda length=3: ([(length,)], 0),
+        models={"key-cache": {"rows": 4101, "first": 4095, "second": 1}},
+    ),
+    "pad": [
+        Signature(
+            last=lambda rows=5, columns=7: ((rows, columns), [1, 2, 0, 0]),
+            nothing=lambda height=5, width=7: ((height, width), [0, 0, 0, 0]),
+        ),
+        Signature(
+            grid=1,
+            image=lambda rows=2, channels=3: ((rows, channels, 4, 5), [1, 2, 2, 1]),
+            line=lambda rows=2, channels=3: ((rows, channels, 5), [3, 4]),
+            lacks={"empty-channels": NO_PIXELS, "empty-x": NO_PIXELS},
+        ),
+    ],
+    "repeat_interleave": Signature(
+        inner=lambda rows=5, length=7, times=2: ((rows, length), times, 1),
+        each=lambda rows=5, times=2: ((2, rows), [times, 1], 0),
+        flat=lambda length=7: ((1, length), 2, None),
+        lacks={"empty-times": "Paddle documents that repeats are positive."},
+    ),
+    "roll": Signature(
+        inner=lambda rows=5, length=7, shift=2: ((rows, length), [shift], [1]),
+        flat=lambda height=5, width=7: ((height, width), [-3], None),
+    ),
+    "stack": Signature(
+        first=lambda rows=5, columns=7: ([(rows, columns)] * 2, 0),
+        last=lambda rows=5, columns=7: ([(rows, columns)] * 3, -1),
+        scalar=lambda: ([()], 0),
+        scalars=lambda: ([()] * 2, -1),
+    ),
+    "tile": Signature(
+        matrix=lambda rows=5, columns=7, times=2: ((rows, columns), [1, times]),
+        more=lambda length=7, times=2: ((length,), [times, 1, times]),
+        scalar=lambda times=2: ((), [times, times]),
+        scalar_vector=lambda times=2: ((), [times]),
+        lacks={"empty-times": "Paddle documents that repeats are positive."},
+    ),
+    "tril": _TRIANGLES,
+    "triu": _TRIANGLES,
+}

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near
-from kernelgate_conformance.autodiff.definitions import allowing
+from kernelgate_conformance.autodiff.definitions import allowing, stored
+from kernelgate_conformance.autodiff.traced import Traced, plain
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._layers import BOTH, in_float32, invalid, parameter
 from kernelgate_conformance.spec import Context, Gradient, Op
 
@@ -41,7 +43,7 @@ def _mask(d: Draw) -> Any:
     if kind == "additive":
         return d.wrap(np.where(seen, d.values(shape, "ordinary"), -np.inf))
     if kind == "masked-row":
-        seen[:1, :, queries // 2] = False
+        seen[:1, :, queries // 2 : queries // 2 + 1] = False
     return d.wrap(seen, "bool")
 
 
@@ -62,13 +64,26 @@ def _attention_call(d: Draw) -> Call:
 
 def _softmax(scores: Any) -> Any:
     """Zeros for a row that is all masked."""
-    top = np.max(scores, -1, keepdims=True)
+    top = np.max(plain(scores), -1, keepdims=True, initial=-np.inf)
     powers = np.exp(scores - np.where(np.isfinite(top), top, 0))
     total = np.sum(powers, -1, keepdims=True)
     return powers / np.where(total == 0, 1, total)
 
 
-def _attention(
+def _weighted(weights: Any, v: Any) -> Any:
+    """A flash kernel takes softmax's sum of weight * gradient from its output, which is stored."""
+    result = np.matmul(weights, v)
+    if not isinstance(weights, Traced) or (dtype := weights.number.arithmetic.storage) is None:
+        return result
+
+    def pull(cotangent: Any) -> Any:
+        lost = dtype.eps / 2 * np.sum(np.abs(cotangent.value * plain(result)), -1, keepdims=True)
+        return weights.number.arithmetic.exact(0 * plain(weights)).loosened(lost)
+
+    return Traced(result.number, [(result, lambda cotangent: cotangent), (weights, pull)])
+
+
+def attention(
     query: Any, key: Any, value: Any, mask: Any, causal: bool, scale: float | None, case: Context
 ) -> Near:
     """Tensors are (batch, position, head, feature)."""
@@ -86,24 +101,24 @@ def _attention(
     elif mask is not None:
         seen = seen & (mask if mask.dtype == bool else np.isfinite(mask))
         scores = scores if mask.dtype == bool else scores + np.where(seen, mask, 0)
-    weights = _softmax(np.where(seen, scores, -np.inf))
+    weights = stored(_softmax(np.where(seen, stored(scores), -np.inf)))
 
     def carried(error: Any) -> Any:
         """An error in a score changes its own weight, and through the total every other."""
         relative = error + np.sum(weights * error, -1, keepdims=True)
         return np.matmul(weights * relative, np.abs(v))
 
-    weighed, stored = np.matmul(weights, np.abs(v)), (products + np.abs(scores)) / 2
+    weighed, kept = np.matmul(weights, np.abs(v)), (products + np.abs(scores)) / 2
     # Once stored scores are off by a quarter, first-order terms no longer bound the error.
-    coarse = np.max(stored * seen, -1, keepdims=True) * case.dtype.eps > 0.25
+    coarse = np.max(kept * seen, -1, keepdims=True, initial=0) * case.dtype.eps > 0.25
     hidden = ~seen.any(-1, keepdims=True)
     terms = {
-        "exact": np.matmul(weights, v),
+        "exact": _weighted(weights, v),
         "magnitude": carried(case.growth(size + 4) * products + 2 * np.abs(scores))
         + (2 * case.growth(keys) + 8) * weighed,
-        "stored": carried(stored) + weighed + case.dtype.smallest_normal * keys,
+        "stored": carried(kept) + weighed + case.dtype.smallest_normal * keys,
         "products": carried(products) + weighed,
-        "absolute": coarse * 2 * np.max(np.abs(v), -2, keepdims=True),
+        "absolute": coarse * 2 * np.max(np.abs(v), -2, keepdims=True, initial=0),
         "free": hidden & (not case.conventions.get("masked_row_is_zero")),
     }
     return Near(**{name: np.swapaxes(term, 1, 2) for name, term in terms.items()})
@@ -136,8 +151,8 @@ def _rotary(x: Any, interleaved: bool, offset: int, base: float, case: Context) 
     # pow may be exp of a rounded exponent, and sin and cos have 4 ulps.
     angle_error = angle * (4 + 2 * exponent) + 4
     magnitude = length * angle_error * 2.0**-23 / case.dtype.accumulator.eps
-    stored = np.abs(own) + np.abs(other) + case.dtype.smallest_normal * (2 + length)
-    return Near(own + other, magnitude=magnitude, stored=stored)
+    kept = np.abs(own) + np.abs(other) + case.dtype.smallest_normal * (2 + length)
+    return Near(own + other, magnitude=magnitude, stored=kept)
 
 
 def _experts_call(d: Draw) -> Call:
@@ -161,8 +176,8 @@ def _experts(x: Any, logits: Any, experts: Any, k: int, renormalize: bool, case:
     size = np.sum(gates * np.matmul(np.abs(x), np.abs(experts)), 0)
     roundings = case.growth(x.shape[-1]) + case.growth(len(experts)) + 8 + len(experts)
     # Stored: each gate twice, their total, each expert's output, its product, and k - 1 sums.
-    stored = (k + 4) / 2 * (np.sum(np.abs(outputs), 0) + case.dtype.smallest_normal * k)
-    return Near(np.sum(outputs, 0), magnitude=roundings * size, stored=stored, products=size)
+    kept = (k + 4) / 2 * (np.sum(np.abs(outputs), 0) + case.dtype.smallest_normal * k)
+    return Near(np.sum(outputs, 0), magnitude=roundings * size, stored=kept, products=size)
 
 
 _ATTEND = Grid(
@@ -240,7 +255,7 @@ OPS = [
     ),
     Op(
         "scaled_dot_product_attention",
-        _attention,
+        attention,
         FLOATS,
         [_ATTEND, in_float32(_ATTEND, "low-scores"), _ATTEND_LONG],
         refusals={
@@ -253,6 +268,31 @@ OPS = [
             "indivisible-heads": invalid((1, 4, 3, 8), (1, 4, 2, 8), (1, 4, 2, 8), **_UNMASKED),
         },
         # A query that sees no key has no answer.
-        gradient=Gradient(where=lambda row: row.get("mask") != "masked-row"),
+        gradient=Gradient(where=lambda row: row.get("mask") != "masked-row", fused=True),
     ),
 ]
+
+_NO_HEAD = "A layer has at least one head, with at least one feature."
+HEADS = dict.fromkeys(("empty-heads", "empty-size"), _NO_HEAD)
+SIGNATURES = {
+    "moe_dispatch_combine": Signature(
+        tokens=lambda rows=5, inputs=7, outputs=3: (rows, 4, inputs, outputs),
+        lacks=dict.fromkeys(("empty-logits", "empty-experts"), "A token needs k experts."),
+    ),
+    "rotary_embedding": Signature(
+        heads=lambda rows=2, positions=3, heads=2, size=4: (rows, positions, heads, 2 * size),
+        lacks=HEADS,
+    ),
+    "scaled_dot_product_attention": Signature(
+        heads=lambda rows=2, queries=3, keys=5, heads=2, size=4: (
+            rows,
+            queries,
+            keys,
+            heads,
+            heads,
+            size,
+        ),
+        lacks={**HEADS, "empty-keys": "A query that sees no key has no answer."},
+        models={"prefill": {"rows": 33, "queries": 257, "keys": 257, "heads": 2, "size": 128}},
+    ),
+}

@@ -12,7 +12,14 @@ from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
 from kernelgate_conformance.inputs.values import ELEMENTWISE, MOVING
-from kernelgate_conformance.ops._elementwise import SCALARS, binary, with_far_complex
+from kernelgate_conformance.ops._elementwise import (
+    HIDDEN_STATES,
+    ONE_OPERAND,
+    SCALARS,
+    TWO_OPERANDS,
+    binary,
+    with_far_complex,
+)
 from kernelgate_conformance.ops._huge import with_huge_case
 from kernelgate_conformance.spec import Context, Gradient, Op
 
@@ -137,6 +144,20 @@ def _mismatched_where(d: Draw) -> Call:
     return Call({"condition": condition, "x": d.tensor((2, 3)), "y": d.tensor((2, 3))})
 
 
+def _terms(d: Draw) -> Call:
+    return Call({"inputs": [d.tensor(d["shape"]) for _ in range(d["terms"])]})
+
+
+def _add_n(inputs: list[Any], case: Context) -> Near:
+    """Each partial sum may be stored."""
+    exact = sum(inputs[1:], inputs[0])
+    if not case.dtype.is_inexact:
+        return Near(exact)
+    size = sum(np.abs(each) for each in inputs)
+    stored = (len(inputs) - 1) / 2 * size * (case.classes.get("values") != "integers")
+    return Near(exact, stored=stored, signed_zero=False)
+
+
 _SHIFTS = (-2, 0, 3, 2.5)
 
 
@@ -152,6 +173,24 @@ def _with_bools(op: Op) -> Op:
 OPS = [
     with_huge_case(
         _with_bools(binary("add", np.add, 0, NUMBERS, scalars=_SHIFTS, promotes=True)), "xy"
+    ),
+    Op(
+        "add_n",
+        _add_n,
+        ("int32", "int64", *FLOATS),
+        [
+            Grid(
+                _terms,
+                where=lambda row: row["terms"] < 4 or row["shape"] != shapes.SINGLE["long"],
+                values=("ordinary", "integers", "nan", "inf"),
+                shape=shapes.SINGLE,
+                layout=LAYOUTS,
+                terms=(3, 1, 2, 35),
+            )
+        ],
+        refusals={
+            "mismatched-shapes": lambda d: Call({"inputs": [d.tensor((2, 3)), d.tensor((2, 4))]})
+        },
     ),
     binary("atan2", np.arctan2, 6),
     binary(
@@ -257,3 +296,15 @@ OPS = [
         elementwise=True,
     ),
 ]
+
+_OPERATOR = TWO_OPERANDS.but(numbers="xy", narrower="xy")
+SIGNATURES = {
+    **dict.fromkeys(("divide", "multiply"), _OPERATOR.but(models=HIDDEN_STATES)),
+    **dict.fromkeys(("add", "floor_divide", "pow", "remainder", "subtract"), _OPERATOR),
+    **dict.fromkeys(
+        ("atan2", "fmax", "fmin", "logaddexp", "maximum", "minimum", "where"),
+        TWO_OPERANDS.but(narrower="xy"),
+    ),
+    "add_n": ONE_OPERAND,
+    "lerp": TWO_OPERANDS,
+}

@@ -8,7 +8,7 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.device.messages import Array
 from kernelgate_conformance.dtypes import BOOL, EVERY, INTEGERS, REALS
 from kernelgate_conformance.inputs.draw import Draw
-from kernelgate_conformance.ops._elementwise import binary, unary
+from kernelgate_conformance.ops._elementwise import HIDDEN_STATES, TWO_OPERANDS, binary, unary
 from kernelgate_conformance.ops._huge import with_huge_case
 from kernelgate_conformance.spec import Context
 
@@ -63,3 +63,13 @@ OPS = [
     binary("bitwise_left_shift", np.left_shift, 0, INTEGERS, adjust=_shift_counts),
     binary("bitwise_right_shift", np.right_shift, 0, INTEGERS, adjust=_shift_counts),
 ]
+
+_OPERATOR = TWO_OPERANDS.but(numbers="xy", narrower="xy")
+SIGNATURES = {
+    **dict.fromkeys(("equal", "greater_than"), _OPERATOR.but(models=HIDDEN_STATES)),
+    **dict.fromkeys(("not_equal", "greater_equal", "less_equal", "less_than"), _OPERATOR),
+    **{
+        f"bitwise_{name}": TWO_OPERANDS.but(numbers="xy")
+        for name in ("and", "or", "xor", "left_shift", "right_shift")
+    },
+}

@@ -12,7 +12,7 @@ from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
 from kernelgate_conformance.inputs.values import ELEMENTWISE, around
-from kernelgate_conformance.ops._elementwise import unary
+from kernelgate_conformance.ops._elementwise import HIDDEN_STATES, ONE_OPERAND, unary
 from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "unary"
@@ -45,6 +45,11 @@ def _cast_input(d: Draw) -> Call:
         limits = around([to.max, to.max * (1 + to.eps / 4), to.smallest_normal], d.dtype)
         x = np.where(d.rng.random(x.shape) < 0.3, d.rng.choice(limits, x.shape), x)
     return Call({"x": d.wrap(x, expand=True)}, {"dtype": DTypeName(to.name)})
+
+
+def _converting(d: Draw) -> Call:
+    x = np.concatenate([d.values((131,), each) for each in ("huge", "ordinary")])
+    return Call({"x": d.wrap(x)}, {"dtype": DTypeName(d["pair"][1])})
 
 
 def _scale(x: Any, scale: float, bias: float, bias_after_scale: bool, case: Context) -> Near:
@@ -109,9 +114,16 @@ OPS = [
                 layout=LAYOUTS,
                 to=("int32", "bfloat16", "float32"),
             ),
+            # Each pair of dtypes is a class, so that a quick run has them all.
+            Grid(
+                _converting,
+                full=True,
+                where=lambda row: row["pair"][0] == row["dtype"],
+                pair={f"{a}-{b}": (a, b) for a in BOOL + REALS for b in BOOL + REALS},
+            ),
         ],
         elementwise=True,
-        gradient=Gradient(definition=lambda x, dtype: x, axes={"to": FLOATS}),
+        gradient=Gradient(definition=lambda x, dtype: x, axes={"to": FLOATS, "pair": []}),
         probe=lambda dtype: {
             "values": "ordinary",
             "to": "int32" if dtype == "float32" else "float32",
@@ -157,3 +169,8 @@ OPS = [
         derivative=lambda x, scale, **_: scale,
     ),
 ]
+
+SIGNATURES = {
+    "cast": ONE_OPERAND.but(grid=1, large={"to": "bfloat16"}, models=HIDDEN_STATES),
+    "clip": ONE_OPERAND,
+}

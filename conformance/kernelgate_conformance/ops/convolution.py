@@ -10,10 +10,13 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.inputs.values import MOVING
 from kernelgate_conformance.ops._layers import (
     BOTH,
+    NO_PIXELS,
     PRODUCT_VALUES,
+    WHOLE_IMAGES,
     channels,
     from_first,
     in_float32,
@@ -254,3 +257,59 @@ OPS = [
         },
     ),
 ]
+
+# Each axis of an image has room for the dilated filter, and `height` and `width` more.
+_CONVOLVED = {
+    **dict.fromkeys(
+        ("empty-channels", "empty-filters"), "Frameworks refuse a layer with no weights."
+    ),
+    **dict.fromkeys(("empty-height", "empty-width", "empty-weight"), NO_PIXELS),
+}
+_CONV2D = Signature(
+    image=lambda rows=2, channels=3, filters=2, height=2, width=3: (
+        rows,
+        channels,
+        filters,
+        (4 + height, 4 + width),
+        (3, 3),
+    ),
+    depthwise_5x5=lambda width=2: (2, 1, 1, (9, 8 + width), (5, 5)),
+    depthwise_7x7=lambda width=2: (2, 1, 1, (13, 12 + width), (7, 7)),
+    pointwise=lambda channels=3, height=2, width=3: (2, channels, 2, (height, width), (1, 1)),
+    lacks=_CONVOLVED,
+)
+_IMAGE = Signature(
+    image=lambda rows=2, channels=3, height=2, width=3: (rows, channels, height, width),
+    lacks=WHOLE_IMAGES,
+)
+SIGNATURES = {
+    "conv1d": Signature(
+        line=lambda rows=2, channels=3, filters=2, width=3: (
+            rows,
+            channels,
+            filters,
+            (4 + width,),
+            (3,),
+        ),
+        lacks=_CONVOLVED,
+    ),
+    "conv2d": _CONV2D.but(
+        models={"resnet": {"rows": 33, "channels": 64, "filters": 64, "height": 24, "width": 24}}
+    ),
+    "conv2d_transpose": _CONV2D.but(axes={"padding": ["0"]}, costly=True),
+    "conv3d": Signature(
+        volume=lambda rows=2, channels=2, filters=3, width=1: (
+            rows,
+            channels,
+            filters,
+            (3, 3, 2 + width),
+            (2, 2, 2),
+        ),
+        lacks={**_CONVOLVED, "empty-x": NO_PIXELS},
+    ),
+    "pixel_shuffle": _IMAGE,
+    "unfold": _IMAGE.but(
+        costly=True,
+        image=lambda rows=2, channels=3, height=2, width=3: (rows, channels, 4 + height, 4 + width),
+    ),
+}

@@ -12,6 +12,8 @@ from kernelgate_conformance.dtypes import DTYPES, EVERY, REALS, DType
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
+from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._elementwise import HIDDEN_STATES, ONE_OPERAND
 from kernelgate_conformance.ops._moving import GIVEN, LONG, fine, given, plain
 from kernelgate_conformance.spec import Context, Op
 
@@ -230,3 +232,18 @@ OPS = [
         refusals={"negative-size": _invalid(start=0, stop=1, num=-1)},
     ),
 ]
+
+_COUNTED = {"large": "Each element depends on its own place."}
+SIGNATURES = {
+    "arange": Signature(
+        upward=lambda count=7: [2, 2 + 3 * count, 3],
+        downward=lambda count=7: [2, 2 - count, -1],
+        lacks=_COUNTED,
+    ),
+    "eye": Signature(matrix=lambda height=5, width=7: [height, width], lacks=_COUNTED),
+    "full": ONE_OPERAND.but(models=HIDDEN_STATES),
+    "full_like": ONE_OPERAND.but(models=HIDDEN_STATES),
+    "linspace": Signature(
+        downward=lambda count=7: [60, 60 - 2 * max(count - 1, 1), count], lacks=_COUNTED
+    ),
+}

@@ -8,9 +8,11 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import EVERY, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._indices import (
     INDICES,
     MASKS,
+    NOTHING_TO_INDEX,
     coordinates,
     index_array,
     index_tensor,
@@ -254,3 +256,37 @@ OPS = [
         },
     ),
 ]
+
+_SELECT = Signature(
+    inner=lambda rows=5, length=7, count=3: ((rows, length), (count,), 1),
+    outer=lambda columns=5, length=7, rows=3: ((length, columns), (rows,), 0),
+    lacks=NOTHING_TO_INDEX,
+)
+SIGNATURES = {
+    "embedding": Signature(
+        tokens=lambda rows=5, length=9, width=3: ((rows,), (length, width)),
+        lacks=NOTHING_TO_INDEX,
+        models={
+            "vocabulary": {"rows": 4101, "length": 50_257, "width": 8},
+            "hidden-states": {"rows": 4101, "length": 67, "width": 4096},
+        },
+    ),
+    "gather": _SELECT,
+    "gather_nd": Signature(
+        slices=lambda rows=3, length=7, width=5: ((length, width), (rows,), 1),
+        elements=lambda rows=3, length=7: ((length, length), (rows,), 2),
+        lacks={**NOTHING_TO_INDEX, "empty-index": "A point has at least one coordinate."},
+    ),
+    "index_select": _SELECT,
+    "masked_select": Signature(
+        same=lambda rows=5, columns=7: ((rows, columns), (rows, columns)),
+        scalar_mask=lambda length=7: ((length,), ()),
+        large={"mask": "half"},
+    ),
+    "one_hot": Signature(labels=lambda rows=5, length=7: ((rows,), length), lacks=NOTHING_TO_INDEX),
+    "take_along_axis": Signature(
+        inner=lambda rows=5, length=7, count=3: ((rows, length), (rows, count), 1),
+        outer=lambda rows=5, length=7, count=3: ((length, rows), (count, rows), 0),
+        lacks=NOTHING_TO_INDEX,
+    ),
+}

@@ -10,13 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance import special
-from kernelgate_conformance.autodiff.bounded import apply
-from kernelgate_conformance.autodiff.derivatives import erf_derivative
-from kernelgate_conformance.autodiff.traced import pointwise
 from kernelgate_conformance.device.messages import DTypeName
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Build, Grid
+from kernelgate_conformance.ops._stepwise import erf
 from kernelgate_conformance.spec import Op
 
 FAMILY = "fused graphs"
@@ -24,14 +21,8 @@ FAMILY = "fused graphs"
 _HALVES = ("float16", "bfloat16")
 
 
-def _erf(x: Any) -> Any:
-    if isinstance(x, np.ndarray):
-        return special.erf(x)
-    return pointwise(apply(special.erf, x.number), [x], lambda: erf_derivative(x.number))
-
-
 def _gelu(x: Any) -> Any:
-    return x * (1 + _erf(x * 0.5**0.5)) * 0.5
+    return x * (1 + erf(x * 0.5**0.5)) * 0.5
 
 
 _ACTIVATIONS: dict[str, Callable[[Any], Any]] = {

@@ -9,6 +9,8 @@ from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
+from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._elementwise import HIDDEN_STATES, ONE_OPERAND
 from kernelgate_conformance.ops._moving import COPIED, LONG, RANK6, fine
 from kernelgate_conformance.spec import Op
 
@@ -86,3 +88,13 @@ OPS = [
     _copy("memcpy", shape=shapes.SINGLE),
     _helper("strided_copy", _strided_copy, _window, True, values=COPIED, shape=_WINDOWS),
 ]
+
+SIGNATURES = {
+    "assign": ONE_OPERAND.but(models=HIDDEN_STATES),
+    "contiguous": ONE_OPERAND.but(lacks={"large": "A large case's inputs are dense already."}),
+    "fill": ONE_OPERAND,
+    "memcpy": ONE_OPERAND.but(models=HIDDEN_STATES),
+    "strided_copy": Signature(
+        stepped=lambda rows=5, columns=7: ((rows, 2 * columns), (_ALL, slice(1, None, 2)))
+    ),
+}

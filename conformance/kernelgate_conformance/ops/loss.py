@@ -13,7 +13,9 @@ from kernelgate_conformance.autodiff.traced import plain
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
-from kernelgate_conformance.ops._layers import BOTH, in_float32, invalid, once
+from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._elementwise import ONE_OPERAND
+from kernelgate_conformance.ops._layers import BOTH, WHOLE_IMAGES, in_float32, invalid, once
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "loss"
@@ -97,6 +99,41 @@ def _binary_cross_entropy(
     # The usual form, (1 - y) x + (1 + (p - 1) y) softplus(-x), cancels where x is negative.
     size = scale * (1 + positive) * (np.abs(x) + 1)
     return _reduced(case, scale * losses, 4 * size, 2 * size, reduction)
+
+
+def _chances_call(d: Draw) -> Call:
+    shape = d["shape"]
+    x = np.clip(d.rng.random(shape), 2.0**-7, 1 - 2.0**-7)
+    if d["values"] == "certain":
+        x = d.rng.choice([0, 1, 0.5, 2.0**-14], shape)
+    label = d.rng.random(shape) if d["labels"] == "soft" else d.rng.integers(0, 2, shape)
+    weight = d.tensor(shape, "positive") if d["weight"] else None
+    return Call(
+        {"input": d.wrap(x)}, {"label": d.wrap(label), "weight": weight, **d.pick("reduction")}
+    )
+
+
+def _of_chances(x: Any, label: Any, weight: Any, reduction: str, case: Context) -> Near:
+    """Each logarithm is at least -100, so that a certain mistake has a finite loss."""
+    hit, miss = (np.maximum(np.log(each), -100) for each in (x, 1 - x))
+    scale = 1 if weight is None else weight
+    losses = -scale * (label * hit + (1 - label) * miss)
+    # 1 - x and 1 - label may be rounded before they are used.
+    size = np.abs(losses) + scale * (1 + np.abs(miss))
+    return _reduced(case, losses, 4 * size, 2 * size, reduction)
+
+
+def _smooth_call(d: Draw) -> Call:
+    shape = d["shape"]
+    prior = d.wrap(_distribution(d, (1, shape[-1]), False)) if d["prior"] else None
+    label = d.wrap(_distribution(d, shape, sparse=True))
+    return Call({"label": label}, {"prior_dist": prior, **d.pick("epsilon")})
+
+
+def _label_smooth(label: Any, prior_dist: Any, epsilon: float, case: Context) -> Near:
+    uniform = np.ones((), label.dtype) / max(label.shape[-1], 1)
+    exact = (1 - epsilon) * label + epsilon * (uniform if prior_dist is None else prior_dist[0])
+    return Near(exact, stored=1.5 * exact + case.dtype.smallest_normal, signed_zero=False)
 
 
 def _log_softmax(x: Any, axis: int, case: Context) -> tuple[Any, Any]:
@@ -276,6 +313,29 @@ _SOFT = Grid(
 
 OPS = [
     _op(
+        "binary_cross_entropy",
+        _of_chances,
+        _chances_call,
+        {},
+        values=("ordinary", "certain"),
+        labels=("hard", "soft"),
+        weight=BOTH,
+    ).with_gradient(axes={"values": ["ordinary"]}),
+    Op(
+        "label_smooth",
+        _label_smooth,
+        FLOATS,
+        [
+            Grid(
+                _smooth_call,
+                shape={x: _CLASSIFIED[x] for x in ("rows", "square", "image", "vocabulary")},
+                layout=LAYOUTS,
+                prior=BOTH,
+                epsilon=(0.125, 0.0, 1.0),
+            )
+        ],
+    ),
+    _op(
         "binary_cross_entropy_with_logits",
         _binary_cross_entropy,
         _binary_call,
@@ -335,3 +395,19 @@ OPS = [
         is_huber=BOTH,
     ),
 ]
+
+# A reduced loss depends on every row.
+_PAIRED = ONE_OPERAND.but(large={"reduction": "none"})
+_CLASSES = Signature(
+    scores=lambda rows=5, classes=7: (rows, classes),
+    image=lambda height=3, width=5: (2, 4, height, width),
+    large={"reduction": "none"},
+    lacks={"empty-classes": "A label names a class.", **WHOLE_IMAGES},
+    models={"logits": {"rows": 111, "classes": 50_257}},
+)
+SIGNATURES = {
+    **dict.fromkeys(("binary_cross_entropy_with_logits", "kl_div", "l1_loss"), _PAIRED),
+    **dict.fromkeys(("binary_cross_entropy", "mse_loss", "smooth_l1_loss"), _PAIRED),
+    "label_smooth": Signature(matrix=ONE_OPERAND.first),
+    **dict.fromkeys(("cross_entropy", "nll_loss"), _CLASSES),
+}

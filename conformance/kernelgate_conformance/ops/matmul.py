@@ -10,6 +10,7 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._layers import (
     BOTH,
     PRODUCT_VALUES,
@@ -159,6 +160,8 @@ def _outer(x: Any, y: Any, case: Context) -> Near:
 
 def _kron(x: Any, y: Any, case: Context) -> Near:
     rank = max(x.ndim, y.ndim)
+    if not rank:
+        return _single_product(x, y, case)
     x, y = (each.reshape((1,) * (rank - each.ndim) + each.shape) for each in (x, y))
     places = np.indices([m * n for m, n in zip(x.shape, y.shape, strict=True)])
     blocks, within = zip(*map(np.divmod, places, y.shape), strict=True)
@@ -167,8 +170,9 @@ def _kron(x: Any, y: Any, case: Context) -> Near:
 
 def _addmm_call(d: Draw) -> Call:
     left, right = d["shape"]
-    rows, columns = left[0], right[1]
-    shape = {"full": (rows, columns), "row": (columns,), "column": (rows, 1)}[d["addend"]]
+    (*batch, rows, _), columns = left, right[-1]
+    shapes = {"full": (*batch, rows, columns), "row": (columns,), "column": (*batch, rows, 1)}
+    shape = (*[1] * len(left), *shapes[d["addend"]])[-3:] if batch else shapes[d["addend"]]
     inputs = {"input": d.tensor(shape), "x": d.tensor(left), "y": d.tensor(right)}
     return Call(inputs, d.pick("beta", "alpha"))
 
@@ -305,6 +309,16 @@ OPS = [
         alpha=(1.0, 2.0, -0.75),
     ),
     _op(
+        "baddbmm",
+        _addmm,
+        _BMM,
+        _mismatched((2, 2, 2), (2, 2, 3), (2, 4, 2), beta=1.0, alpha=1.0),
+        build=_addmm_call,
+        addend=("full", "row", "column"),
+        beta=(1.0, 0.0, -0.5),
+        alpha=(1.0, 2.0, -0.75),
+    ),
+    _op(
         "bmm",
         _matmul,
         _BMM,
@@ -370,3 +384,56 @@ OPS = [
         offset=(0, 2, -1, 40),
     ),
 ]
+
+_PRODUCT = Signature(matrices=lambda rows=5, inner=7, columns=3: ((rows, inner), (inner, columns)))
+_VOCABULARY = {"vocabulary": {"rows": 9219, "inner": 64, "columns": 50_304}}
+_PROJECTION = {"projection": {"rows": 513, "inner": 4096, "columns": 1024}}
+SIGNATURES = {
+    "addmm": _PRODUCT,
+    "bmm": Signature(
+        batch=lambda rows=2, height=5, inner=7, width=3: (
+            (rows, height, inner),
+            (rows, inner, width),
+        ),
+        models={"attention": {"rows": 33, "height": 256, "inner": 64, "width": 256}},
+    ),
+    "cross": Signature(
+        inner=lambda rows=5: ((rows, 3), 1),
+        outer=lambda rows=5: ((3, rows), 0),
+        lacks=dict.fromkeys(("empty-x", "empty-y"), "A vector has three components."),
+    ),
+    "dot": Signature(
+        vectors=lambda length=7: ((length,), (length,)),
+        batch=lambda rows=5, length=7: ((rows, length), (rows, length)),
+    ),
+    "einsum": Signature(
+        product=lambda rows=5, inner=7, columns=3: ("ij,jk->ik", [(rows, inner), (inner, columns)]),
+        total=lambda length=7: ("i,i->", [(length,), (length,)]),
+        scalars=lambda: (",->", [(), ()]),
+    ),
+    "kron": Signature(
+        matrices=lambda rows=2, columns=3, height=4, width=5: ((rows, columns), (height, width)),
+        scalars=lambda: ((), ()),
+    ),
+    "linear": _PRODUCT.but(
+        tokens=lambda rows=2, tokens=5, inner=7: ((rows, tokens, inner), (inner, 3)),
+        large={"bias": True},
+        deep_models=_VOCABULARY,
+        models={"query-key-value": {"rows": 32_769, "inner": 768, "columns": 2304}},
+    ),
+    "matmul": _PRODUCT.but(
+        broadcast=lambda rows=2, height=5, inner=7: ((rows, height, inner), (1, inner, 3)),
+        vectors=lambda inner=7: ((inner,), (inner,)),
+        vector_left=lambda rows=2, inner=7: ((inner,), (rows, inner, 3)),
+        vector_right=lambda rows=5, inner=7: ((rows, inner), (inner,)),
+        models=_PROJECTION,
+        deep_models=_VOCABULARY,
+    ),
+    "mv": Signature(matrix=lambda rows=5, inner=7: ((rows, inner), (inner,))),
+    "outer": Signature(vectors=lambda rows=5, columns=7: ((rows,), (columns,))),
+    "trace": Signature(
+        batch=lambda rows=2, height=3, width=5: ((rows, height, width), 1, 2),
+        matrix=lambda height=3, width=5: ((height, width), 0, 1),
+    ),
+}
+SIGNATURES["baddbmm"] = SIGNATURES["bmm"].but(models=None)

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near
+from kernelgate_conformance.autodiff.definitions import stored
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._layers import (
     BOTH,
+    WHOLE_IMAGES,
     channels,
     from_first,
     in_float32,
@@ -21,6 +24,7 @@ from kernelgate_conformance.ops._layers import (
     parameter,
     to_first,
 )
+from kernelgate_conformance.ops._reducing import along
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "neural network"
@@ -62,8 +66,8 @@ def _standardised(x: Any, axes: Sequence[int], epsilon: float, case: Context) ->
     The mean is off by g(n) mean|x|, and Welford's deviation by as much. E[x^2] - E[x]^2 is off
     by the square of mean|x| / deviation instead, and so fails under a large offset.
     """
-    centred = x - _mean(x, axes)
-    deviation = np.sqrt(_mean(centred * centred, axes) + epsilon)
+    centred = x - stored(_mean(x, axes))
+    deviation = stored(np.sqrt(_mean(centred * centred, axes) + epsilon))
     scores, count = centred / deviation, math.prod(x.shape[axis] for axis in axes)
     drift = case.growth(count) * _mean(np.abs(x), axes) / deviation
     return scores, drift + np.abs(scores) * (drift + case.growth(count) + 2) + np.abs(x) / deviation
@@ -73,7 +77,7 @@ def _affine(scores: Any, error: Any, weight: Any, bias: Any, case: Context) -> N
     """The scores, and their product with the weight, may each be stored before the next step."""
     steps = (weight is not None) + (bias is not None)
     scale, shift = 1 if weight is None else weight, 0 if bias is None else bias
-    scaled = scores * scale
+    scaled = scores if weight is None else stored(scores) * weight
     underflow = steps * case.dtype.smallest_normal * (1 + np.abs(scale))
     return Near(
         scaled + shift,
@@ -106,16 +110,18 @@ def _rms_call(d: Draw) -> Call:
     return call
 
 
-def _layer_norm(
+def layer_norm(
     x: Any, weight: Any, bias: Any, shape: Sequence[int], epsilon: float, case: Context
 ) -> Near:
     scores, error = _standardised(x, range(-len(shape), 0), epsilon, case)
     return _affine(scores, error, weight, bias, case)
 
 
-def _rms_norm(x: Any, weight: Any, shape: Sequence[int], epsilon: float, case: Context) -> Near:
-    scores = x / np.sqrt(_mean(x * x, range(-len(shape), 0)) + epsilon)
-    return _affine(scores, np.abs(scores) * (case.growth(math.prod(shape)) + 3), weight, None, case)
+def rms_norm(
+    x: Any, weight: Any, shape: Sequence[int], epsilon: float, case: Context, bias: Any = None
+) -> Near:
+    scores = x / stored(np.sqrt(_mean(x * x, range(-len(shape), 0)) + epsilon))
+    return _affine(scores, np.abs(scores) * (case.growth(math.prod(shape)) + 3), weight, bias, case)
 
 
 def _image_call(*names: str) -> Build:
@@ -172,7 +178,7 @@ def _batch_norm(
     if training:
         scores, error = _standardised(x, axes, epsilon, case)
     else:
-        deviation = np.sqrt(spread + epsilon)
+        deviation = stored(np.sqrt(spread + epsilon))
         # Kernels fold the statistics into one scale and one shift.
         scores, error = (x - centre) / deviation, 4 * (np.abs(x) + np.abs(centre)) / deviation
     answers = [from_first(_affine(scores, error, weight, bias, case), channels_last)]
@@ -228,7 +234,9 @@ def _op(
     grid = Grid(build, **every, layout=LAYOUTS, call=("plain", "after"))
     long = once(grid).but(shape=large, values=["positive"])
     plain = in_float32(grid, "offset", "thousandths")
-    return Op(name, reference, FLOATS, [grid, plain, long], refusals=refusals)
+    op = Op(name, reference, FLOATS, [grid, plain, long], refusals=refusals)
+    # Frameworks make `normalize` of several kernels.
+    return op.with_gradient(fused=name != "normalize")
 
 
 def _short_statistics(d: Draw) -> Call:
@@ -288,7 +296,7 @@ OPS = [
     ),
     _op(
         "layer_norm",
-        _layer_norm,
+        layer_norm,
         _rows_call,
         _LONG_ROWS,
         {"mismatched-weight": invalid((2, 6), (4,), (4,), shape=[6], epsilon=1e-5)},
@@ -313,7 +321,7 @@ OPS = [
     ),
     _op(
         "rms_norm",
-        _rms_norm,
+        rms_norm,
         _rms_call,
         _LONG_ROWS,
         {"mismatched-weight": invalid((2, 6), (4,), shape=[6], epsilon=1e-5)},
@@ -321,3 +329,29 @@ OPS = [
         affine=("weight", "none"),
     ),
 ]
+
+_PARAMETERS = ("weight", "bias", "mean", "variance")
+_LAST_AXIS = Signature(
+    matrix=lambda rows=5, length=7: ((rows, length), 1),
+    vector=lambda length=7: ((length,), 1),
+    wider=_PARAMETERS,
+    lacks={"empty-length": "No elements have no statistics."},
+    models={"hidden-states": {"rows": 4101, "length": 4096}},
+)
+# Six channels suit every count of groups, and a variance needs two pixels.
+_CHANNELS = Signature(
+    image=lambda rows=2, channels=1, height=3, width=2: (rows, 6 * channels, height, 1 + width),
+    wider=_PARAMETERS,
+    lacks=WHOLE_IMAGES,
+)
+SIGNATURES = {
+    "batch_norm": _CHANNELS.but(
+        large={"training": False},
+        models={"feature-maps": {"rows": 33, "channels": 8, "height": 56, "width": 55}},
+    ),
+    "group_norm": _CHANNELS,
+    "instance_norm": _CHANNELS,
+    "layer_norm": _LAST_AXIS,
+    "normalize": along(["empty-other"]),
+    "rms_norm": _LAST_AXIS,
+}

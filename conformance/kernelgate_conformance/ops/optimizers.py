@@ -14,6 +14,8 @@ from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Grid
+from kernelgate_conformance.ops._elementwise import ONE_OPERAND
+from kernelgate_conformance.ops._stepwise import stepwise
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "optimizer steps"
@@ -116,6 +118,36 @@ def _adam(decoupled: bool) -> Callable[..., Any]:
     return reference
 
 
+def _rmsprop(
+    param: Any,
+    grad: Any,
+    square: Any,
+    velocity: Any,
+    mean: Any,
+    *,
+    learning_rate: float,
+    weight_decay: float,
+    rho: float,
+    epsilon: float,
+    momentum: float,
+    case: Context,
+) -> list[Any]:
+    """With a `mean` of the gradients, it is centred."""
+    grad = grad + weight_decay * param if weight_decay else grad
+    square = rho * square + (1 - rho) * grad * grad
+    spread, state = square, []
+    if mean is not None:
+        # A kernel may take a weighted sum, or a step towards the gradient.
+        ways = rho * mean + (1 - rho) * grad, mean + (1 - rho) * (grad - mean)
+        state = [np.maximum(*ways)]
+        spread = square - state[0] * state[0]
+    if case.conventions.get("rate_after_momentum"):  # and epsilon outside the root
+        velocity = momentum * velocity + grad / (np.sqrt(spread) + epsilon)
+        return [param - learning_rate * velocity, square, *[velocity] * bool(momentum), *state]
+    velocity = momentum * velocity + learning_rate * grad / np.sqrt(spread + epsilon)
+    return [param - velocity, square, *[velocity] * bool(momentum), *state]
+
+
 def _gradient(d: Draw) -> Any:
     if d["values"] == "zeros":
         return d.tensor(d["shape"])
@@ -130,7 +162,7 @@ def _step(d: Draw) -> Call:
     attrs = {"learning_rate": rate, "weight_decay": _single(d["weight_decay"])}
     if "momentum" in d.row:
         inputs["velocity"] = d.tensor(size, "ordinary", layout="contiguous")
-        attrs |= {"momentum": _single(d["momentum"]), **d.pick("use_nesterov")}
+        attrs |= {"momentum": _single(d["momentum"]), **d.pick(*{"use_nesterov"} & d.row.keys())}
     return Call(inputs, attrs)
 
 
@@ -144,6 +176,17 @@ def _adam_step(d: Draw) -> Call:
     call.inputs["moment2_max"] = state("positive") if d["amsgrad"] else None
     call.attrs |= {"step": d["step"], "epsilon": _single(d["epsilon"])}
     call.attrs["betas"] = tuple(map(_single, d["betas"]))
+    return call
+
+
+def _rmsprop_step(d: Draw) -> Call:
+    size, call = d["shape"], _step(d)
+    velocity = call.inputs.pop("velocity")
+    # The mean square stays above the square of the mean.
+    square, mean = 1 + d.values(size, "positive"), d.rng.uniform(-0.5, 0.5, size)
+    call.inputs |= {"square": d.wrap(square, layout="contiguous"), "velocity": velocity}
+    call.inputs["mean"] = d.wrap(mean, layout="contiguous") if d["centered"] else None
+    call.attrs |= {"rho": d["rho"], "epsilon": _single(d["epsilon"])}
     return call
 
 
@@ -178,9 +221,28 @@ _ADAM = Grid(
     amsgrad=[False, True],
 )
 
+_RMSPROP = Grid(
+    _rmsprop_step,
+    **_AXES,
+    momentum=[0.5, 0.0],
+    rho=[0.875, 0.5],
+    epsilon=[1e-6, 0.1],
+    centered=[False, True],
+).but(values=_AXES["values"][:4], shape=dict([*_SHAPES.items()][:5]))
+
 OPS = [
+    Op("rmsprop", stepwise(_rmsprop), FLOATS, [_RMSPROP], refusals=_mismatched(_RMSPROP)),
     Op("adam", _adam(decoupled=False), FLOATS, [_ADAM], refusals=_mismatched(_ADAM)),
     Op("adamw", _adam(decoupled=True), FLOATS, [_ADAM], refusals=_mismatched(_ADAM)),
     Op("momentum", _momentum, FLOATS, [_MOMENTUM], refusals=_mismatched(_MOMENTUM)),
     Op("sgd", _sgd, FLOATS, [_SGD], refusals=_mismatched(_SGD)),
 ]
+
+_WEIGHTS = ONE_OPERAND.but(models={"weights": {"rows": 1025, "columns": 4096}})
+SIGNATURES = {
+    "adam": ONE_OPERAND,
+    "adamw": _WEIGHTS,
+    "momentum": ONE_OPERAND,
+    "rmsprop": ONE_OPERAND,
+    "sgd": _WEIGHTS,
+}

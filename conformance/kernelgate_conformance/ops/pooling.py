@@ -9,8 +9,11 @@ from kernelgate_conformance.answers import Near
 from kernelgate_conformance.dtypes import DTYPES, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._layers import (
     BOTH,
+    FEATURE_MAPS,
+    WHOLE_IMAGES,
     channels,
     from_first,
     in_float32,
@@ -210,3 +213,16 @@ OPS = [
         gradient=Gradient(ties="compete", where=_has_one_shape),
     ),
 ]
+
+# Each axis has room for the widest window, and `height` and `width` more.
+_POOLED = Signature(
+    image=lambda rows=2, channels=3, height=2, width=3: (rows, channels, 3 + height, 2 + width),
+    lacks=WHOLE_IMAGES,
+)
+SIGNATURES = {
+    "adaptive_avg_pool2d": _POOLED.but(
+        image=lambda rows=2, channels=3, height=4, width=5: (rows, channels, height, width)
+    ),
+    "avg_pool2d": _POOLED,
+    "max_pool2d": _POOLED.but(models=FEATURE_MAPS),
+}

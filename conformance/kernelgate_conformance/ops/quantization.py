@@ -4,20 +4,26 @@ Kernels pack their codes to suit the chip. So the ops here hold one code in each
 (inputs, outputs) matrix, and each backend's call packs or unpacks them.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from kernelgate_conformance.answers import Holds, Near, Shaped
+from kernelgate_conformance.device.messages import DTypeName
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._layers import BOTH, operand, parameter, product
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "language models"
 
 _FORMATS: dict[str, Any] = {"bits": (8, 4), "group_size": (-1, 64, 128)}
+
+#: The bits of the fraction, and the exponent's bias.
+_FLOAT8 = {"float8_e4m3fn": (3, 7), "float8_e5m2": (2, 15)}
 
 
 def _top_code(bits: int) -> int:
@@ -89,6 +95,60 @@ def _linear(
     return near
 
 
+def _decoded(codes: Any, form: str) -> Any:
+    """The numbers that int8 codes stand for. Those of a float8 are its bits."""
+    if form == "int8":
+        return codes.astype(float)
+    fraction_bits, bias = _FLOAT8[form]
+    exponent, fraction = np.divmod(codes & 127, 1 << fraction_bits)
+    digits = fraction + (exponent > 0) * 2.0**fraction_bits
+    return np.where(codes < 0, -digits, digits) * 2.0 ** (
+        np.maximum(exponent, 1) - bias - fraction_bits
+    )
+
+
+def _scaled_call(d: Draw) -> Call:
+    rows, inner, columns = d["shape"]
+    # Finite codes: all of them, or those up to 4.
+    top = {"int8": 127, "float8_e4m3fn": 126, "float8_e5m2": 123}[d["format"]]
+    top = top if d["codes"] == "all" else 68
+
+    def codes(*shape: int) -> Any:
+        size, negative = d.rng.integers(0, top, shape, endpoint=True), d.rng.random(shape) < 0.5
+        return d.wrap(
+            np.where(negative, -1 - size if d["format"] == "int8" else size - 128, size), "int8"
+        )
+
+    def scale(*shape: int) -> Any:
+        largest = abs(_decoded(np.array(top), d["format"]))
+        sizes = (
+            d.values(shape if d["scales"] == "rows" else (1, 1), "positive", "float32") / largest
+        )
+        return d.wrap(sizes, "float32", "contiguous")
+
+    inputs = {"x": codes(rows, inner), "y": codes(columns, inner)}
+    attrs = {"x_scale": scale(rows, 1), "y_scale": scale(1, columns)}
+    attrs["bias"] = parameter(d, (columns,)) if d["bias"] else None
+    return Call(inputs, {**attrs, "format": d["format"], "dtype": DTypeName(d.dtype.name)})
+
+
+def _scaled(
+    x: Any, y: Any, x_scale: Any, y_scale: Any, bias: Any, format: str, dtype: str, case: Context
+) -> Near:
+    """`y` is (columns, inner). The products add up in float32, or exactly in int32."""
+    x, y = _decoded(x, format) * x_scale, _decoded(y, format).T * y_scale
+    near = product(case, x @ y, np.abs(x) @ np.abs(y), len(y) + 16, bias)
+    return replace(near, products=None)
+
+
+_SCALED = Grid(
+    _scaled_call,
+    shape={"decode": (1, 256, 64), "odd": (19, 48, 16), "deep": (32, 4112, 16)},
+    format=("float8_e4m3fn", "float8_e5m2", "int8"),
+    codes=("moderate", "all"),
+    scales=("tensor", "rows"),
+    bias=BOTH,
+)
 _QUANTIZE = Grid(
     _quantize_call,
     values=("ordinary", "negative", "ties", "hundreds", "outliers", "zero-column"),
@@ -106,6 +166,25 @@ _LINEAR = Grid(
 )
 
 OPS = [
+    Op("scaled_matmul", _scaled, FLOATS[:3], [_SCALED], gradient=None, composite_dtypes=()),
     Op("weight_only_linear", _linear, FLOATS[:3], [_LINEAR], gradient=None),
     Op("weight_quantize", _quantize, FLOATS[:3], [_QUANTIZE], gradient=None),
 ]
+
+# Kernels pack whole tiles of weights.
+_NO_WEIGHTS = dict.fromkeys(("empty-inputs", "empty-outputs"), "A layer has weights to pack.")
+SIGNATURES = {
+    "scaled_matmul": Signature(
+        tokens=lambda rows=3, inputs=2, outputs=1: (rows, 16 * inputs, 16 * outputs),
+        lacks=_NO_WEIGHTS,
+    ),
+    "weight_only_linear": Signature(
+        tokens=lambda rows=3, inputs=1, outputs=1: ((rows,), 128 * inputs, 64 * outputs),
+        lacks=_NO_WEIGHTS,
+        models={"projection": {"rows": 513, "inputs": 6, "outputs": 12}},
+    ),
+    "weight_quantize": Signature(
+        matrix=lambda inputs=1, outputs=1: (128 * inputs, 32 * outputs),
+        lacks={**_NO_WEIGHTS, "large": "Its codes are packed across rows and columns."},
+    ),
+}

@@ -11,9 +11,11 @@ from kernelgate_conformance.autodiff.traced import plain
 from kernelgate_conformance.dtypes import BOOL, COMPLEX, EVERY, FLOATS, REALS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.values import REDUCING
-from kernelgate_conformance.ops._huge import LABEL, PADDING, with_huge_case
+from kernelgate_conformance.ops._huge import LABEL, PADDING, with_huge_case, with_uncountable_case
 from kernelgate_conformance.ops._reducing import (
     FACTORS,
+    HIDDEN,
+    LOGITS,
     along_axis,
     integer_result,
     positive_growth,
@@ -130,6 +132,7 @@ def _logsumexp(x: Any, axis: Any, keepdim: bool, case: Context) -> Near:
 
 def _median(x: Any, axis: Any, keepdim: bool, case: Context) -> Near:
     """Of an even count, the mean of the middle two, unless the backend takes the lower."""
+    axis = axis if x.ndim else None
     ordered, count = np.sort(x, axis), terms(x, axis)
     lower, upper, last = (np.take(ordered, i, axis) for i in ((count - 1) // 2, count // 2, -1))
     single = count % 2 == 1 or case.conventions.get("even") == "lower"
@@ -169,11 +172,17 @@ def _count_nonzero(x: Any, axis: Any, keepdim: bool) -> Near:
 _WITH_NAN = (*REDUCING, "special")
 _NO_IDENTITY: dict[str, Any] = {"has_identity": False, "values": _WITH_NAN}
 
+_WHOLE: dict[str, Any] = {"axis": 0, "keepdim": False}
+
 OPS = [
     _reduction("all", _truth(np.all), BOOL + REALS, values=_TRUTHS, gradient=None),
     with_huge_case(_reduction("any", _truth(np.any), BOOL + REALS, values=_TRUTHS, gradient=None)),
     # The first of equal elements wins, and NaN beats every number.
-    with_huge_case(_reduction("argmax", _argmax, REALS, _ONE_AXIS, **_NO_IDENTITY, gradient=None)),
+    with_huge_case(
+        _reduction(
+            "argmax", _argmax, REALS, _ONE_AXIS, **_NO_IDENTITY, gradient=None, models=LOGITS
+        )
+    ),
     _reduction(
         "argmin", _plain(np.argmin, dtype="index"), REALS, _ONE_AXIS, **_NO_IDENTITY, gradient=None
     ),
@@ -194,7 +203,7 @@ OPS = [
             gradient=Gradient(ties="compete"),
         )
     ),
-    _reduction("mean", _mean, FLOATS + COMPLEX),
+    _reduction("mean", _mean, FLOATS + COMPLEX, models=HIDDEN),
     _reduction(
         "median",
         _median,
@@ -218,13 +227,17 @@ OPS = [
     _reduction(
         "std", _std, FLOATS, unbiased=(True, False), gradient=Gradient(definition=_traced_std)
     ),
-    _reduction("sum", _sum, EVERY),
+    with_uncountable_case(_reduction("sum", _sum, EVERY, models=HIDDEN), **_WHOLE),
     _reduction("var", _var, FLOATS, unbiased=(True, False)),
-    _reduction(
-        "vector_norm",
-        _vector_norm,
-        FLOATS,
-        without=["empty-axis"],
-        p=(2.0, 1.0, 3.0, 0.0, np.inf, -np.inf),
+    with_uncountable_case(
+        _reduction(
+            "vector_norm",
+            _vector_norm,
+            FLOATS,
+            without=["empty-axis"],
+            p=(2.0, 1.0, 3.0, 0.0, np.inf, -np.inf),
+        ),
+        p=2.0,
+        **_WHOLE,
     ),
 ]

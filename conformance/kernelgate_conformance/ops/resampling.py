@@ -12,7 +12,15 @@ from kernelgate_conformance.autodiff.definitions import unbounded_where
 from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
-from kernelgate_conformance.ops._layers import BOTH, channels, from_first, invalid, to_first
+from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._layers import (
+    BOTH,
+    WHOLE_IMAGES,
+    channels,
+    from_first,
+    invalid,
+    to_first,
+)
 from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "neural network"
@@ -288,3 +296,18 @@ OPS = [
         gradient=Gradient(definition=_traced_interpolate),
     ),
 ]
+
+SIGNATURES = {
+    "grid_sample": Signature(
+        image=lambda rows=2, channels=2, height=3, width=4, points=3: (
+            (rows, channels, height, width),
+            (points, points),
+        ),
+        lacks={**WHOLE_IMAGES, "empty-grid": "A point has two coordinates."},
+    ),
+    "interpolate": Signature(
+        image=lambda rows=2, channels=2, height=3, width=4: (rows, channels, height, width),
+        large={"target": "double"},
+        lacks=WHOLE_IMAGES,
+    ),
+}

@@ -4,7 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from kernelgate_conformance.ops._moving import LONG, RANK6, plain, rearranging
+from kernelgate_conformance.dtypes import EVERY
+from kernelgate_conformance.inputs.draw import Call, Draw
+from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
+from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._moving import COPIED, LONG, RANK6, plain, rearranging
+from kernelgate_conformance.spec import Op
 
 FAMILY = "shape"
 
@@ -52,7 +57,22 @@ _BROADCASTS = {
 }
 _BAD_BROADCASTS = {"mismatched-shapes": ((3, 4), [3, 8]), "lower-rank": ((3, 4), [4])}
 
+
+def _like(d: Draw) -> Call:
+    size, target = d["shape"]
+    return Call({"x": d.tensor(size)}, {"y": d.tensor(target, "ordinary", layout="contiguous")})
+
+
 OPS = [
+    Op(
+        "expand_as",
+        lambda x, y: np.broadcast_to(x, y.shape),
+        EVERY,
+        [Grid(_like, values=COPIED, shape=_BROADCASTS, layout=LAYOUTS)],
+        refusals={
+            "mismatched-shapes": lambda d: Call({"x": d.tensor((3, 4))}, {"y": d.tensor((3, 8))})
+        },
+    ),
     rearranging("broadcast_to", _expand, "shape", _BROADCASTS, _BAD_BROADCASTS, tensors="shape"),
     rearranging(
         "diagonal",
@@ -240,3 +260,64 @@ OPS = [
         tensors="axis",
     ),
 ]
+
+_BROADCAST = Signature(
+    row=lambda rows=5, columns=7: ((1, columns), [rows, columns]),
+    column=lambda rows=5, columns=7: ((rows, 1), [rows, columns]),
+    scalar=lambda length=7: ((), [length]),
+    scalars=lambda: ((), []),
+)
+SIGNATURES = {
+    "broadcast_to": _BROADCAST,
+    "diagonal": Signature(
+        main=lambda rows=2, height=3, width=5: ((rows, height, width), 0, 1, 2),
+        above=lambda height=3, width=5: ((height, width), 1, 0, 1),
+        below=lambda height=3, width=5: ((height, width), -1, -2, -1),
+    ),
+    "expand": _BROADCAST,
+    "expand_as": _BROADCAST,
+    "flatten": Signature(
+        trailing=lambda rows=2, height=3, width=5: ((rows, height, width), 1, -1),
+        vector=lambda length=7: ((length,), 0, 0),
+        scalar=lambda: ((), 0, 0),
+    ),
+    "flip": Signature(
+        inner=lambda rows=5, length=7: ((rows, length), [1]),
+        both=lambda height=5, width=7: ((height, width), [0, -1]),
+    ),
+    "reshape": Signature(
+        merged=lambda rows=2, height=3, width=5: ((rows, height, width), [rows, height * width]),
+        scalar=lambda: ((), []),
+        scalar_vector=lambda: ((), [-1]),
+        lacks=dict.fromkeys(("empty-height", "empty-width"), "Paddle reads a size of 0 as a copy."),
+    ),
+    "slice": Signature(
+        inner=lambda rows=5, length=7: ((rows, length), [1], [1], [length]),
+        last=lambda rows=5, length=7: ((length, rows), [0], [-1], [2**31 - 1]),
+    ),
+    "split": Signature(
+        equal=lambda rows=5, length=4: ((rows, 3 * length), 3, 1),
+        sections=lambda rows=5, first=3, second=4: ((first + second, rows), [first, second], 0),
+        lacks={"empty-length": "Frameworks differ on how many parts an empty axis has."},
+        models={"query-key-value": {"rows": 2049, "length": 4096}},
+    ),
+    "squeeze": Signature(
+        middle=lambda rows=5, columns=7: ((rows, 1, columns), [1]),
+        every=lambda length=7: ((1, length, 1), None),
+    ),
+    "strided_slice": Signature(
+        inner=lambda rows=5, length=7: ((rows, length), [1], [0], [length], [2]),
+        backward=lambda length=7: ((length,), [0], [-1], [-100], [-2]),
+    ),
+    "transpose": Signature(
+        heads=lambda rows=2, height=3, width=5: ((rows, height, width), [0, 2, 1]),
+        matrix=lambda rows=5, columns=7: ((rows, columns), [1, 0]),
+        vector=lambda length=7: ((length,), [0]),
+        models={"keys": {"rows": 33, "height": 4096, "width": 128}},
+    ),
+    "unsqueeze": Signature(
+        middle=lambda rows=5, columns=7: ((rows, columns), [1]),
+        scalar=lambda: ((), [-1]),
+        scalar_twice=lambda: ((), [0, 1]),
+    ),
+}

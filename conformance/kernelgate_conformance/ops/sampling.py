@@ -15,6 +15,7 @@ from kernelgate_conformance.device.messages import DTypeName
 from kernelgate_conformance.dtypes import DTYPES, FLOATS, INTEGERS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops import _statistics as tests
 from kernelgate_conformance.ops._moving import GIVEN, LONG, given, plain
 from kernelgate_conformance.spec import Context, Op
@@ -175,6 +176,8 @@ OPS = [
             layout=LAYOUTS[:6],
             chance={"half": [0.5], "rare": [0.001], "mixed": [0, 0.1, 0.5, 0.9, 1]},
         ),
+        chance_too_large=lambda d: Call({"x": d.wrap([0.5, 1.5])}, _drawing(d, 2)),
+        chance_negative=lambda d: Call({"x": d.wrap([0.5, -0.5])}, _drawing(d, 2)),
     ),
     _random(
         "dropout",
@@ -248,3 +251,14 @@ OPS = [
         negative_size=_invalid(shape=[2, -3], min=0.0, max=1.0),
     ),
 ]
+
+_DRAWN = Signature(matrix=lambda rows=5, columns=7: ((rows, columns), 2))
+_MASKS = _DRAWN.but(models={"hidden-states": {"rows": 1025, "columns": 4096}})
+SIGNATURES = {
+    **dict.fromkeys(("bernoulli", "normal", "randint"), _DRAWN),
+    "dropout": _MASKS.but(large={"p": 0.1}),
+    "randperm": Signature(
+        vector=lambda count=7: [count, 2], lacks={"large": "A permutation has no rows."}
+    ),
+    "uniform": _MASKS,
+}

@@ -16,6 +16,7 @@ from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.values import REDUCING
 from kernelgate_conformance.ops._reducing import (
     FACTORS,
+    LOGITS,
     along_axis,
     integer_result,
     positive_growth,
@@ -132,7 +133,7 @@ OPS = [
         values=FACTORS,
         gradient=Gradient(definition=_traced_cumprod, values=("signs", "zeros"), axes=_SHORT),
     ),
-    along_axis("cumsum", _cumsum, NUMBERS, _ALONG),
+    along_axis("cumsum", _cumsum, NUMBERS, _ALONG, models=LOGITS),
     along_axis(
         "logcumsumexp",
         _logcumsumexp,

@@ -8,8 +8,10 @@ from kernelgate_conformance.autodiff.definitions import allowing
 from kernelgate_conformance.dtypes import COMPLEX, EVERY, NUMBERS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._indices import (
     MASKS,
+    NOTHING_TO_INDEX,
     coordinates,
     index_array,
     index_tensor,
@@ -251,3 +253,29 @@ OPS = [
         _bad_writes(2, (2, 4)),
     ),
 ]
+
+_OUTER = Signature(
+    outer=lambda rows=5, length=7, count=3: ((length, rows), count, 0), lacks=NOTHING_TO_INDEX
+)
+_AT_POINTS = Signature(
+    slices=lambda rows=5, length=7, count=3: ((length, rows), (count,), 1),
+    elements=lambda length=7, count=3: ((length, length), (count,), 2),
+    lacks=NOTHING_TO_INDEX,
+)
+SIGNATURES = {
+    "index_add": _OUTER.but(inner=lambda rows=5, length=7, count=3: ((rows, length), count, 1)),
+    "index_put": _AT_POINTS,
+    "masked_fill": Signature(
+        same=lambda rows=5, columns=7: ((rows, columns), (rows, columns)),
+        scalar_mask=lambda length=7: ((length,), ()),
+        large={"mask": "half"},
+        models={"attention-scores": {"rows": 4101, "columns": 4096}},
+    ),
+    "put_along_axis": Signature(
+        inner=lambda rows=5, length=7, count=3: ((rows, length), (rows, count), 1),
+        outer=lambda rows=5, length=7, count=3: ((length, rows), (count, rows), 0),
+        lacks=NOTHING_TO_INDEX,
+    ),
+    "scatter": _OUTER,
+    "scatter_nd_add": _AT_POINTS,
+}

@@ -10,6 +10,9 @@ from kernelgate_conformance.dtypes import EVERY, INTEGERS, REALS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
+from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._elementwise import ONE_OPERAND
+from kernelgate_conformance.ops._huge import with_uncountable_case
 from kernelgate_conformance.ops._layers import BOTH
 from kernelgate_conformance.ops._moving import LONG, integers, on
 from kernelgate_conformance.ops._writing import combined
@@ -85,6 +88,27 @@ def _unique(x: Any, axis: int | None, details: bool, case: Context) -> Any:
     return [Near(values, signed_zero=False), *(extras if details else ())]
 
 
+def _runs(d: Draw) -> Call:
+    size, axis = d["shape"]
+    x = keys(d, size).data
+    rows = x.reshape(-1) if axis is None else x
+    # Each element is its own, or one of the two before it, so a value may also come back.
+    places = np.arange(rows.shape[axis or 0])
+    places = np.maximum(places - places % 3 * d.rng.integers(0, 2, places.shape), 0)
+    x = np.take(rows, places, axis or 0).reshape(size)
+    return Call({"x": d.wrap(x)}, {"axis": axis, **d.pick("details")})
+
+
+def _unique_consecutive(x: Any, axis: int | None, details: bool) -> list[Near]:
+    """With `details`: each element's run, and each run's length."""
+    rows = x.reshape(-1) if axis is None else np.moveaxis(x, axis, 0)
+    starts = np.ones(len(rows), bool)
+    starts[1:] = (rows[1:] != rows[:-1]).any(tuple(range(1, rows.ndim)))
+    runs = np.cumsum(starts) - 1
+    extras = [Near(each, dtype="index") for each in (runs, np.bincount(runs))]
+    return [Near(np.moveaxis(rows[starts], 0, axis or 0), signed_zero=False), *extras * details]
+
+
 def _binned(d: Draw) -> Call:
     count, bins = d["shape"]
     dtype = "int64" if d.dtype.is_float else d.dtype.name
@@ -137,20 +161,23 @@ OPS = [
         deterministic=False,
         gradient=None,
     ),
-    Op(
-        "nonzero",
-        lambda x: Near(np.argwhere(x), dtype="index"),
-        EVERY,
-        [
-            Grid(
-                _sparse,
-                values=("ordinary", "wide", "huge", "special", "zeros"),
-                shape=shapes.SINGLE,
-                layout=LAYOUTS,
-                density=[0.03, 0.5, 1],
-            )
-        ],
-        gradient=None,
+    with_uncountable_case(
+        Op(
+            "nonzero",
+            lambda x: Near(np.argwhere(x), dtype="index"),
+            EVERY,
+            [
+                Grid(
+                    _sparse,
+                    values=("ordinary", "wide", "huge", "special", "zeros"),
+                    shape=shapes.SINGLE,
+                    layout=LAYOUTS,
+                    density=[0.03, 0.5, 1],
+                )
+            ],
+            gradient=None,
+        ),
+        share=0.001,
     ),
     Op(
         "searchsorted",
@@ -185,6 +212,28 @@ OPS = [
         gradient=None,
     ),
     Op(
+        "unique_consecutive",
+        _unique_consecutive,
+        REALS,
+        [
+            Grid(
+                _runs,
+                values=("ordinary", "huge", "inf", "ties", "zeros", "close"),
+                shape={
+                    "odd": ((1031,), None),
+                    "flat": ((5, 7, 9), None),
+                    "rows": ((33, 3), 0),
+                    "columns": ((3, 17), -1),
+                    "long": ((LONG,), None),
+                },
+                layout=LAYOUTS[:5],
+                details=BOTH,
+            )
+        ],
+        refusals={"axis-too-large": on((3, 4), axis=2, details=False)},
+        gradient=None,
+    ),
+    Op(
         "unique",
         _unique,
         REALS,
@@ -211,3 +260,18 @@ OPS = [
         gradient=None,
     ),
 ]
+
+_WHOLE = {"large": "Each result depends on the whole input."}
+SIGNATURES = {
+    "bincount": Signature(
+        vector=lambda count=7, bins=5: (count, bins),
+        lacks={**_WHOLE, "empty-bins": "Every element falls in some bin."},
+    ),
+    "nonzero": ONE_OPERAND.but(lacks={"large": "Its results name their own rows."}),
+    "searchsorted": Signature(
+        batched=lambda rows=3, length=7, queries=5: ((rows, length), (rows, queries)),
+        shared=lambda rows=3, length=7: ((length,), (rows,)),
+    ),
+    "unique": Signature(flat=lambda height=3, width=5: ((height, width), None), lacks=_WHOLE),
+}
+SIGNATURES["unique_consecutive"] = SIGNATURES["unique"].but(scalar=lambda: ((), None))

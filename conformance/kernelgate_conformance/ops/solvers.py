@@ -9,6 +9,7 @@ from kernelgate_conformance.answers import Holds, Near
 from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._layers import BOTH, invalid
 from kernelgate_conformance.spec import Context, Op
 
@@ -252,3 +253,10 @@ OPS = [
         unitriangular=BOTH,
     ),
 ]
+
+_SQUARE = Signature(batch=lambda rows=2, order=3: (rows, order, order))
+_SYSTEMS = _SQUARE.but(lacks={"empty-y": "Its columns are an axis of their own."})
+SIGNATURES = {
+    **dict.fromkeys(("cholesky", "det", "inv"), _SQUARE),
+    **dict.fromkeys(("solve", "triangular_solve"), _SYSTEMS),
+}

@@ -13,6 +13,7 @@ from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
 from kernelgate_conformance.ops._layers import BOTH
 from kernelgate_conformance.ops._moving import GIVEN, given, on, plain
+from kernelgate_conformance.ops._reducing import LOGITS, along
 from kernelgate_conformance.spec import Gradient, Op
 
 FAMILY = "sorting and search"
@@ -150,3 +151,10 @@ OPS = [
         gradient=Gradient(ties="along-axis", axes={"sorted": [True]}),
     ),
 ]
+
+SIGNATURES = {
+    "argsort": along(_ALONG),
+    "kthvalue": along(_NOT_EMPTY),
+    "sort": along(_ALONG, models={"scores": {"rows": 33, "length": 32_000}}),
+    "topk": along(_NOT_EMPTY, models=LOGITS, large={"k": "some", "sorted": True}),
+}

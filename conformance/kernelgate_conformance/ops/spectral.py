@@ -13,6 +13,7 @@ from kernelgate_conformance.device.messages import Array
 from kernelgate_conformance.dtypes import COMPLEX, HAS_EXTENDED
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._moving import on
 from kernelgate_conformance.spec import Context, Gradient, Op
 
@@ -122,3 +123,15 @@ OPS = [
     _transform("irfft", COMPLEX),
     _transform("rfft", _REAL),
 ]
+
+_LINES = Signature(
+    inner=lambda rows=5, length=7: ((rows, length), -1, None),
+    outer=lambda rows=5, length=7: ((length, rows), 0, None),
+    padded=lambda length=7: ((length,), 0, 8),
+    lacks={"empty-length": "A transform has at least one point."},
+    models={"spectrogram": {"rows": 3003, "length": 400}},
+)
+SIGNATURES = {
+    **dict.fromkeys(("fft", "ifft", "rfft"), _LINES),
+    "irfft": _LINES.but(lacks={**_LINES.lacks, "one-length": "One bin stands for no points."}),
+}

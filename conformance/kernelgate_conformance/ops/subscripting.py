@@ -8,7 +8,9 @@ import numpy as np
 from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Build
+from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.ops._indices import (
+    NOTHING_TO_INDEX,
     index_array,
     index_tensor,
     indexed,
@@ -109,3 +111,11 @@ OPS = [
         deterministic=False,
     ),
 ]
+
+_SUBSCRIPTED = Signature(
+    array=lambda rows=5, length=7, count=3: ((length, rows), (_Places((count,), length),)),
+    sliced=lambda rows=5, columns=7: ((rows, columns), _S[:, 1:]),
+    masked=lambda height=5, width=7: ((height, width), (_Mask((height,)),)),
+    lacks=NOTHING_TO_INDEX,
+)
+SIGNATURES = {"getitem": _SUBSCRIPTED, "setitem": _SUBSCRIPTED}

@@ -5,11 +5,18 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance import special
-from kernelgate_conformance.answers import Near
+from kernelgate_conformance.answers import Holds, Near, Shaped
 from kernelgate_conformance.autodiff.bounded import Bounded, apply, choose, size
 from kernelgate_conformance.autodiff.derivatives import DERIVATIVES, PI, erf_derivative, window
 from kernelgate_conformance.dtypes import COMPLEX, FLOATS, NUMBERS, REALS, SIGNED
-from kernelgate_conformance.ops._elementwise import unary, with_far_complex
+from kernelgate_conformance.inputs.draw import Call, Draw
+from kernelgate_conformance.inputs.grid import Grid
+from kernelgate_conformance.ops._elementwise import (
+    HIDDEN_STATES,
+    ONE_OPERAND,
+    unary,
+    with_far_complex,
+)
 from kernelgate_conformance.ops._huge import with_huge_case
 from kernelgate_conformance.spec import Context
 
@@ -19,19 +26,41 @@ INEXACT = FLOATS + COMPLEX
 UNIT, POSITIVE = (-1.0, 1.0), (0.0, np.inf)
 
 
+def _not_finite(d: Draw) -> Call:
+    parts = (0, 1, -1, np.inf, -np.inf, np.nan)
+    x = np.array([complex(a, b) for a in parts for b in parts])
+    return Call({"x": d.wrap(x[~np.isfinite(x)])})
+
+
+def has_parts(outputs: list[Any], x: Any, exact: Any) -> str | None:
+    """As C's Annex G gives them, which leaves some signs open."""
+    got, wanted = (np.abs([each.real, each.imag]) for each in (outputs[0], exact))
+    wrong = ~np.isclose(got, wanted, 1e-5, 0, equal_nan=True).all(0)
+    if not wrong.any():
+        return None
+    at = wrong.argmax()
+    return f"got {outputs[0][at]:.6g} for {x[at]:.0f}, wanted {exact[at]:.6g}; {wrong.sum()} wrong"
+
+
 def _analytic(name: str, function: Any, ulps: float, **options: Any) -> Any:
     """A function that is also defined for complex numbers."""
 
-    def reference(x: Any) -> Near:
+    def reference(x: Any, case: Context) -> Any:
         if x.dtype.kind != "c":
             return Near(function(x), ulps)
+        if "parts" in case.classes:
+            return Shaped(x.shape), Holds(has_parts, x, function(x))
         # On an axis the sign of a zero picks the side of a branch cut, which libraries ignore.
         on_cut = (x.imag == 0) | (x.real == 0)
         exact = function(x)
         return Near(exact, 2 * ulps + 4, free=on_cut if options.get("domain") else None)
 
     options.setdefault("derivative", DERIVATIVES.get(function))
-    return unary(name, reference, ulps, INEXACT, **options)
+    op = unary(name, reference, ulps, INEXACT, **options)
+    if not isinstance(function, np.ufunc):
+        return op
+    grid = Grid(_not_finite, dtypes=COMPLEX, parts=["not-finite"])
+    return op.but(grids=[*op.grids, grid]).with_gradient(axes={"parts": []})
 
 
 def _abs(x: Any, case: Context) -> Near:
@@ -216,3 +245,5 @@ OPS = [
     unary("isinf", np.isinf, 0, ("int32", "int64", *FLOATS)).but(gradient=None),
     unary("isnan", np.isnan, 0, ("int32", "int64", *FLOATS)).but(gradient=None),
 ]
+
+SIGNATURES = dict.fromkeys(("exp", "sqrt"), ONE_OPERAND.but(models=HIDDEN_STATES))

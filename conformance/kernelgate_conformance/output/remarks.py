@@ -1,5 +1,6 @@
 """Facts about a run that no failure shows, as sentences."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -8,6 +9,7 @@ from kernelgate_conformance.kernel_coverage import headline
 from kernelgate_conformance.report import CaseResult, Report
 
 _OPS_LISTED = 20
+_LARGE = re.compile("extent=|size=past-int32")
 
 
 def subject(report: Report) -> str:
@@ -45,6 +47,12 @@ def remarks(report: Report) -> list[str]:
             f"{oracles['exact']} cases were judged by a spec's exact oracle, and "
             f"{oracles['second']} by the second oracle, which cannot see a bug that the CPU shares."
         )
+    if short := [x for x in report.cases if (x.reason or "").endswith("GiB of memory")]:
+        ops = {case.op for case in short}
+        large = [case for case in report.cases if case.op in ops and _LARGE.search(case.id)]
+        many = f"{len(short)}, in {len(ops)} ops; each one's reason says how much it needs"
+        shares = _shares(short, large) if len(ops) <= _OPS_LISTED else many
+        found.append(f"Large cases that did not run, for lack of memory: {shares}")
     return found + _without_helpers(report) + _kernels(report)
 
 

@@ -18,6 +18,7 @@ from kernelgate_conformance.judging.bounds import RELAXATIONS
 from kernelgate_conformance.running import precision
 from kernelgate_conformance.running.cache import Cache
 from kernelgate_conformance.running.helpers import Helpers, probes
+from kernelgate_conformance.running.ranks import Ranks
 from kernelgate_conformance.running.result_cache import ResultCache
 from kernelgate_conformance.session import Encoded, Session
 
@@ -53,7 +54,7 @@ class BatchRunner:
         helpers: Helpers | None = None,
     ) -> None:
         self.session, self.profile, self.cache = session, profile, cache
-        self.helpers = helpers or Helpers()
+        self.helpers, self.ranks = helpers or Helpers(), Ranks(session)
         #: How the device rounds its products' factors, by op, once that is measured.
         self.precision: Mapping[str, str] = {}
 
@@ -94,7 +95,19 @@ class BatchRunner:
         for case, outcome in self._judged(cases):
             yield case, self.helpers.attributed(case, outcome, self.session.declaration)
 
+    def _across_ranks(self, cases: Sequence[Case]) -> Judged:
+        for case in cases:
+            if outcome := _without_running(case, self.session.declaration):
+                yield case, outcome
+            else:
+                trial = self.trial(case)
+                yield case, _judge(trial, self.ranks.answer(trial.request))
+
     def _judged(self, cases: Sequence[Case]) -> Judged:
+        if cases and cases[0].op.collective:
+            yield from self._across_ranks(cases)
+            return
+        self.ranks.close()
         # A third party's reference may use any code at all, so no key could stand for it.
         cache = self.cache if cases and is_built_in(cases[0].op) else None
         declaration, caches = self.session.declaration, []

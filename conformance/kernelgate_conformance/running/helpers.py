@@ -7,7 +7,14 @@ from typing import Any
 
 from kernelgate_conformance import catalog
 from kernelgate_conformance.cases import Case
-from kernelgate_conformance.device.messages import Declaration, Request, Tensor, leaves, map_leaves
+from kernelgate_conformance.device.messages import (
+    NUMBER,
+    Declaration,
+    Request,
+    Tensor,
+    leaves,
+    map_leaves,
+)
 from kernelgate_conformance.judge import Outcome
 
 #: A helper's op, and a dtype.
@@ -52,6 +59,7 @@ class Helpers:
             return request
         trees = (request.args, request.attrs, request.options, request.before)
         tensors = [leaf for leaf in leaves(trees) if isinstance(leaf, Tensor)]
+        tensors = [x for x in tensors if x.layout != NUMBER]
         dense = {
             x: replace(x, layout="contiguous") for x in tensors if self._lacks("contiguous", [x])
         }
@@ -83,6 +91,8 @@ class Helpers:
     def avoided(self, case: Case) -> Helper | None:
         """The broken helper for whose sake this case ran with fewer views than its id says."""
         strided = case.classes.get("layout", "contiguous") != "contiguous"
+        strided |= case.classes.get("cotangent", "contiguous") != "contiguous"
+        strided |= "memory" in case.classes or "layouts" in case.classes
         form = case.classes.get("call")
         needs = ["contiguous"] * (strided or form == "out")
         needs += ["strided_copy"] * (form == "out" or (strided and form == "inplace"))

@@ -174,7 +174,7 @@ class UnitRunner:
         for case, result in sorted(failing, key=lambda x: -(x[1].unexcused[0].error_ulps or 0)):
             failure = result.unexcused[0]
             cause = failure.kind, failure.framework_defect
-            if cause in seen or failure.kind in ("timeout", "internal"):
+            if cause in seen or failure.kind in ("timeout", "internal") or case.op.collective:
                 continue
             seen.add(cause)
             trial = self._batches.trial(case)

@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import pickle
 import signal
+import socket
 import sys
 import time
 
@@ -20,11 +22,11 @@ class Backend(Adapter):
     has_views = has_reversed_views = True
 
     def __init__(self, device):
-        if device not in ("cpu", "card"):
+        if device not in ("cpu", "card", "card:0", "card:1"):
             raise NoSuchDevice(f"no device {device!r}; present: cpu, card")
         super().__init__(device)
         self.survives_fork = not os.environ.get("TOY_NO_FORK")
-        STATE["fault"] = os.environ.get("TOY_FAULT", "") if device == "card" else ""
+        STATE["fault"] = os.environ.get("TOY_FAULT", "") if device != "cpu" else ""
         if STATE["fault"] == "deadlock":  # a runtime's handler, which keeps the process alive
             signal.signal(signal.SIGABRT, lambda *_: None)
         self.relaxations = tuple(os.environ.get("TOY_RELAXATIONS", "").split())
@@ -43,6 +45,20 @@ class Backend(Adapter):
     def synchronize(self, outputs):
         if STATE["fault"] == "no-wait":
             raise RuntimeError("streams are not implemented")
+
+    def cards(self):
+        return 2
+
+    def join(self, rank, ranks, folder, port):
+        if STATE["fault"] == "no-meeting" and rank:
+            raise RuntimeError("the link is down")
+        with socket.socket(socket.AF_UNIX) as link:
+            if rank == 0:
+                link.bind(f"{folder}/link")
+                link.listen()
+            while rank and link.connect_ex(f"{folder}/link"):
+                time.sleep(0.01)
+            STATE.update(rank=rank, peer=(link if rank else link.accept()[0]).makefile("rwb"))
 
     def view(self, buffer, step, argument):
         if step == "index":
@@ -136,7 +152,17 @@ def magnitude(x):
     return np.abs(x.ravel("K").reshape(x.shape) if ignores_strides else x)
 
 
+def all_reduce(x, reduce):
+    fault = STATE["fault"] if STATE["rank"] and x.shape == (1031,) else ""
+    if fault in ("rank-dies", "rank-hangs"):
+        die("abort" if fault == "rank-dies" else "hang")
+    pickle.dump(x, STATE["peer"])
+    STATE["peer"].flush()
+    return x + pickle.load(STATE["peer"]) * (fault != "rank-is-wrong")
+
+
 CALLS = {
+    "all_reduce": all_reduce,
     "abs": magnitude,
     "add": add,
     "matmul": matmul,

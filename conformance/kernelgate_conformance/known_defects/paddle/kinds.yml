@@ -500,3 +500,61 @@ expectations:
     failure: raised
     reason: >-
       Scaling at inference raises for a tensor of fewer than two axes, as in the forward op.
+  - op: baddbmm
+    kind: gradient
+    classes:
+      shape: [empty-batch, empty-inner, batch-empty-rows, batch-empty-height, batch-empty-inner,
+        batch-empty-width]
+    failure: raised
+    reason: >-
+      An empty operand is taken for one that was never initialised.
+  - op: deform_conv2d
+    kind: gradient
+    classes: {deformable_groups: 2, groups: 1}
+    failure: raised
+    reason: >-
+      The output channels must divide by the deformable groups, which only split the input.
+  - op: deform_conv2d
+    kind: gradient
+    classes: {wrt: first, modulated: true}
+    failure: crash
+    reason: >-
+      With a mask, the backward pass crashes if only the image needs a gradient.
+  - op: [gru, lstm]
+    kind: gradient
+    classes: {wrt: first}
+    failure: raised
+    reason: >-
+      The backward pass raises if the weights need no gradient.
+  - op: [gru, lstm]
+    kind: gradient
+    classes: {shape: batch-empty-rows}
+    failure: raised
+    reason: >-
+      An empty batch raises "Tensor holds no memory".
+  - op: [gru, lstm]
+    kind: gradient
+    classes: {bidirectional: true, padded: true}
+    failure: value
+    reason: >-
+      With padded sequences, the gradients of the reverse direction's weights are wrong in their
+      first digit.
+  - op: meshgrid
+    kind: gradient
+    classes: {wrt: [first, rest]}
+    failure: crash
+    reason: >-
+      The backward pass crashes if some input needs no gradient.
+  - op: roi_align
+    kind: gradient
+    classes: {aligned: true, output_size: 1x1}
+    failure: value
+    reason: >-
+      The backward pass widens a box to one pixel even when aligned, which the forward pass does
+      not.
+  - op: [fused_layer_norm, fused_rms_norm]
+    kind: gradient
+    dtype: float32
+    skip: true
+    reason: >-
+      The CPU's kernel uses AVX-512 without asking, and dies of SIGILL on a machine that lacks it.

@@ -27,7 +27,8 @@ expectations:
     sometimes: true
     reason: >-
       The rule rounds tanh(x) to 16 bits before subtracting, as the kernel does.
-  - op: [conv1d, conv2d, conv3d, layer_norm, instance_norm, group_norm, batch_norm]
+  - op: [conv1d, conv2d, conv3d, layer_norm, instance_norm, group_norm, batch_norm,
+      fused_feedforward, fused_layer_norm]
     kind: gradient
     dtype: [float16, bfloat16]
     failure: value
@@ -36,7 +37,7 @@ expectations:
       The gradient of a bias or a weight is summed in 16 bits: 0.21875 for 0.21973 in float16.
   - op: pixel_shuffle
     kind: gradient
-    classes: {shape: empty-batch}
+    classes: {shape: [empty-batch, image-empty-rows]}
     failure: raised
     reason: >-
       The backward pass of an empty batch returns a gradient of the wrong shape, and raises.
@@ -63,7 +64,7 @@ expectations:
       The backward rule divides by the number of elements, and raises ZeroDivisionError for none.
   - op: nll_loss
     kind: gradient
-    classes: {shape: image}
+    classes: {shape: [image, image-one-height, image-one-width, image-usual]}
     failure: raised
     reason: >-
       For images that are not contiguous, the backward pass raises "grad_input must be contiguous".
@@ -91,14 +92,14 @@ expectations:
       out as 1e7.
   - op: instance_norm
     kind: gradient
-    classes: {shape: plane, layout: channels-last}
+    classes: {shape: [plane, image-one-rows, image-one], layout: channels-last}
     failure: value
     sometimes: true
     reason: >-
       For a batch of one with channels-last strides, the gradient is wrong in its first digit.
   - op: instance_norm
     kind: [gradient, composite]
-    classes: {shape: empty-batch}
+    classes: {shape: [empty-batch, image-empty-rows]}
     failure: raised
     reason: >-
       An empty batch raises IndexError when there is a weight or a bias.
@@ -111,8 +112,13 @@ expectations:
       The rule raises for an empty batch, which it cannot reshape.
   - op: [fft, ifft, irfft, rfft]
     kind: [gradient, composite]
-    classes: {shape: empty-other}
+    classes: {shape: [empty-other, inner-empty-rows, outer-empty-rows]}
     failure: raised
     sometimes: true
     reason: >-
       In builds with MKL, an empty batch raises "Inconsistent configuration parameters".
+  - op: kron
+    kind: gradient
+    failure: raised
+    reason: >-
+      An operand with permuted strides raises "view size is not compatible".

@@ -59,4 +59,10 @@ CONVENTIONS = {
     "bernoulli": {"result": "bool", "draws_in_dtype": True},
     "randint": {"takes_modulus": True},
 }
-ACCEPTS = {"randint": {"reversed-range": "the bounds are arrays, on whose values JAX never raises"}}
+ACCEPTS = {
+    "bernoulli": dict.fromkeys(
+        ("chance-too-large", "chance-negative"),
+        "the chances are an array, on whose values JAX never raises",
+    ),
+    "randint": {"reversed-range": "the bounds are arrays, on whose values JAX never raises"},
+}

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from kernelgate_conformance.device.frameworks import numpys_axes, through
 from kernelgate_conformance.device.tables import Calls, named
 
 
@@ -43,6 +44,7 @@ CALLS: Calls = {
     "var": _moment("var"),
     "vector_norm": _vector_norm,
 }
+CALLS = through(numpys_axes, CALLS)
 
 _KEPT = {name: name for name in ("uint8", "int8", "int16", "int32")}
 CONVENTIONS = {

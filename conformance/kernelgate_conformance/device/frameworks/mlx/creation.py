@@ -56,3 +56,9 @@ CONVENTIONS: dict[str, dict[str, Any]] = {
     "arange": {"step_from_second_value": True},
     "bernoulli": {"result": "bool"},
 }
+ACCEPTS = {
+    "bernoulli": dict.fromkeys(
+        ("chance-too-large", "chance-negative"),
+        "the chances are an array, on whose values MLX never raises",
+    )
+}

@@ -6,6 +6,7 @@ from typing import Any
 
 import mlx.core as mx
 
+from kernelgate_conformance.device.frameworks import numpys_axes, through
 from kernelgate_conformance.device.tables import Calls, named
 
 
@@ -40,6 +41,7 @@ CALLS: Calls = {
     "var": _moment("var"),
     "vector_norm": _vector_norm,
 }
+CALLS = through(numpys_axes, CALLS)
 
 _KEPT = {name: name for name in ("uint8", "int8", "int16", "int32")}
 _TO_32_BITS = {**dict.fromkeys(("bool", "int8", "int16", "int32"), "int32"), "uint8": "uint32"}

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 import paddle
-from kernelgate_conformance.device.adapter import ALL_DTYPES, Adapter
+from kernelgate_conformance.device.adapter import ALL_DTYPES, LOOPBACK, Adapter
 from kernelgate_conformance.device.frameworks.paddle.registry import by_place, is_custom, place_of
 from kernelgate_conformance.device.frameworks.paddle.tracing import LOG_ENVIRONMENT, open_log
 from kernelgate_conformance.device.messages import Array, NoSuchDevice
@@ -135,6 +136,32 @@ class Backend(Adapter):
             return paddle.transpose(buffer, list(argument))
         strides = [0 if n == 1 else buffer.strides[i] for i, n in enumerate(buffer.shape)]
         return paddle.as_strided(buffer, list(argument), strides)
+
+    def cards(self) -> int:
+        if self.kind == "cpu":
+            return sys.maxsize
+        if is_custom(self.kind):
+            return int(paddle.base.core.get_custom_device_count(self.kind))
+        counts = {"gpu": "get_cuda_device_count", "xpu": "get_xpu_device_count"}
+        return int(getattr(paddle.base.core, counts[self.kind])()) if self.kind in counts else 1
+
+    def join(self, rank: int, ranks: int, folder: str, port: int) -> None:
+        """Sets what Paddle's launcher would. Only the first endpoint is listened on."""
+        endpoints = [f"127.0.0.1:{port + each}" for each in range(ranks)]
+        library = {"cpu": "gloo", "gpu": "nccl", "xpu": "bkcl"}.get(self.kind, "xccl")
+        os.environ.update(
+            PADDLE_TRAINER_ID=str(rank),
+            PADDLE_TRAINERS_NUM=str(ranks),
+            PADDLE_MASTER=endpoints[0],
+            PADDLE_CURRENT_ENDPOINT=endpoints[rank],
+            PADDLE_TRAINER_ENDPOINTS=",".join(endpoints),
+            PADDLE_DISTRI_BACKEND=library,
+        )
+        if self.kind == "cpu":
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", LOOPBACK)
+        else:
+            os.environ[f"FLAGS_selected_{self.kind}s"] = str(rank)
+        paddle.distributed.init_parallel_env()
 
     def seed(self, seed: int) -> None:
         paddle.seed(seed)

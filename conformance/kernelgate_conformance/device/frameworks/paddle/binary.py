@@ -2,32 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import paddle
+from kernelgate_conformance.device.frameworks import with_operators
 from kernelgate_conformance.device.tables import Calls, named
 
-
-def _with_operator(name: str, operator: str) -> Any:
-    """The functions take only tensors; a Python number goes through the operator."""
-    return lambda x, y: (
-        getattr(paddle, name)(x, y) if paddle.is_tensor(y) else getattr(x, operator)(y)
-    )
-
-
 _IN_PLACE = "copysign gcd hypot lcm lerp"
-_OPERATORS = {
-    "add": "__add__",
-    "divide": "__truediv__",
-    "floor_divide": "__floordiv__",
-    "multiply": "__mul__",
-    "remainder": "__mod__",
-    "subtract": "__sub__",
-}
+#: These functions take only tensors.
+_ARITHMETIC = "add divide floor_divide multiply remainder subtract"
 
 CALLS: Calls = {
-    **named("paddle", f"{_IN_PLACE} atan2 fmax fmin heaviside logaddexp maximum minimum"),
-    **named("paddle", "nextafter pow where"),
-    **{name: _with_operator(name, operator) for name, operator in _OPERATORS.items()},
+    **named("paddle", f"{_IN_PLACE} add_n atan2 fmax fmin heaviside logaddexp maximum minimum"),
+    **with_operators(named("paddle", "nextafter pow where")),
+    **with_operators(named("paddle", _ARITHMETIC), either_side=True),
 }
-INPLACE: Calls = named("paddle.Tensor", " ".join([_IN_PLACE, *_OPERATORS]), "_")
+INPLACE: Calls = named("paddle.Tensor", f"{_IN_PLACE} {_ARITHMETIC}", "_")

@@ -9,6 +9,7 @@ from paddle.nn import functional, quant
 
 import paddle
 from kernelgate_conformance.device.frameworks import by_name
+from kernelgate_conformance.device.frameworks.paddle.registry import registry
 from kernelgate_conformance.device.tables import Calls
 
 
@@ -36,7 +37,19 @@ def rotary_embedding(x: Any, interleaved: bool, offset: int, base: float) -> Any
     return paddle.stack([a * cos - b * sin, b * cos + a * sin], axis).reshape(x.shape)
 
 
+def by_moe_kernels(x: Any, logits: Any, experts: Any, k: int, renormalize: bool) -> Any:
+    """Every expert has room for every token, so none is dropped."""
+    kernels, (count, inputs, outputs) = paddle.incubate.nn.functional, experts.shape
+    chances, tokens = functional.softmax(logits.astype("float32")), x.shape[0]
+    sent, gates, places, *_ = kernels.moe_gate_dispatch(x, chances, None, k, tokens, True)
+    gates = gates / gates.sum(-1, keepdim=True) if renormalize else gates
+    found = paddle.bmm(sent.reshape([count, tokens, inputs]), experts).reshape([-1, outputs])
+    return kernels.moe_combine(found, gates.astype(x.dtype), places.transpose([1, 0]))
+
+
 def moe_dispatch_combine(x: Any, logits: Any, experts: Any, k: int, renormalize: bool) -> Any:
+    if "moe_gate_dispatch" in registry(paddle.get_device())[1]:
+        return by_moe_kernels(x, logits, experts, k, renormalize)
     gates, chosen = paddle.topk(functional.softmax(logits), k)
     gates = gates / gates.sum(-1, keepdim=True) if renormalize else gates
     result = paddle.zeros([x.shape[0], experts.shape[2]], x.dtype)

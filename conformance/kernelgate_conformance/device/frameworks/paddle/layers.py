@@ -92,6 +92,10 @@ CALLS: Calls = {
     "grid_sample": "paddle.nn.functional.grid_sample",
     "normalize": "paddle.nn.functional.normalize",
     "pixel_shuffle": lambda x, factor, **k: on_image(functional.pixel_shuffle, x, factor, **k),
+    "deform_conv2d": lambda x, offset, weight, bias, mask, **k: paddle.vision.ops.deform_conv2d(
+        x, offset, weight, bias, mask=mask, **k
+    ),
+    "roi_align": "paddle.vision.ops.roi_align",
 }
 CONVENTIONS = {
     "avg_pool2d": {"keeps_empty_window": True},

@@ -43,9 +43,20 @@ def _adam(
     return _step(kind, param, grad, state, **options)
 
 
+def _rmsprop(param: Any, grad: Any, square: Any, velocity: Any, mean: Any, **options: Any) -> Any:
+    state = {
+        "mean_square": square,
+        "momentum": velocity if options["momentum"] else None,
+        "mean_grad": mean,
+    }
+    state = {name: each for name, each in state.items() if each is not None}
+    return _step(paddle.optimizer.RMSProp, param, grad, state, centered=mean is not None, **options)
+
+
 CALLS: Calls = {
     "adam": lambda *tensors, **options: _adam(paddle.optimizer.Adam, *tensors, **options),
     "adamw": lambda *tensors, **options: _adam(paddle.optimizer.AdamW, *tensors, **options),
     "momentum": _momentum,
     "sgd": lambda param, grad, **options: _step(paddle.optimizer.SGD, param, grad, {}, **options),
+    "rmsprop": _rmsprop,
 }

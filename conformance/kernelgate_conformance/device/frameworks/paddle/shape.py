@@ -27,6 +27,8 @@ CALLS: Calls = {
     **named("paddle", "squeeze stack strided_slice tile transpose tril triu unsqueeze"),
     "pad": _pad,
     "repeat_interleave": _repeat_interleave,
+    "expand_as": "paddle.expand_as",
+    "meshgrid": "paddle.meshgrid",
 }
 INPLACE: Calls = named("paddle.Tensor", "tril triu", "_")
 # The signature says `value: float`.

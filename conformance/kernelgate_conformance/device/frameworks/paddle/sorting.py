@@ -24,6 +24,9 @@ CALLS: Calls = {
     **named("paddle", "argsort bincount kthvalue searchsorted sort topk"),
     "nonzero": _nonzero,
     "unique": _unique,
+    "unique_consecutive": lambda x, axis, details: paddle.unique_consecutive(
+        x, details, details, axis
+    ),
 }
 CONVENTIONS: dict[str, dict[str, Any]] = {
     "searchsorted": {"infinity_goes_last": True},

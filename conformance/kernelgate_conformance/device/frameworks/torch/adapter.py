@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
-from kernelgate_conformance.device.adapter import ALL_DTYPES, Adapter
+from kernelgate_conformance.device.adapter import ALL_DTYPES, LOOPBACK, Adapter
 from kernelgate_conformance.device.frameworks.torch.tracing import Profile
 from kernelgate_conformance.device.messages import Array, NoSuchDevice
 from kernelgate_conformance.device.tracing import Tracer
@@ -105,6 +106,19 @@ class Backend(Adapter):
         if step == "strides":
             return buffer.as_strided(*argument)
         return buffer[argument] if step == "index" else getattr(buffer, step)(argument)
+
+    def cards(self) -> int:
+        return sys.maxsize if self.kind == "cpu" else int(getattr(torch, self.kind).device_count())
+
+    def join(self, rank: int, ranks: int, folder: str, port: int) -> None:
+        if self.kind == "cpu":
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", LOOPBACK)
+        else:
+            getattr(torch, self.kind).set_device(self.place)
+        library = torch.distributed.get_default_backend_for_device(self.place)
+        torch.distributed.init_process_group(
+            library, f"file://{folder}/store", rank=rank, world_size=ranks
+        )
 
     def seed(self, seed: int) -> None:
         torch.manual_seed(seed)

@@ -14,7 +14,12 @@ from kernelgate_conformance.device.tables import Calls
 def gradient(call: Any, args: list[Any], attrs: dict[str, Any], **options: Any) -> list[Any]:
     function, inputs, cotangents = function_of(call, args, attrs, **options)
     inputs = [each.detach().requires_grad_() for each in inputs]
-    outputs = function(*inputs)
+    try:
+        outputs = function(*inputs)
+    except RuntimeError as error:
+        if "does not support automatic differentiation" in str(error):
+            raise Unsupported(str(error)) from None
+        raise
     live = [i for i, output in enumerate(outputs) if output.requires_grad]
     if not live:
         raise Unsupported("PyTorch records no gradient for this call")

@@ -45,6 +45,12 @@ CALLS: Calls = {
     "matmul": matmul,
     "trace": trace,
     "triangular_solve": triangular_solve,
+    "baddbmm": "torch.baddbmm",
 }
 OUT = [name for name in CALLS if name not in ("einsum", "linear", "trace")]
-CONVENTIONS = {"addmm": {"zero_beta_ignores_input": True}}
+CALLS.update(
+    named("torch.linalg", "eigvalsh qr svd"),
+    lstsq=lambda x, y: torch.linalg.lstsq(x, y).solution,
+    lu="torch.linalg.lu_factor",
+)
+CONVENTIONS = {name: {"zero_beta_ignores_input": True} for name in ("addmm", "baddbmm")}

@@ -33,9 +33,21 @@ def _adam(kind: Any, param: Any, grad: Any, *moments: Any, epsilon: float, **opt
     return _step(kind, param, grad, state, eps=epsilon, amsgrad=moments[2] is not None, **options)
 
 
+def _rmsprop(param: Any, grad: Any, square: Any, velocity: Any, mean: Any, **options: Any) -> Any:
+    state = {
+        "square_avg": square,
+        "momentum_buffer": velocity if options["momentum"] else None,
+        "grad_avg": mean,
+    }
+    options.update(alpha=options.pop("rho"), eps=options.pop("epsilon"), centered=mean is not None)
+    return _step(torch.optim.RMSprop, param, grad, state, step=1, **options)
+
+
 CALLS: Calls = {
     "adam": lambda *tensors, **options: _adam(torch.optim.Adam, *tensors, **options),
     "adamw": lambda *tensors, **options: _adam(torch.optim.AdamW, *tensors, **options),
     "momentum": _momentum,
     "sgd": lambda param, grad, **options: _step(torch.optim.SGD, param, grad, {}, **options),
+    "rmsprop": _rmsprop,
 }
+CONVENTIONS = {"rmsprop": {"rate_after_momentum": True}}

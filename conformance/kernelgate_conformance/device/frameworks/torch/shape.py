@@ -60,6 +60,8 @@ CALLS: Calls = {
     "tile": lambda x, repeat_times: torch.tile(x, constant(repeat_times)),
     "transpose": lambda x, perm: torch.permute(x, perm),
     "unsqueeze": _unsqueeze,
+    "expand_as": lambda x, y: x.expand_as(y),
+    "meshgrid": lambda x: torch.meshgrid(x, indexing="ij"),
 }
 INPLACE: Calls = named("torch.Tensor", "tril triu", "_")
 OUT = ["concat", "stack", "tril", "triu"]

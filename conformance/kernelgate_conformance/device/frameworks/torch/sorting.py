@@ -15,6 +15,11 @@ def _unique(x: Any, axis: Any, details: bool) -> Any:
     return (found[0], found[1].reshape(-1), found[2]) if details else found
 
 
+def _unique_consecutive(x: Any, axis: Any, details: bool) -> Any:
+    found = torch.unique_consecutive(x, details, details, axis)
+    return (found[0], found[1].flatten(), found[2]) if details else found
+
+
 CALLS: Calls = {
     **named("torch", "bincount nonzero searchsorted"),
     "argsort": lambda x, axis, **order: torch.argsort(x, dim=axis, **order),
@@ -22,5 +27,6 @@ CALLS: Calls = {
     "sort": lambda x, axis, **order: torch.sort(x, dim=axis, **order)[0],
     "topk": lambda x, k, axis, **order: tuple(torch.topk(x, constant(k), axis, **order)),
     "unique": _unique,
+    "unique_consecutive": _unique_consecutive,
 }
 CONVENTIONS = {"unique": {"places": "none"}}
