@@ -662,9 +662,10 @@ expectations:
   - op: vector_norm
     kind: forward
     classes: {shape: [scalar-one, scalar-last-one]}
-    failure: [value, special]
+    skip: true
     reason: >-
-      Along axis 0 or -1 of a 0-d tensor it reads no element, so the norm of 0.78 is 0.
+      Along axis 0 or -1 of a 0-d tensor it reads a size that does not exist, so the norm of 0.78
+      is 0, or the process crashes.
   - op: unique
     kind: forward
     classes: {shape: [flat-empty-height, flat-empty-width]}

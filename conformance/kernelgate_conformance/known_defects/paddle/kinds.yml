@@ -558,3 +558,49 @@ expectations:
     skip: true
     reason: >-
       The CPU's kernel uses AVX-512 without asking, and dies of SIGILL on a machine that lacks it.
+  - op: vector_norm
+    kind: gradient
+    classes: {shape: [scalar-one, scalar-last-one]}
+    skip: true
+    reason: >-
+      Along axis 0 or -1 of a 0-d tensor it reads a size that does not exist, and may crash.
+  - op: layer_norm
+    kind: gradient
+    classes: {shape: [vector, vector-one-length, vector-usual]}
+    failure: raised
+    reason: >-
+      A vector is refused, since its normalised axis is axis 0.
+  - op: matmul
+    kind: gradient
+    classes:
+      shape: [matrices-empty-rows, matrices-empty-inner, matrices-empty-columns,
+        broadcast-empty-rows, broadcast-empty-height, broadcast-empty-inner, vectors-empty-inner,
+        vector-left-empty-rows, vector-left-empty-inner, vector-right-empty-rows,
+        vector-right-empty-inner]
+    failure: raised
+    reason: >-
+      With an empty operand, the backward pass may raise "Required tensor shall not be nullptr".
+  - op: index_put
+    kind: gradient
+    classes: {shape: slices-empty-rows}
+    failure: raised
+    reason: >-
+      With empty rows, the backward pass raises "Required tensor shall not be nullptr".
+  - op: scatter_nd_add
+    kind: gradient
+    classes: {shape: [slices-empty-count, elements-empty-count]}
+    failure: raised
+    reason: >-
+      An empty index raises a broadcasting error.
+  - op: setitem
+    kind: gradient
+    classes: {shape: [array-empty-count, masked-empty-height]}
+    failure: raised
+    reason: >-
+      Assigning through an empty index or mask raises "The pointer p_index is nullptr".
+  - op: setitem
+    kind: gradient
+    classes: {shape: masked-one-width}
+    failure: value
+    reason: >-
+      A value of one element that is assigned through a mask gets a gradient of 0.
