@@ -18,14 +18,14 @@ from testservers import free_port, wait_for
 def write_configuration(
     home: Path, repository: Repository, sections: Mapping[str, Mapping[str, object]] | None = None
 ) -> None:
-    """For one repository on the stand-in."""
-    tables = {
-        **{f"[{name}]": keys for name, keys in (sections or {}).items()},
-        "[github]": repository.github.credentials(),
-        "[[repositories]]": {"name": repository.name, "clone_url": repository.clone_url},
-    }
+    """For every repository of that one's stand-in."""
+    github = repository.github
+    tables = [(f"[{name}]", keys) for name, keys in (sections or {}).items()]
+    tables.append(("[github]", github.credentials()))
+    for each in github.repositories.values():
+        tables.append(("[[repositories]]", {"name": each.name, "clone_url": each.clone_url}))
     lines = []
-    for header, keys in tables.items():
+    for header, keys in tables:
         lines += [header, *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]
     home.mkdir(parents=True, exist_ok=True)
     (home / "kernelgate.toml").write_text("\n".join(lines))

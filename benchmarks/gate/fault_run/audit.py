@@ -63,9 +63,18 @@ def violations(fleet: Fleet, workload: Workload, faults: Faults) -> Iterator[str
     for attempt in faults.fenced:
         if outcomes[attempt] != "infrastructure":
             yield f"attempt {attempt} was accepted after its lease had expired"
-    for process in (*fleet.servers, *fleet.schedulers, *fleet.workers):
+    for process in (*fleet.servers, *fleet.schedulers, *fleet.task_workers, *fleet.workers):
         if process.popen.poll() is not None:
             yield f"{process.name} exited by itself"
+
+
+def notices_a_lost_result(fleet: Fleet, workload: Workload, faults: Faults) -> bool:
+    """Plants one, so call it last."""
+    newest = "(SELECT max(attempt_id) FROM result_sets)"
+    [(lost,)] = fleet.query(
+        f"DELETE FROM result_sets WHERE attempt_id = {newest} RETURNING attempt_id"
+    )
+    return any(f"({lost},)" in line for line in violations(fleet, workload, faults))
 
 
 def _pull_requests(fleet: Fleet, workload: Workload) -> Iterator[str]:

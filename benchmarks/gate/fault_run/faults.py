@@ -8,9 +8,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from benchmarks.gate.fault_run.fleet import SMALL_DISK_BYTES, Fleet
+from benchmarks.gate.fault_run.fleet import REPOSITORY, SMALL_DISK_BYTES, Fleet
 from benchmarks.gate.fault_run.workload import Workload
 from benchmarks.gate.hosting import Process
+from kernelgate_service.core.git.mirror import locked
+from kernelgate_service.repositories import sources
 from testservers import wait_for
 
 wait_for = partial(wait_for, seconds=240)
@@ -33,6 +35,13 @@ class Faults:
             self.wipe_redis,
             self.pause_a_worker,
             self.fill_a_disk,
+            self.kill_a_task_worker,
+            self.take_the_locks_away,
+            self.leave_locks_in_the_mirror,
+            self.replace_a_branch_by_a_folder,
+            self.break_reporting,
+            self.break_judging,
+            self.overrun_a_timeout,
         ]
 
     def kill_a_worker(self) -> None:
@@ -53,7 +62,7 @@ class Faults:
         outbox = fleet.folder / worker.name / "outbox"
         with self._workload.held():
             self._keep_busy(worker)
-            for process in (*fleet.schedulers, *fleet.servers):
+            for process in (*fleet.schedulers, *fleet.task_workers, *fleet.servers):
                 process.kill()
             running = self._held(worker)
         finished = wait_for(
@@ -66,7 +75,7 @@ class Faults:
         for process in fleet.servers:
             process.start()
         fleet.wait_for_servers()
-        for process in fleet.schedulers:
+        for process in (*fleet.schedulers, *fleet.task_workers):
             process.start()
         self._wait_until_ended(finished)
 
@@ -108,6 +117,72 @@ class Faults:
         out = "SELECT 1 FROM workers WHERE name = %s AND devices::text LIKE %s"
         wait_for(lambda: fleet.query(out, worker.name, "%disk is full%"), "it to notice")
         filler.unlink()
+
+    def kill_a_task_worker(self) -> None:
+        process = self._chance.choice(self._fleet.task_workers)
+        self._in_mid_flight()
+        process.kill()
+        process.start()
+
+    def take_the_locks_away(self) -> None:
+        self._workload.open_batch()
+        cut = "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory'"
+        for _ in range(5):
+            wait_for(lambda: self._fleet.query(cut), "a lock to be held")
+            time.sleep(self._chance.uniform(0, 0.3))
+
+    def leave_locks_in_the_mirror(self) -> None:
+        """As a git that is killed does, on the ref that the next fetch writes."""
+        mirror, number = self._fleet.service.mirror(REPOSITORY), len(self._workload.pulls) + 1
+        with locked(mirror.path):
+            for name in (f"refs/pull/{number}/head.lock", "packed-refs.lock"):
+                (mirror.path / name).parent.mkdir(parents=True, exist_ok=True)
+                (mirror.path / name).touch()
+        self._in_mid_flight()
+
+    def replace_a_branch_by_a_folder(self) -> None:
+        """The mirror has `fix` from before it was deleted, and the next base is `fix/matmul`."""
+        fleet, old = self._fleet, f"fix-{len(self._workload.pulls)}"
+        fleet.repository.git.point(f"refs/heads/{old}", fleet.repository.branches["main"])
+        sources.fetch_branch(fleet.service, REPOSITORY, old)
+        fleet.repository.git.delete(f"refs/heads/{old}")
+        with fleet.github.webhooks.held():
+            fleet.repository.push("author", {}, branch=f"{old}/matmul")
+        self._workload.open_batch(base=f"{old}/matmul")
+
+    def break_reporting(self) -> None:
+        self._refuse_writes("github_outbox", "NEW.kind = 'comment'")
+
+    def break_judging(self) -> None:
+        """Of one attempt, while the others are judged."""
+        self._refuse_writes("result_sets", "nextval('written') = 1")
+
+    def overrun_a_timeout(self) -> None:
+        """The worker goes on sending heartbeats, for a job that by the records began days ago."""
+        worker = self._chance.choice(self._fleet.workers)
+        with self._workload.held():
+            self._keep_busy(worker)
+            attempt = min(self._held(worker))
+            self._fleet.query(
+                "UPDATE attempts SET started_at = now() - interval '48 hours' WHERE id = %s",
+                attempt,
+            )
+            self._wait_until_ended({attempt})
+        self.fenced.add(attempt)
+
+    def _refuse_writes(self, table: str, when: str) -> None:
+        """The database raises an error that the service does not expect, until it has met one."""
+        fleet = self._fleet
+        fleet.query(f"""
+            CREATE SEQUENCE written; CREATE SEQUENCE refused;
+            CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+            BEGIN PERFORM nextval('refused'); RAISE 'a planted error'; END $$;
+            CREATE TRIGGER refusal BEFORE INSERT ON {table} FOR EACH ROW WHEN ({when})
+            EXECUTE FUNCTION refuse();
+        """)
+        self._workload.open_batch()
+        wait_for(lambda: fleet.query("SELECT 1 FROM refused WHERE is_called"), "the error")
+        fleet.query("DROP FUNCTION refuse CASCADE; DROP SEQUENCE written, refused")
 
     def _in_mid_flight(self, worker: Process | None = None) -> None:
         """Returns just as several jobs end, so that the fault meets their deliveries."""

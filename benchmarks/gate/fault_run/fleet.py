@@ -24,7 +24,7 @@ SMALL_DISK_BYTES = 32 * 2**20
 
 class Fleet(ExitStack):
     def __init__(self, folder: Path, lease_seconds: float, copies: int) -> None:
-        """`copies` is the number of schedulers, and of workers in each pool."""
+        """`copies` is the number of schedulers, of task workers, and of workers in each pool."""
         super().__init__()
         self.folder = folder
         self.home = folder / "service"
@@ -37,6 +37,7 @@ class Fleet(ExitStack):
         self.redis = self.enter_context(Redis())
         self.github = self.enter_context(GitHub(self.folder / "github"))
         self.github.install_app()
+        self.github.lift_limits()
         self.repository = self.github.create_repository(REPOSITORY, files, writers=["author"])
         self.http = self.enter_context(httpx.Client(trust_env=False, timeout=20))
         self._set_up_home()
@@ -47,8 +48,10 @@ class Fleet(ExitStack):
         home = ("--home", self.home)
         self.servers = [self._run(f"serve-{p}", "serve", "--port", p, *home) for p in ports]
         self.schedulers = [
-            self._run(f"scheduler-{n}", "scheduler", *home) for n in range(self._copies)
+            self._run(f"scheduler-{n}", "scheduler", "--no-tasks", *home)
+            for n in range(self._copies)
         ]
+        self.task_workers = [self._run(f"tasks-{n}", "tasks", *home) for n in range(self._copies)]
         self.workers = [self._worker(n) for n in range(len(POOLS) * self._copies)]
         self.wait_for_servers()
 
@@ -57,6 +60,7 @@ class Fleet(ExitStack):
             wait_for(
                 lambda url=url: self.http.get(f"{url}/healthz").is_success,
                 url,
+                seconds=400,  # Every process of the fleet starts at once.
                 ignoring=httpx.TransportError,
             )
 
@@ -73,7 +77,7 @@ class Fleet(ExitStack):
             "database": {"url": self.postgres.url()},
             "broker": {"url": self.redis.url},
             "local": {"pools": []},
-            "fleet": {"lease_seconds": self._lease_seconds},
+            "fleet": {"lease_seconds": self._lease_seconds, "overrun_minutes": 0.02},
             "access": {"admin_token": secrets.token_hex(20)},
             # So that no job ends as errored only because it was unlucky four times.
             "verdicts": {"infrastructure_retries": 20},

@@ -24,8 +24,8 @@ class Size:
 
 _MAX_BACKLOG = 30
 _STALLED_SECONDS = 180
-FULL = Size(pull_requests=50, jobs_each=20, rounds=4, copies=2, lease_seconds=15)
-SHORT = Size(pull_requests=7, jobs_each=6, rounds=1, copies=1, lease_seconds=3)
+FULL = Size(pull_requests=50, jobs_each=20, rounds=3, copies=2, lease_seconds=15)
+SHORT = Size(pull_requests=14, jobs_each=3, rounds=1, copies=1, lease_seconds=3)
 
 
 def run(folder: Path, size: Size, seed: int, say: Callable[[str], object] = print) -> list[str]:
@@ -52,6 +52,8 @@ def run(folder: Path, size: Size, seed: int, say: Callable[[str], object] = prin
         problems += audit.violations(fleet, workload, faults)
         say(f"{time.monotonic() - started:4.0f} s  {len(schedule)} faults, seed {seed}")
         say(_totals(fleet, faults))
+        if not audit.notices_a_lost_result(fleet, workload, faults):
+            problems.append("the audit did not notice a result that was deleted")
     return problems
 
 

@@ -60,17 +60,17 @@ class Workload:
             }
         return {".kernelgate.yml": json.dumps({"jobs": jobs}, indent=2), "job.sh": _SCRIPT}
 
-    def open_batch(self) -> None:
+    def open_batch(self, base: str = "") -> None:
         self._fleet.github.webhooks.send_to(self._deliver)
         for _ in range(self.batch):
-            self._open_pull_request()
+            self._open_pull_request(base)
 
-    def _open_pull_request(self) -> None:
+    def _open_pull_request(self, base: str) -> None:
         unneeded = [name for number, name in enumerate(self.names) if number % 4 != 2]
         broken = {self._chance.choice(unneeded)} if len(self.pulls) % 3 == 1 else set()
         files = {"change": str(len(self.pulls)), **{f"broken/{name}": "" for name in broken}}
         self.pulls.append(
-            (self._fleet.repository.open_pull_request("author", "Change", files), broken)
+            (self._fleet.repository.open_pull_request("author", "Change", files, base=base), broken)
         )
 
     @contextmanager
