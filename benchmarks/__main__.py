@@ -12,6 +12,12 @@ _BUILDBOT = _ROOT / ".tools" / "buildbot"
 _COMMANDS = {
     "startup": ["benchmarks.suite.startup"],
     "buildbot": ["benchmarks.gate.buildbot_race", "--buildbot", str(_BUILDBOT / "bin")],
+    "queueing": ["benchmarks.gate.buildbot_race.queueing", "--buildbot", str(_BUILDBOT / "bin")],
+    "checkout": ["benchmarks.gate.checkout"],
+    "isolation": ["benchmarks.gate.isolation"],
+    "references": ["benchmarks.gate.references"],
+    "cold-run": ["benchmarks.suite.cold_run"],
+    "heartbeats": ["benchmarks.gate.scale.heartbeats"],
     "webhooks": ["benchmarks.gate.webhooks"],
     "rerun": ["benchmarks.gate.rerun"],
     "reported-bugs": ["benchmarks.suite.reported_bugs"],
@@ -40,7 +46,7 @@ def main(names: tuple[str, ...]) -> None:
     failed = []
     for name in names or _COMMANDS:
         click.echo(f"\n== {name}")
-        if name == "buildbot":
+        if name in ("buildbot", "queueing"):
             _install_buildbot()
         started = time.monotonic()
         if subprocess.run([sys.executable, "-m", *_COMMANDS[name]], cwd=_ROOT).returncode:

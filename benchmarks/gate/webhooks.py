@@ -3,7 +3,6 @@
     make bench ARGS=webhooks
 
 A real `kernelgate up` gates a repository on the GitHub stand-in, and handles every delivery.
-Handling gives way to a burst for 30 seconds, so a longer run also measures the two side by side.
 The peer is the floor: the same web server with a route that only verifies the signature. Each
 delivery has its own connection, and is timed from when it was due to be sent.
 """

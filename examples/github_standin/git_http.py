@@ -7,6 +7,7 @@ import gzip
 import os
 import re
 import subprocess
+import time
 from email.message import Message
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ def answer(
     repository = github.repositories.get(path[1:].rpartition(".git/")[0].lower())
     if repository is None or (repository.private and not _signed_in(github, headers)):
         return 401, {"WWW-Authenticate": 'Basic realm="GitHub"'}, b""
+    time.sleep(github.faults.git_delays.get(repository.name, 0))
     variables = {
         "GIT_PROJECT_ROOT": str(github.folder),
         "GIT_HTTP_EXPORT_ALL": "1",

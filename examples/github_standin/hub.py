@@ -28,6 +28,7 @@ class Faults:
     retry_after: int | None = None  # A secondary rate limit: 403 with this many seconds to wait.
     # The secondary limits on creating content, by their period in seconds.
     creation_limits: dict[int, int] = field(default_factory=lambda: {60: 80, 3600: 500})
+    git_delays: dict[str, float] = field(default_factory=dict)  # For a repository's every request.
     lost_answers: int = 0  # This many writes take effect and are then answered with 502.
     refused: dict[str, int] = field(default_factory=dict)  # Status, by a regex of "METHOD /path".
 

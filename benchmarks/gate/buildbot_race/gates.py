@@ -24,6 +24,7 @@ class Gate:
     database: Path
     passed_jobs: str  # Each of these is SQL that counts.
     stored_hooks: str
+    queued_jobs: str
     pids: list[int]
 
     def count(self, query: str) -> int:
@@ -56,19 +57,24 @@ def _process(command: list[str | Path], log: Path) -> Iterator[int]:
 
 
 @contextmanager
-def kernelgate(folder: Path, repository: Repository, command: str) -> Iterator[Gate]:
-    with Embedded(folder, repository, WORKERS) as up:
+def kernelgate(
+    folder: Path, repository: Repository, command: str, workers: int = WORKERS
+) -> Iterator[Gate]:
+    with Embedded(folder, repository, workers) as up:
         yield Gate(
             up.hook,
             up.database,
             "SELECT count(*) FROM jobs WHERE state = 'passed'",
             "SELECT count(*) FROM github_inbox WHERE event = 'push'",
+            "SELECT count(*) FROM attempts",
             [up.process.popen.pid],
         )
 
 
 @contextmanager
-def buildbot(folder: Path, repository: Repository, command: str, programs: Path) -> Iterator[Gate]:
+def buildbot(
+    folder: Path, repository: Repository, command: str, programs: Path, workers: int = WORKERS
+) -> Iterator[Gate]:
     secret, master = repository.github.webhooks.secret, folder / "master"
     race = {"http_port": free_port(), "worker_port": free_port(), "workers": WORKERS}
     race |= {"repository": repository.clone_url, "secret": secret}
@@ -85,11 +91,11 @@ def buildbot(folder: Path, repository: Repository, command: str, programs: Path)
             return stack.enter_context(running)
 
         def connected() -> bool:
-            workers = httpx.get(f"{url}/api/v2/workers", trust_env=False).json()["workers"]
-            return sum(bool(worker["connected_to"]) for worker in workers) == WORKERS
+            known = httpx.get(f"{url}/api/v2/workers", trust_env=False).json()["workers"]
+            return bool(known) and sum(bool(each["connected_to"]) for each in known) == workers
 
         pids = [start("buildbot", master)]
-        for name in (f"worker-{number}" for number in range(WORKERS)):
+        for name in (f"worker-{number}" for number in range(workers)):
             create = [programs / "buildbot-worker", "create-worker", "--quiet", folder / name]
             subprocess.run([*create, f"127.0.0.1:{race['worker_port']}", name, secret], check=True)
             pids.append(start("buildbot-worker", folder / name))
@@ -99,5 +105,6 @@ def buildbot(folder: Path, repository: Repository, command: str, programs: Path)
             master / "state.sqlite",
             "SELECT count(*) FROM builds WHERE results = 0",
             "SELECT count(*) FROM changes",
+            "SELECT count(*) FROM buildrequests",
             pids,
         )

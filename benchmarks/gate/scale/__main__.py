@@ -1,70 +1,38 @@
 import math
 import os
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 import click
 import psutil
 import psycopg
 
 from benchmarks.gate.hosting import cpu_seconds
-from benchmarks.gate.scale import history
-from benchmarks.gate.scale.site import JOBS_A_RUN, Site
+from benchmarks.gate.scale.preparing import (
+    POSTGRES_SETTINGS,
+    RUNS_A_DAY,
+    WORKERS,
+    fill,
+    give_history,
+    running_site,
+)
+from benchmarks.gate.scale.site import JOBS_A_RUN
 from kernelgate_service.operations.pruning import prune
 from testservers import Postgres, wait_for
 
-_RUNS_A_DAY, _WORKERS = 500, 50  # At size 1.
 _BUSY_SHARE = 0.9
 _RATE_LIMIT = 15_000
 _PAGES = ("/", "/runs", "/branches", "/fleet", "/metrics")
-# Loading the history needs no write-ahead log. What is measured is logged and synced as usual.
-POSTGRES_SETTINGS = {"wal_level": "minimal", "max_wal_senders": 0, "shared_buffers": "1GB"}
 _URGENT_WAIT = """SELECT coalesce(extract(epoch FROM now() - min(due_at)), 0)::float
     FROM github_outbox WHERE due_at < now() AND urgency < 4"""
 
 
-@contextmanager
-def _site(url: str, workers: int, mean_job_seconds: float) -> Iterator[Site]:
-    with tempfile.TemporaryDirectory() as folder, Site(Path(folder), url) as site:
-        site.start(workers, mean_job_seconds)
-        yield site
-
-
-def _give_history(url: str, size: int) -> None:
-    with psycopg.connect(url) as database:
-        used = database.execute("SELECT to_regclass('runs')").fetchall()[0][0]
-    if not used:
-        with _site(url, 5, 0) as site:
-            site.start_run()
-            done = "SELECT bool_and(state = 'passed' AND NOT unreported) FROM runs"
-            wait_for(lambda: site.ask(done), "the first run", 300)
-            sent = "SELECT count(due_at) = 0 FROM github_outbox"
-            wait_for(lambda: site.ask(sent), "its checks", 300)
-        history.multiply(url, size * _RUNS_A_DAY)
-    history.forget_the_rest(url)
-
-
-def _fill(site: Site, jobs: float) -> None:
-    """A run at a time, since a burst of pushes would supersede each other."""
-    count = "SELECT count(*) FROM attempts WHERE state IN ({})"
-    while site.ask(count.format("'running', 'queued'")) < jobs:
-        newest = site.ask("SELECT max(id) FROM runs")
-        site.start_run()
-        begun = f"SELECT max(id) > {newest} FROM runs"
-        wait_for(lambda: site.ask(begun), "a run")  # noqa: B023
-        wait_for(lambda: site.ask(count.format("'queued'")) <= JOBS_A_RUN, "claims", 600)
-
-
 def _measure(url: str, size: int, seconds: float) -> dict[str, float]:
-    workers, run_every = size * _WORKERS, 86400 / (size * _RUNS_A_DAY)
+    workers, run_every = size * WORKERS, 86400 / (size * RUNS_A_DAY)
     # Job lengths are exponential, so the fleet is in its steady state as soon as it is full.
-    with _site(url, workers, _BUSY_SHARE * workers * run_every / JOBS_A_RUN) as site:
+    with running_site(url, workers, _BUSY_SHARE * workers * run_every / JOBS_A_RUN) as site:
         faults, floor = site.github.faults, site.floor
         faults.rate_limit = faults.rate_remaining = _RATE_LIMIT
-        _fill(site, _BUSY_SHARE * workers)
+        fill(site, _BUSY_SHARE * workers)
         wait_for(lambda: site.ask(_URGENT_WAIT) == 0, "the outbox", 600)
         # Half of the hour has gone, and half of its requests.
         faults.rate_remaining, site.github.rate_reset = _RATE_LIMIT // 2, site.github.now() + 1800
@@ -123,7 +91,7 @@ def main(sizes: tuple[int, ...], seconds: int, server: str | None) -> None:
                     f"SELECT FROM pg_database WHERE datname = 'size{size}'"
                 ).rowcount:
                     admin.execute(f"CREATE DATABASE size{size}")
-            _give_history(f"{server}/size{size}", size)
+            give_history(f"{server}/size{size}", size)
             columns.append(_measure(f"{server}/size{size}", size, seconds))
             click.echo(f"size {size} is measured")
     click.echo(f"{'Size':40}{''.join(f'{size:12}' for size in sizes)}{'ratio':>8}")

@@ -26,7 +26,7 @@ _LONG_POLL_SECONDS = 20
 class Floor:
     """What the workers share."""
 
-    port: int
+    ports: list[int]
     mean_job_seconds: float
     measuring: bool = False  # A job claimed before then stands for one that began earlier.
     stop: threading.Event = field(default_factory=threading.Event)
@@ -40,8 +40,9 @@ class SimulatedWorker(threading.Thread):
     def __init__(self, floor: Floor, name: str, token: str) -> None:
         super().__init__(name=name, daemon=True)
         self._floor, self._token, self._lease = floor, token, ""
-        self._http = http.client.HTTPConnection("127.0.0.1", floor.port, timeout=120)
         self._dice = random.Random(name)
+        port = self._dice.choice(floor.ports)
+        self._http = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
         self._present_at = 0.0
         self._have: list[str] = []
 

@@ -1,4 +1,4 @@
-"""One `serve`, one `scheduler`, the GitHub stand-in and a fleet, on a given database."""
+"""`serve` processes, one `scheduler`, the GitHub stand-in and a fleet, on a given database."""
 
 import json
 import threading
@@ -34,10 +34,11 @@ class Site(ExitStack):
         self._folder, self._database_url = folder, database_url
         self._runs = 0
 
-    def start(self, workers: int, mean_job_seconds: float) -> None:
-        home, port = self._folder / "home", free_port()
+    def start(self, workers: int, mean_job_seconds: float, servers: int = 1) -> None:
+        home, ports = self._folder / "home", [free_port() for _ in range(servers)]
         self.github = self.enter_context(GitHub(self._folder / "github"))
         self.github.install_app()
+        self.github.faults.creation_limits = {60: 10**9, 3600: 10**9}  # Neither size fits in them.
         files = {".kernelgate.yml": json.dumps(_PIPELINE), "kernel.cc": "0"}
         self.repository = self.github.create_repository("acme/chip", files, writers=["author"])
         sections = {"database": {"url": self._database_url}, "local": {"pools": []}}
@@ -50,19 +51,21 @@ class Site(ExitStack):
         # The hourly pruning is timed apart.
         self.enter_context(self.service.database.exclusive("pruning"))
         self.processes = [
-            Process(self._folder, "serve", "serve", "--home", home, "--port", port),
-            Process(self._folder, "scheduler", "scheduler", "--home", home),
+            Process(self._folder, f"serve {n}", "serve", "--home", home, "--port", port)
+            for n, port in enumerate(ports, 1)
         ]
+        self.processes.append(Process(self._folder, "scheduler", "scheduler", "--home", home))
         for process in self.processes:
             self.callback(process.kill)
-        url = f"http://127.0.0.1:{port}"
-        self.http = self.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=300))
-        wait_for(lambda: self.http.get("/healthz"), url, ignoring=httpx.TransportError)
+        for port in ports:
+            url = f"http://127.0.0.1:{port}"
+            self.http = self.enter_context(httpx.Client(base_url=url, trust_env=False, timeout=300))
+            wait_for(lambda: self.http.get("/healthz"), url, ignoring=httpx.TransportError)
         self.github.webhooks.send_to(f"{url}/webhooks/github")
         self._database = self.enter_context(
             closing(psycopg.connect(self._database_url, autocommit=True))
         )
-        self.floor = Floor(port, mean_job_seconds)
+        self.floor = Floor(ports, mean_job_seconds)
         self.callback(self.floor.stop.set)
         for number in range(workers):
             SimulatedWorker(self.floor, f"worker-{number}", tokens[number % len(POOLS)]).start()
