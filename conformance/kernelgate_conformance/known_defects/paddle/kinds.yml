@@ -604,3 +604,16 @@ expectations:
     failure: value
     reason: >-
       A value of one element that is assigned through a mask gets a gradient of 0.
+  - op: stack
+    kind: gradient
+    classes: {shape: [first-empty-rows, first-empty-columns, last-empty-rows, last-empty-columns]}
+    failure: crash
+    reason: >-
+      The backward pass of empty tensors crashes the process.
+  - op: interpolate
+    kind: gradient
+    classes: {target: mixed, mode: [linear, cubic], align_corners: false}
+    failure: value
+    sometimes: true
+    reason: >-
+      An axis resized to length 1 takes the first pixel, not the middle of the axis.
