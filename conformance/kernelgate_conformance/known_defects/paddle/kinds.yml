@@ -617,3 +617,24 @@ expectations:
     sometimes: true
     reason: >-
       An axis resized to length 1 takes the first pixel, not the middle of the axis.
+  - op: atan2
+    kind: gradient
+    classes:
+      shape: [same-empty-rows, same-empty-columns, outer-empty-rows, outer-empty-columns,
+        row-left-empty-columns, scalar-left-empty-columns, scalar-right-empty-columns]
+    failure: raised
+    reason: >-
+      The backward pass raises "Required tensor shall not be nullptr" when an operand is empty.
+  - op: moe_dispatch_combine
+    kind: gradient
+    classes: {shape: [tokens-empty-inputs, tokens-empty-outputs]}
+    failure: raised
+    reason: >-
+      The op is composed from matmul, whose backward pass raises "Required tensor shall not be
+      nullptr" when an operand is empty.
+  - op: kthvalue
+    kind: gradient
+    classes: {shape: [scalar-one, scalar-last-one]}
+    failure: value
+    reason: >-
+      The gradient of a 0-d tensor is 1, whatever the gradient of the output is.
