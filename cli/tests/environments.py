@@ -10,14 +10,14 @@ PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index"]
 
 
-def install(source, folder):
-    """Beside it go only the libraries that it declares, MLX and a builder, as links."""
+def install(source, folder, frameworks=("mlx",)):
+    """Beside it go only the libraries that it declares, frameworks and a builder, as links."""
     venv.create(folder, symlinks=True)
     into = [folder / "bin/python", *PIP, "install", *OFFLINE, "--no-compile", source]
     _link(folder, map(Requirement, ["pip", "hatchling"]))
     subprocess.run(into, cwd=folder, check=True)
     (installed,) = packages(folder).glob("kernelgate-*.dist-info")
-    _link(folder, _applying(Distribution.at(installed).requires, {"mlx"}))
+    _link(folder, _applying(Distribution.at(installed).requires, frameworks))
     return folder
 
 

@@ -6,6 +6,7 @@ Each is installed outside the checkout, beside only the libraries that it declar
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from cli.tests.pages import ROOT
 from service.tests.support import Repo
 
 pytest.importorskip("mlx")
+pytestmark = pytest.mark.skipif(not find_spec("paddle"), reason="Paddle is not installed")
 
 GUIDES = ROOT / "docs" / "guides"
 TESTED = [p for p in pages.PAGES if any("tested" in block.marks for block in pages.blocks(p))]
@@ -43,7 +45,9 @@ def clone(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def from_git(clone, tmp_path_factory):
-    return environments.install(f"git+{clone.as_uri()}", tmp_path_factory.mktemp("git"))
+    return environments.install(
+        f"git+{clone.as_uri()}", tmp_path_factory.mktemp("git"), ("mlx", "paddle")
+    )
 
 
 @pytest.fixture(scope="module")
