@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelgate_conformance.answers import Holds, Near
+from kernelgate_conformance.autodiff.definitions import allowing
 from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
@@ -128,6 +129,11 @@ def _det(a: Any, case: Context) -> Near:
     return Near(exact, magnitude=np.where(exact == 0, 0, np.abs(exact) * relative))
 
 
+def _det_through_inverse(a: Any, case: Context) -> Near:
+    """Kernels multiply the inverse by the determinant, which rounds even for a 1 by 1 matrix."""
+    return _det(allowing(a, lambda gradient: 2 * case.dtype.eps * np.abs(gradient.value)), case)
+
+
 def _cholesky(a: Any, upper: bool, case: Context) -> Near:
     n = a.shape[-1]
     rest, columns = (a + _adjoint(a)) / 2, [a[..., :0]]
@@ -218,9 +224,8 @@ OPS = [
         values=_MATRICES,
         upper=BOTH,
     ).with_gradient(where=lambda row: row["dtype"] in FLOATS),
-    # Kernels take its derivative through the inverse.
     _op("det", _det, _one_matrix, _NOT_SQUARE, values=(*_PIVOTING, "singular")).with_gradient(
-        where=lambda row: row["values"] != "singular"
+        where=lambda row: row["values"] != "singular", definition=_det_through_inverse
     ),
     _op(
         "inv",
