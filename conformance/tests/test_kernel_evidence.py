@@ -152,3 +152,8 @@ def test_check_device_on_the_plugin(on_plugin, monkeypatch):
     assert ran.exit_code == 1
     assert "strided_copy: broken in float32 float64" in ran.output
     assert "lgamma was seen as fallback" in ran.output
+
+
+def test_a_kernel_is_known_by_its_own_name_and_not_its_apis(conform):
+    ran = conform("--backend", "paddle:cpu", "--ops", "det", "--depth", "quick")
+    assert [x["name"] for x in ran.report["kernels"] if x["judged"]] == ["determinant"]

@@ -25,7 +25,7 @@ _LEVELS = {
 LOG_ENVIRONMENT = {"GLOG_vmodule": ",".join(f"{name}={level}" for name, level in _LEVELS.items())}
 _EVENT = re.compile(
     rb"\] (?:(\w+) API kernel key: \[(\w+), [^,]+, (\w+)\]"
-    rb'|\w+ kernel: \{"input":\[\s*backend: \w+, +layout: (STRIDED)'
+    rb'|(\w+) kernel: \{"input":\[(?:\s*backend: \w+, +layout: (STRIDED))?'
     rb"|missing \w+ kernel: (\w+)|(Trans2Contiguous))"
 )
 #: The gradients of these views are scattered into a filled tensor.
@@ -93,26 +93,35 @@ def _kernels(place: str, events: tuple[tuple[bytes, ...], ...]) -> Sequence[Kern
     found: list[Kernel] = []
     last = Kernel("", "", "")
     for event in events:
-        asked, backend, dtype, strided, missing, made_dense = (each.decode() for each in event)
+        asked, backend, dtype, chosen, strided, missing, made_dense = map(bytes.decode, event)
         if asked:
-            name = "assign" if asked == "assign_out_" else asked.rstrip("_")
-            origin = "own" if dtype in dense.get(name, ()) else "generic"
-            origin = origin if place_of(backend) != "cpu" or place == "cpu" else "host"
+            origin = "generic" if place_of(backend) != "cpu" or place == "cpu" else "host"
+            name = asked.rstrip("_")
             last = Kernel(name, dtype, origin, last.backward or name.endswith("_grad"))
             found.append(last)
-        elif strided and last.origin != "host":
-            hides = last.dtype in dense.get(last.name.removesuffix("_strided"), ())
-            origin = "own" if last.dtype in views.get(last.name, ()) else "generic"
-            found[-1] = last._replace(origin=origin, hides=hides)
-            if _SCATTERING.fullmatch(last.name):
-                found += [Kernel(name, last.dtype, "implied") for name in ("fill", "strided_copy")]
+        elif chosen and found and found[-1] is last:
+            # An API's kernel may have another name: `det` runs `determinant`.
+            found[-1:] = _chosen(last._replace(name=chosen), bool(strided), dense, views)
         elif missing:
-            if found and found[-1].name == missing:
+            if found and found[-1] is last:
                 found.pop()
             found.append(Kernel(missing, last.dtype, "cpu", last.backward))
         elif made_dense and "contiguous" in dense:
             found.append(Kernel("contiguous", last.dtype, "own", last.backward))
     return _without_host(found)
+
+
+def _chosen(
+    kernel: Kernel, strided: bool, dense: dict[str, list[str]], views: dict[str, list[str]]
+) -> list[Kernel]:
+    name, dtype = kernel.name, kernel.dtype
+    if kernel.origin == "host":
+        return [kernel]
+    origin = "own" if dtype in (views if strided else dense).get(name, ()) else "generic"
+    hides = strided and dtype in dense.get(name.removesuffix("_strided"), ())
+    helpers = ("fill", "strided_copy") if strided and _SCATTERING.fullmatch(name) else ()
+    implied = [Kernel(helper, dtype, "implied") for helper in helpers]
+    return [kernel._replace(origin=origin, hides=hides), *implied]
 
 
 def _without_host(kernels: list[Kernel]) -> Sequence[Kernel]:
