@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -23,8 +24,11 @@ _PADDLE_SPACES = (
     "paddle.linalg",
     "paddle.tensor",
 )
-#: The suite's tables adapt these, for Python numbers or for forms that the reference also takes.
-_PADDLE_ADAPTED = {"add", "subtract", "multiply", "divide", "remainder", "floor_divide"}
+#: The suite's tables wrap these, to pass Python numbers through their operators.
+_PADDLE_ADAPTED = re.compile(
+    r"add|subtract|multiply|(floor_)?divide|remainder|pow|nextafter|where|(not_)?equal"
+    r"|(less|greater)_(than|equal)|(logical|bitwise)_(and|x?or|not)|bitwise_(left|right)_shift"
+)
 #: Paddle's functions of these names take other defaults or layouts than their specs' inputs.
 _PADDLE_UNLIKE = {"put_along_axis", "take_along_axis", "scatter", "index_put", "one_hot", "logit"}
 
@@ -80,7 +84,7 @@ def parameters(given: GivenCall, cpu: Cpu) -> tuple[str, Parameters]:
     if space in _TORCH_SPACES:
         name = _TORCH_NAMES.get(name, name)
         return name, _torch_parameters(name)
-    direct = name in cpu.ops_called_directly or name in _PADDLE_ADAPTED
+    direct = name in cpu.ops_called_directly or _PADDLE_ADAPTED.fullmatch(name)
     if space not in _PADDLE_SPACES or not direct or name in _PADDLE_UNLIKE:
         return name, {}
     return name, {key: _default(text) for key, text in cpu.parameters(given.function)}

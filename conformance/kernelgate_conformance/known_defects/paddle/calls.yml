@@ -64,9 +64,3 @@ expectations:
     failure: value
     sometimes: true
     reason: With variances in a list, the float32 and float64 kernels give quite different boxes.
-  - op: sparse_subm_conv2d
-    kind: gradient
-    classes: {vary: [none, float32]}
-    failure: crash
-    sometimes: true
-    reason: The gradient of a submanifold convolution with a key crashes.
