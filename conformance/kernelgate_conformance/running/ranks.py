@@ -94,7 +94,9 @@ class Ranks:
                     except SuiteError as error:
                         response = Response("crashed", str(error))
                     found[futures[future]] = response
-                    if lost := response.status in ("crashed", "timeout"):
+                    ended = response.status in ("crashed", "timeout")
+                    lost = lost or ended
+                    if ended and not _may_be_a_victim(response):
                         break
             finally:
                 for member in self._members if len(found) < len(futures) else ():
@@ -106,7 +108,12 @@ class Ranks:
         if not wrong:
             return [found[rank] for rank in sorted(found)]
         rank, response = min(
-            wrong, key=lambda x: (x[1].status != "crashed", x[1].status != "raised")
+            wrong,
+            key=lambda x: (
+                x[1].status != "crashed",
+                _may_be_a_victim(x[1]),
+                x[1].status != "raised",
+            ),
         )
         said = (
             response.message
@@ -114,6 +121,11 @@ class Ranks:
             else f"{response.message} (rank {rank})"
         )
         return [replace(response, message=said)]
+
+
+def _may_be_a_victim(response: Response) -> bool:
+    """A rank whose peer has died may answer before that death is seen."""
+    return response.message.startswith("the device was left unusable")
 
 
 def _joined(responses: Sequence[Response]) -> Response:
