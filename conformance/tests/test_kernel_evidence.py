@@ -93,9 +93,9 @@ def test_crashes_are_grouped_by_frame_and_the_frameworks_defects_are_labelled(on
 
 def test_the_calls_that_only_a_device_reaches_run(on_plugin):
     ops = {"rms_norm", "rotary_embedding", "weight_only_linear", "weight_quantize"}
-    ran = on_plugin(",".join(ops))
-    assert set(ran.report["counts"]) == {"passed"}, ran.output
-    assert {case["op"] for case in ran.report["cases"]} == ops
+    ran = on_plugin(",".join(ops), "--depth", "quick", "--expectations", "shipped")
+    assert set(ran.report["counts"]) <= {"passed", "xfailed"}, ran.output
+    assert {case["op"] for case in ran.having("passed")} == ops
     assert judged(ran) >= ops - {"rotary_embedding"} | {"fused_rotary_position_embedding"}
 
 

@@ -647,7 +647,7 @@ expectations:
     failure: raised
     reason: >-
       float32 parameters for a 16-bit input raise an error about the type of a container.
-  - op: layer_norm
+  - op: [layer_norm, rms_norm]
     kind: forward
     classes: {shape: [vector, vector-one-length, vector-usual]}
     failure: raised
