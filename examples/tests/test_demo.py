@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("paddle"), reason="Paddle is not installed")
+@pytest.mark.timeout(900)
 def test_the_scenario_goes_as_told():
     demo = [sys.executable, "-m", "demo", "--exit"]
     told = subprocess.run(demo, cwd=ROOT / "examples", capture_output=True, text=True)
