@@ -13,6 +13,7 @@ from kernelgate_conformance.device.calls import oracle
 from kernelgate_conformance.device.calls.oracle import Measurement, Probe
 from kernelgate_conformance.device.messages import Request
 from kernelgate_conformance.errors import NotJudged, SuiteError
+from kernelgate_conformance.launching.child import without_stderr
 from kernelgate_conformance.session import Session
 
 Parameters = list[tuple[str, str | None]]
@@ -75,7 +76,7 @@ class Cpu:
             )
         except SuiteError as error:
             slow = time.monotonic() - started >= self.timeout * request.timeout_factor
-            return Probe("too large" if slow else "crashed", _first_part(error))
+            return Probe("too large" if slow else "crashed", without_stderr(str(error)))
         return replace(found, timeout_share=(time.monotonic() - started) / self.timeout)
 
     def measure(
@@ -87,9 +88,5 @@ class Cpu:
                 oracle.measure, *arguments, factor=10 * request.timeout_factor
             )
         except SuiteError as error:
-            raise NotJudged("unsupported", f"no reference: {_first_part(error)}") from None
+            raise NotJudged("unsupported", f"no reference: {without_stderr(str(error))}") from None
         return found
-
-
-def _first_part(error: SuiteError) -> str:
-    return str(error).partition("; the last of stderr")[0]

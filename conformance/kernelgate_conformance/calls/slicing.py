@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernelgate_conformance.device.calls.oracle import EPS, Probe
+from kernelgate_conformance.device.calls.oracle import EPS, Probe, sample
 from kernelgate_conformance.device.messages import Array, Tensor, leaves
 from kernelgate_conformance.dtypes import quietly
 from kernelgate_conformance.inputs.draw import Call
@@ -70,7 +70,7 @@ def find_slicing(call: Call, run: Callable[[Call], Probe]) -> Slicing | None:
             is_random = not all(map(_agree, again, probes[0].outputs))
             if (output_axes := _output_axes(*probes, is_random=is_random)) is not None:
                 count = max(_FEWEST_ROWS, length * _KEPT // total)
-                return Slicing(axes, length, _rows(length, count), output_axes)
+                return Slicing(axes, length, sample(length, count // 4, count // 2), output_axes)
     return None
 
 
@@ -116,9 +116,3 @@ def _agree(one: Tensor, other: Tensor) -> bool:
     largest = float(np.abs(other.data).max(initial=0, where=np.isfinite(other.data)))
     room = min(math.sqrt(EPS[one.dtype]) / 8, 2.0**-7) * largest
     return bool(np.allclose(one.data, other.data, 0, room, equal_nan=True))
-
-
-def _rows(length: int, count: int) -> Array:
-    """Both ends, where kernels start and finish, and a spread of the rest."""
-    ends, spread = np.arange(count // 4), np.random.default_rng(0).integers(0, length, count // 2)
-    return np.unique(np.concatenate([ends, length - 1 - ends, spread]))

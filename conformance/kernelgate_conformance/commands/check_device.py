@@ -14,6 +14,7 @@ from kernelgate_conformance.device.adapter import ALL_DTYPES
 from kernelgate_conformance.device.messages import Request, Tensor
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.judge import Outcome
+from kernelgate_conformance.launching.child import without_stderr
 from kernelgate_conformance.output.remarks import precision_text
 from kernelgate_conformance.running.batch_runner import BatchRunner
 from kernelgate_conformance.running.helpers import Helpers
@@ -81,7 +82,7 @@ def _dtypes(session: Session) -> Iterator[Finding]:
 
 
 def _failure(backend: Backend, case_id: str, outcome: Outcome) -> str:
-    reason = outcome.failures[0].reason.partition("; the last of stderr")[0]
+    reason = without_stderr(outcome.failures[0].reason)
     return f"{reason}\nkernelgate repro --run {shlex.join([*backend.options, case_id])}"
 
 

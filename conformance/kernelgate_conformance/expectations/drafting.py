@@ -17,6 +17,7 @@ from kernelgate_conformance.expectations.measuring import (
     wrong_cap,
 )
 from kernelgate_conformance.judge import Failure
+from kernelgate_conformance.launching.child import without_stderr
 from kernelgate_conformance.report import FAILURES
 from kernelgate_conformance.running.results import Result
 
@@ -183,7 +184,7 @@ def _entry(
 ) -> dict[str, Any]:
     worst = max(defect, key=lambda x: (x.result.seed in seeds, x.failure.error_ulps or 0))
     result, failure = worst.result, worst.failure
-    text = " ".join(failure.reason.partition("; the last of stderr")[0].split())
+    text = " ".join(without_stderr(failure.reason).split())
     if len(text) > _REASON_CHARACTERS:  # the call comes first, and what went wrong last
         text = f"{text[: _REASON_CHARACTERS // 2]} ... {text[-_REASON_CHARACTERS // 2 :]}"
     known = failure.framework_defect

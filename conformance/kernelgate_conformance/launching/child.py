@@ -23,6 +23,7 @@ START_TIMEOUT = 300.0
 _STDERR_BYTES = 1 << 16
 #: What faulthandler writes on a fatal signal, and how long the process then has to end.
 _FATAL, _DYING_SECONDS = b"Fatal Python error: ", 2.0
+_BEFORE_STDERR = "; the last of stderr"
 _PIPE_BYTES = 1 << 20
 _PARTS_AT_ONCE = os.sysconf("SC_IOV_MAX")
 _BOOT = Path(wire.__file__).with_name("boot.py")
@@ -36,7 +37,12 @@ class Lost(Exception):
 
     def explained(self, place: str = "") -> str:
         text = last_lines(self.stderr)
-        return self.problem + place + (f"; the last of stderr:\n{text}" if text else "")
+        return self.problem + place + (f"{_BEFORE_STDERR}:\n{text}" if text else "")
+
+
+def without_stderr(reason: str) -> str:
+    """What `Lost.explained` said, less the output that it quotes."""
+    return reason.partition(_BEFORE_STDERR)[0]
 
 
 def _ending(code: int) -> str:

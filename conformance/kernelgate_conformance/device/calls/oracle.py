@@ -17,7 +17,14 @@ import numpy as np
 
 from kernelgate_conformance.device.execute import Execution
 from kernelgate_conformance.device.executor import Executor
-from kernelgate_conformance.device.messages import Array, Request, Tensor, leaves, map_leaves
+from kernelgate_conformance.device.messages import (
+    Array,
+    Request,
+    Tensor,
+    Unsupported,
+    leaves,
+    map_leaves,
+)
 from kernelgate_conformance.device.operands import same_bytes
 from kernelgate_conformance.device.tables import resolve
 from kernelgate_conformance.device.wire import repeat
@@ -128,7 +135,7 @@ def _probe(executor: Executor, request: Request) -> Probe:
             or "Fail to alloc" in message
         ):
             return Probe("too large", message)
-        lacking = type(error).__name__ == "Unsupported"
+        lacking = isinstance(error, Unsupported)
         return Probe("unsupported" if lacking else executor.adapter.classify(error, list), message)
     peek, placed = executor.adapter.peek, execution.operands.placed
     changed = [x for x, at in placed.items() if not same_bytes(peek(at.buffer)[0], at.original)]
@@ -176,12 +183,14 @@ def _converted(request: Request, dtypes: dict[str, str]) -> Request:
     )
 
 
+def sample(length: int, at_each_end: int, between: int) -> Array:
+    """Places at both ends, where kernels start and finish, and a spread of the rest."""
+    ends, spread = np.arange(at_each_end), np.random.default_rng(0).integers(0, length, between)
+    return np.unique(np.concatenate([ends, length - 1 - ends, spread]))
+
+
 def _places(size: int) -> Array | None:
-    """Both ends, where kernels start and finish, and a spread of the rest."""
-    if size <= _WHOLE:
-        return None
-    ends, spread = np.arange(_SAMPLE // 8), np.random.default_rng(0).integers(0, size, _SAMPLE)
-    return np.unique(np.concatenate([ends, size - 1 - ends, spread]))
+    return None if size <= _WHOLE else sample(size, _SAMPLE // 8, _SAMPLE)
 
 
 class _Reference:

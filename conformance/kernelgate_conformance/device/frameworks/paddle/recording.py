@@ -15,6 +15,7 @@ import numpy as np
 import paddle
 from kernelgate_conformance.device.calls import recorder
 from kernelgate_conformance.device.frameworks.paddle.calls import NAMESPACES, tensor_function
+from kernelgate_conformance.device.frameworks.paddle.dtypes import dtype_name
 from kernelgate_conformance.device.layouts import dense_strides, from_storage
 from kernelgate_conformance.device.messages import Array, Unsupported
 from kernelgate_conformance.device.tables import resolve
@@ -24,12 +25,7 @@ _QUESTIONS = frozenset(
     """__len__ __bool__ __nonzero__ __int__ __float__ dim item tolist detach is_tensor is_complex
     is_floating_point is_integer""".split()  # noqa: SIM905
 )
-_OLD_DTYPES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 _depth = threading.local()
-
-
-def _dtype_name(dtype: Any) -> str:
-    return _OLD_DTYPES.get(dtype.name.lower(), dtype.name.lower())
 
 
 class Tensors(recorder.Tensors):
@@ -48,7 +44,7 @@ class Tensors(recorder.Tensors):
         if not tensor.is_dense():
             raise recorder.Unrecordable
         shape = [int(each) for each in tensor.shape]
-        found = {"shape": shape, "dtype": _dtype_name(tensor.dtype)}
+        found = {"shape": shape, "dtype": dtype_name(tensor.dtype)}
         if not tensor.is_contiguous() and list(tensor.strides) != dense_strides(shape):
             found["strides"] = list(tensor.strides)
         return {**found, "requires_grad": True} if self._needs_gradient(tensor) else found
@@ -56,12 +52,12 @@ class Tensors(recorder.Tensors):
     def values(self, tensor: Any) -> Array:
         if not tensor._is_initialized():
             return np.zeros(0)
-        return from_storage(tensor.numpy(), _dtype_name(tensor.dtype)).data
+        return from_storage(tensor.numpy(), dtype_name(tensor.dtype)).data
 
     def constant(self, value: Any) -> dict[str, Any] | None:
         core = paddle.base.core
         if isinstance(value, (core.DataType, core.VarDesc.VarType)):
-            return {"dtype": _dtype_name(value)}
+            return {"dtype": dtype_name(value)}
         return {"constant": "device"} if isinstance(value, core.Place) else None
 
     def autocast(self) -> str | None:

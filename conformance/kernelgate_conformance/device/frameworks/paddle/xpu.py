@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import paddle
+from kernelgate_conformance.device.frameworks.paddle.dtypes import dtype_name
 
-_DTYPES = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 _PRIMITIVES = "FLAGS_run_kp_kernel"
 
 
 def _names(dtypes: Iterable[Any]) -> set[str]:
-    return {_DTYPES.get(each.name.lower(), each.name.lower()) for each in dtypes}
+    return {dtype_name(each) for each in dtypes}
 
 
 def on_chip(card: int) -> dict[str, list[str]]:
