@@ -37,7 +37,7 @@ class BareRepository:
 
     def commit(self, ref: str, parent: str | None, files: Files, author: str, message: str) -> str:
         """Point `ref` at a new commit. A file that starts with `#!` is executable."""
-        script = f"commit {ref}\nmark :1\n".encode()
+        script = bytearray(f"commit {ref}\nmark :1\n".encode())
         script += (
             f"committer {author} <{author}@example.invalid> {int(time.time())} +0000\n".encode()
         )
@@ -52,7 +52,8 @@ class BareRepository:
             else:
                 mode = "100755" if content[:2] in ("#!", b"#!") else "100644"
                 script += f"M {mode} inline {name}\n".encode() + _data(content)
-        commit = self._git("fast-import", "--quiet", "--force", stdin=script + b"\nget-mark :1\n")
+        script += b"\nget-mark :1\n"
+        commit = self._git("fast-import", "--quiet", "--force", stdin=bytes(script))
         self.commits.add(commit)
         return commit
 
