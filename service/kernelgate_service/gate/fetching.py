@@ -48,4 +48,4 @@ def say(database: Database, repository: str, number: int, title: str) -> None:
         pull = session.get_one(PullRequest, (repository, number))
         if pull.state == "open" and not pull.inputs.are_for(pull.claimed_head, pull.base):
             check = outbox.Check(SUMMARY, "queued", title, is_summary=True)
-            outbox.checks(session, repository, pull.claimed_head, [check])
+            outbox.checks(session, repository, [(pull.claimed_head, check)])

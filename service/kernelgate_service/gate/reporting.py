@@ -1,15 +1,18 @@
 """Turning runs that changed into outbox entries, in the commit that clears their flag."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, exists, func, select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, selectinload
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
+from kernelgate_service.core.database.base import table_of
 from kernelgate_service.gate.rendering import JOB_PREFIX, SUMMARY, JobDetails, Report
 from kernelgate_service.github import outbox
 from kernelgate_service.github.outbox import Check, Urgency
@@ -22,6 +25,7 @@ from kernelgate_service.scheduling.waits import Waits
 
 _log = logging.getLogger(__name__)
 _BATCH = 50
+_JOBS_A_WRITE = 100  # Small runs share a transaction, which stays brief.
 _RETRY_AFTER = timedelta(seconds=20)
 _FAILURES_SHOWN = 15
 _LOG_TAIL_BYTES = 3000
@@ -30,13 +34,35 @@ _PARTIAL = (Event.SCHEDULE, Event.TAG)  # They may run only some jobs, so have n
 _WORST_FIRST = ("failure", "pending", "success")
 _JUDGED = (State.PASSED, State.FAILED, State.ERRORED)
 
-
-@dataclass(frozen=True)
-class _Writes:
-    """What GitHub should show of a run."""
-
-    checks: list[Check]
-    comment: tuple[str, Urgency] | None
+_DUE = (
+    select(Run.id, Run.repository, select(func.count()).where(Job.run_id == Run.id).label("jobs"))
+    .where(Run.unreported, Run.id.not_in(bindparam("failed")))
+    .order_by(Run.updated_at)
+    .limit(_BATCH)
+)
+_THESE = Run.id.in_(bindparam("ids"))
+_WHOLE = (
+    select(Run)
+    .where(_THESE)
+    .order_by(Run.updated_at)
+    .options(selectinload(Run.jobs).selectinload(Job.attempts))
+)
+# One that is locked is being changed, and waiting for it with others in hand could deadlock.
+_LOCK_THE_FREE = (
+    select(Run.id, Run.updated_at).where(_THESE).with_for_update(key_share=True, skip_locked=True)
+)
+_REPORTED = update(table_of(Run)).where(_THESE).values(unreported=False)
+_GATES = exists().where(
+    PullRequest.repository == Run.repository,
+    PullRequest.number == Run.pr_number,
+    PullRequest.run_id == Run.id,
+    PullRequest.state == "open",
+)
+_ON_COMMITS = (
+    select(Run, _GATES)
+    .where(Run.sha.in_(bindparam("shas")))
+    .where(Run.event.in_((Event.PULL_REQUEST, Event.MERGE_GROUP, Event.PUSH)))
+)
 
 
 class Reporter:
@@ -45,79 +71,111 @@ class Reporter:
         self._failed_at: dict[int, datetime] = {}  # By run. It keeps its flag, and is tried again.
 
     def report_changes(self) -> bool:
-        service, lately = self._service, clock.now() - _RETRY_AFTER
+        lately = clock.now() - _RETRY_AFTER
         self._failed_at = {run: at for run, at in self._failed_at.items() if at > lately}
-        due = select(Run.id).where(Run.unreported, Run.id.not_in(self._failed_at))
-        with service.database.read() as session:
-            ids = session.scalars(due.order_by(Run.updated_at).limit(_BATCH)).all()
-        for run_id in ids:
-            try:
-                _report(service, run_id)
-            except OperationalError:
-                raise
-            except Exception:  # One run that cannot be shown must not hold up the others.
-                _log.exception("could not report run %d", run_id)
-                self._failed_at[run_id] = clock.now()
-                _report_bare_conclusion(service, run_id)
-        return len(ids) == _BATCH
+        due = self._service.database.execute(_DUE, {"failed": [*self._failed_at]})
+        for repository, ids in _batches(due):
+            self._report(repository, ids)
+        return len(due) == _BATCH
+
+    def _report(self, repository: str, ids: list[int]) -> None:
+        try:
+            _report(self._service, repository, ids)
+        except OperationalError:
+            raise
+        except Exception:  # One run that cannot be shown must not hold up the others.
+            if len(ids) > 1:
+                for run_id in ids:
+                    self._report(repository, [run_id])
+                return
+            _log.exception("could not report run %d", ids[0])
+            self._failed_at[ids[0]] = clock.now()
+            _report_bare_conclusion(self._service, ids[0])
+
+
+def _batches(due: Iterable[tuple[int, str, int]]) -> list[tuple[str, list[int]]]:
+    batches: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+    so_far = 0
+    for run_id, repository, jobs in due:
+        batches[repository, so_far // _JOBS_A_WRITE].append(run_id)
+        so_far += jobs
+    return [(repository, ids) for (repository, _), ids in batches.items()]
 
 
 def _report_bare_conclusion(service: Service, run_id: int) -> None:
     """Or the check would stay as it was, which may be pending, or green."""
     with service.database.write() as session:
-        run = _reporting_run(session, session.get_one(Run, run_id))
-        if _is_gated(service, run) and run.event not in _PARTIAL:
+        run = session.get_one(Run, run_id)
+        run = _reporting_run(run, _on_commits(session, run.repository, [run.sha]))
+        if _is_gated(service, run.repository) and run.event not in _PARTIAL:
             state = str(lifecycle.conclusion(run)).replace("pending", "in_progress")
             title = "kernelgate cannot show this run's details yet, and keeps trying."
             url = f"{service.public_url}/runs/{run.id}" if service.public_url else ""
             check = Check(SUMMARY, state, title, url=url, is_summary=True)
-            outbox.checks(session, run.repository, run.sha, [check])
+            outbox.checks(session, run.repository, [(run.sha, check)])
 
 
-def _is_gated(service: Service, run: Run) -> bool:
-    return bool(service.settings.github and service.settings.repository(run.repository))
+def _is_gated(service: Service, repository: str) -> bool:
+    return bool(service.settings.github and service.settings.repository(repository))
 
 
-def _report(service: Service, run_id: int) -> None:
+def _report(service: Service, repository: str, ids: list[int]) -> None:
     """Renders outside any lock. A run that changes meanwhile keeps its flag."""
     with service.database.snapshot() as session:
-        whole = selectinload(Run.jobs).selectinload(Job.attempts)
-        run = session.scalars(select(Run).filter_by(id=run_id).options(whole)).one()
-        writes = _writes(service, session, run) if _is_gated(service, run) else _Writes([], None)
+        runs = session.scalars(_WHOLE, {"ids": ids}).all()
+        writes = _Writes(service, session, repository, runs)
+        for run in runs if _is_gated(service, repository) else ():
+            writes.add(run)
+    rendered = {(run.id, run.updated_at) for run in runs}
     with service.database.write() as session:
-        unchanged = update(Run).filter_by(id=run.id, updated_at=run.updated_at)
-        session.execute(unchanged.values(unreported=False))
-        if writes.comment:
-            body, urgency = writes.comment
-            where = session, run.repository, int(run.pr_number or 0)
-            outbox.comment(*where, "summary", body, urgency=urgency)
-        outbox.checks(session, run.repository, run.sha, writes.checks)
+        free = session.execute(_LOCK_THE_FREE, {"ids": ids})
+        unchanged = [run_id for run_id, at in free if (run_id, at) in rendered]
+        session.execute(_REPORTED, {"ids": unchanged})
+        for number, body, urgency in writes.comments:
+            outbox.comment(session, repository, number, "summary", body, urgency=urgency)
+        outbox.checks(session, repository, writes.checks)
 
 
-def _writes(service: Service, session: Session, changed: Run) -> _Writes:
-    own, comment = _rendered(service, session, changed), None
-    if _pull_of(session, changed):
-        busy = changed.state in (State.QUEUED, State.RUNNING)
-        progress = busy and lifecycle.conclusion(changed) == "pending"
-        comment = own.comment(), Urgency.PROGRESS if progress else Urgency.RESULT
-    reporting_run = _reporting_run(session, changed)
-    report = own if reporting_run is changed else _rendered(service, session, reporting_run)
-    shown, waits = outbox.checks_on(session, changed.repository, changed.sha), Waits(session)
-    queued = {JOB_PREFIX + job.name: job for job in reporting_run.jobs if job.state == State.QUEUED}
-    checks = [
-        _with_wait(waits, check, queued[check.name], shown.get(check.name))
-        if check.name in queued
-        else check
-        for check in report.job_checks()
-    ]
-    if reporting_run.event not in _PARTIAL:
-        checks.append(report.summary_check())
-        leftovers = shown.keys() - {check.name for check in checks}
-        checks += [
-            Check(name, "skipped", "The latest run does not need this.") for name in leftovers
+class _Writes:
+    """What GitHub should show of some runs of one repository. What they share is read once."""
+
+    def __init__(
+        self, service: Service, session: Session, repository: str, runs: Sequence[Run]
+    ) -> None:
+        self.checks: list[tuple[str, Check]] = []  # Each with its commit.
+        self.comments: list[tuple[int, str, Urgency]] = []
+        shas = [run.sha for run in runs]
+        self._service, self._session, self._waits = service, session, Waits(session)
+        self._shown = outbox.checks_on(session, repository, shas)
+        self._on_commits = _on_commits(session, repository, shas)
+
+    def add(self, changed: Run) -> None:
+        service, session, shown = self._service, self._session, self._shown[changed.sha]
+        report = _rendered(service, session, changed)
+        if pull := _pull_of(session, changed):
+            busy = changed.state in (State.QUEUED, State.RUNNING)
+            progress = busy and lifecycle.conclusion(changed) == "pending"
+            urgency = Urgency.PROGRESS if progress else Urgency.RESULT
+            self.comments.append((pull.number, report.comment(), urgency))
+        if (run := _reporting_run(changed, self._on_commits)) is not changed:
+            report = _rendered(service, session, run)
+        queued = {JOB_PREFIX + job.name: job for job in run.jobs if job.state == State.QUEUED}
+        checks = [
+            _with_wait(self._waits, check, queued[check.name], shown.get(check.name))
+            if check.name in queued
+            else check
+            for check in report.job_checks()
         ]
-    news = [check for check in checks if check.is_summary or shown.get(check.name) != check]
-    return _Writes(news, comment)
+        if run.event not in _PARTIAL:
+            checks.append(report.summary_check())
+            leftovers = shown.keys() - {check.name for check in checks}
+            checks += [
+                Check(name, "skipped", "The latest run does not need this.") for name in leftovers
+            ]
+        for check in checks:
+            if check.is_summary or shown.get(check.name) != check:
+                shown[check.name] = check
+                self.checks.append((changed.sha, check))
 
 
 def _with_wait(waits: Waits, check: Check, job: Job, shown: Check | None) -> Check:
@@ -139,36 +197,32 @@ def _pull_of(session: Session, run: Run) -> PullRequest | None:
     return pull if pull and pull.run_id == run.id else None
 
 
-def _reporting_run(session: Session, run: Run) -> Run:
+def _on_commits(session: Session, repository: str, shas: list[str]) -> list[tuple[Run, bool]]:
+    """Their whole runs, newest first, each with whether it gates an open pull request."""
+    # Sifted here, so that no database prefers the index by repository to that by commit.
+    rows = session.execute(_ON_COMMITS, {"shas": shas})
+    found = [(run, gates) for run, gates in rows if run.repository == repository]
+    return sorted(found, key=lambda each: -each[0].id)
+
+
+def _reporting_run(run: Run, on_commits: Sequence[tuple[Run, bool]]) -> Run:
     """GitHub keeps checks by commit, and several runs may share one.
 
     Open pull requests come first, and of those the worst: a commit must not borrow a green check
     from another base. Otherwise the latest run reports.
     """
-    gating = session.scalars(
-        select(Run)
-        .join(PullRequest, PullRequest.run_id == Run.id)
-        .where(Run.repository == run.repository, Run.sha == run.sha, PullRequest.state == "open")
-        .order_by(Run.id.desc())
-    ).all()
-    if gating:
+    sharing = [(each, gates) for each, gates in on_commits if each.sha == run.sha]
+    if gating := [each for each, gates in sharing if gates]:
         return min(gating, key=lambda each: _WORST_FIRST.index(lifecycle.conclusion(each)))
-    if run.event in _PARTIAL:
-        return run
-    latest = (
-        select(Run)
-        .filter_by(repository=run.repository, sha=run.sha)
-        .where(Run.event.in_((Event.PULL_REQUEST, Event.MERGE_GROUP, Event.PUSH)))
-        .order_by(Run.id.desc())
-        .limit(1)
-    )
-    return session.scalar(latest) or run
+    return sharing[0][0] if sharing and run.event not in _PARTIAL else run
 
 
 def _rendered(service: Service, session: Session, run: Run) -> Report:
     judged = [job for job in run.jobs if job.state in _JUDGED and not job.private]
-    tests = queries.counts(session, [job.id for job in judged])
-    notes = queries.notes_of(session, [job.id for job in judged])
+    ids = [job.id for job in judged]
+    tests, notes = (
+        (queries.counts(session, ids), queries.notes_of(session, ids)) if ids else ({}, {})
+    )
     unsharded = {job.plan.unsharded_name: job for job in judged}
     covered = {name: kernels.of_job(session, job) for name, job in unsharded.items()}
     details = {}

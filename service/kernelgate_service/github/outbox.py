@@ -3,13 +3,13 @@
 There is one row for each thing, so a state that was never sent is replaced by the next.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.core import clock
@@ -20,6 +20,11 @@ from kernelgate_service.github.tables import OutboxEntry
 TOPIC = "github-outbox"
 PENDING = ("queued", "in_progress")
 _GATHER = timedelta(seconds=30)
+_OURS = OutboxEntry.repository == bindparam("repository")
+_ON_COMMITS = select(OutboxEntry.sha, OutboxEntry.wanted).where(
+    _OURS, OutboxEntry.sha.in_(bindparam("shas"))
+)
+_LOCK = select(OutboxEntry).where(_OURS, OutboxEntry.key.in_(bindparam("keys"))).with_for_update()
 
 
 class Urgency(IntEnum):
@@ -99,18 +104,22 @@ def remove_label(session: Session, repository: str, number: int, name: str, occa
     _put(session, repository, "unlabel", f"{number}:{name}:{occasion}", wanted, Urgency.COURTESY)
 
 
-def checks_on(session: Session, repository: str, sha: str) -> dict[str, Check]:
-    wanted = session.scalars(select(OutboxEntry.wanted).filter_by(repository=repository, sha=sha))
-    return {each["name"]: Check(**each) for each in wanted}
+def checks_on(
+    session: Session, repository: str, shas: Collection[str]
+) -> dict[str, dict[str, Check]]:
+    """By commit, then by name."""
+    found: dict[str, dict[str, Check]] = {sha: {} for sha in shas}
+    for sha, wanted in session.execute(_ON_COMMITS, {"repository": repository, "shas": [*shas]}):
+        found[str(sha)][wanted["name"]] = Check(**wanted)
+    return found
 
 
-def checks(session: Session, repository: str, sha: str, wanted: Sequence[Check]) -> None:
-    by_key = {f"check:{sha}:{check.name}": check for check in wanted}
-    same = OutboxEntry.repository == repository, OutboxEntry.key.in_(by_key)
-    existing = {
-        e.key: e for e in session.scalars(select(OutboxEntry).where(*same).with_for_update())
-    }
-    for key, check in by_key.items():
+def checks(session: Session, repository: str, wanted: Iterable[tuple[str, Check]]) -> None:
+    """Each with its commit."""
+    by_key = {f"check:{sha}:{check.name}": (sha, check) for sha, check in wanted}
+    asked = {"repository": repository, "keys": [*by_key]}
+    existing = {entry.key: entry for entry in session.scalars(_LOCK, asked)}
+    for key, (sha, check) in by_key.items():
         entry = existing.get(key) or OutboxEntry(
             repository=repository, key=key, kind="check", sha=sha
         )
@@ -139,8 +148,7 @@ def _put(
     once: bool = False,
 ) -> None:
     key = f"{kind}:{key}"
-    same = OutboxEntry.repository == repository, OutboxEntry.key == key
-    entry = session.scalar(select(OutboxEntry).where(*same).with_for_update())
+    entry = session.scalar(_LOCK, {"repository": repository, "keys": [key]})
     if not (entry and once):
         entry = entry or OutboxEntry(repository=repository, key=key, kind=kind)
         _want(session, entry, wanted, urgency)

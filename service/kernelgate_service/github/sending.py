@@ -61,7 +61,7 @@ class Sender:
             entries.sort(key=_summary_last)
         failures = 0
         for entry in entries:
-            failures = 0 if self._send(entry.id) else failures + 1
+            failures = 0 if self._send(entry) else failures + 1
             if failures == _FAILURES_IN_A_ROW:
                 return False
         return bool(entries)
@@ -73,12 +73,14 @@ class Sender:
         an_hour = len(urgent) * (timedelta(hours=1) / _LATELY)
         return Client(self._github, repository).budget.affords(now.timestamp(), an_hour)
 
-    def _send(self, entry_id: int) -> bool:
+    def _send(self, entry: OutboxEntry) -> bool:
         """False if GitHub could not be reached."""
-        with self._database.read() as session:
-            entry = session.get_one(OutboxEntry, entry_id)  # As it is by now.
+        client = Client(self._github, entry.repository)
         try:
-            Write(self._database, Client(self._github, entry.repository), entry).send()
+            Write(self._database, client, entry).wait_for_room()
+            with self._database.read() as session:
+                entry = session.get_one(OutboxEntry, entry.id)  # As it is by now.
+            Write(self._database, client, entry).send()
             if entry.urgency < Urgency.ROUTINE:
                 self._urgent_writes.append(clock.now())
         except Unavailable as error:

@@ -52,9 +52,13 @@ class Write:
             "label": self._label,
             "unlabel": self._unlabel,
         }
+        self.wait_for_room()
+        senders[self._entry.kind]()
+
+    def wait_for_room(self) -> None:
+        """Raises Unavailable while the secondary limits have none for it."""
         if self._creates:
             self._client.wait_to_create(_SHARE_OF_CREATIONS[Urgency(self._entry.urgency)])
-        senders[self._entry.kind]()
 
     def _status(self) -> None:
         check = Check(**self._wanted)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session, joinedload, selectinload
 
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.signals import RUN_CHANGED, announce
@@ -18,6 +18,12 @@ INPUTS_WANTED = "inputs"
 
 
 _LOCK = select(Run).where(Run.id == bindparam("run_id")).with_for_update(key_share=True)
+_LOCK_THE_FREE = (
+    select(Run)
+    .where(Run.id.in_(bindparam("ids")))
+    .with_for_update(key_share=True, skip_locked=True)
+    .options(selectinload(Run.jobs).selectinload(Job.attempts))
+)
 _WITH_JOB = (
     select(Attempt).filter_by(id=bindparam("id")).options(joinedload(Attempt.job, innerjoin=True))
 )
@@ -36,6 +42,14 @@ def lock_run(session: Session, run_id: int) -> Run:
     run = session.scalars(_LOCK, {"run_id": run_id}).one()
     session.info["locked run"] = run  # The session holds rows weakly, and would read it again.
     return run
+
+
+def lock_free_runs(session: Session, run_ids: Sequence[int]) -> Sequence[Run]:
+    """Those that nobody is changing, since waiting with others in hand could deadlock.
+
+    Call it first in its session.
+    """
+    return session.scalars(_LOCK_THE_FREE, {"ids": run_ids}).all()
 
 
 def lock_attempt(session: Session, run_id: int, attempt_id: int) -> Attempt:
@@ -234,10 +248,15 @@ def _note_change(session: Session, run: Run, deciding: Sequence[Job]) -> None:
     run.state = rules.run_state(
         deciding, problem=bool(run.problem), held=bool(run.hold), cancelled=bool(run.cancellation)
     )
-    run.updated_at = clock.now()
+    mark_changed(session, run)
     run.finished_at = None if run.state in UNFINISHED else run.finished_at or run.updated_at
-    run.unreported = run.event not in (Event.BASELINE, Event.MANUAL)
     session.flush()
+
+
+def mark_changed(session: Session, run: Run) -> None:
+    """Has it reported again. That is enough where only words have changed."""
+    run.updated_at = clock.now()
+    run.unreported = run.event not in (Event.BASELINE, Event.MANUAL)
     announce(session, RUN_CHANGED)
 
 

@@ -20,6 +20,11 @@ from kernelgate_workers.protocol.messages import BrokerAccess
 _log = logging.getLogger(__name__)
 _REPEAT_SECONDS = 2
 _POOLS = select(table_of(Pool)).where(Pool.name.in_(bindparam("names")))
+_QUEUES = (
+    select(Attempt.pool, func.count(), func.max(Attempt.id))
+    .where(Attempt.state == State.QUEUED)
+    .group_by(Attempt.pool)
+)
 
 
 def worker_access(service: Service, token: Token, pools: list[str]) -> dict[str, BrokerAccess]:
@@ -56,9 +61,7 @@ class Notifier:
         self._reachable = True
 
     def notify(self) -> None:
-        waiting = select(Attempt.pool, func.count(), func.max(Attempt.id)).group_by(Attempt.pool)
-        with self._service.database.read() as session:
-            queues = session.execute(waiting.where(Attempt.state == State.QUEUED)).all()
+        queues = self._service.database.execute(_QUEUES, {})
         try:
             for pool, count, newest in queues:
                 self._notify_pool(pool, count, newest)
@@ -70,8 +73,8 @@ class Notifier:
     def _notify_pool(self, pool: str, count: int, newest: int) -> None:
         due = time.monotonic() - self._sent_at.get(pool, 0) >= _REPEAT_SECONDS
         wanted = count if due else min(count, newest - self._newest.get(pool, 0))
-        for _ in range(min(wanted, broker.MAX_WAITING)):
-            broker.notify(_own_access(self._service), pool)
+        if wanted > 0:
+            broker.notify(_own_access(self._service), pool, wanted)
             self._reachable = True
             self._sent_at[pool], self._newest[pool] = time.monotonic(), newest
 

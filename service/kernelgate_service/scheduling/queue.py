@@ -1,6 +1,7 @@
 """What is queued, and what happens to work that nobody can take."""
 
 from datetime import timedelta
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -12,6 +13,15 @@ from kernelgate_service.runs.fleet.workers import usable_devices
 from kernelgate_service.runs.states import Cause, State
 from kernelgate_service.runs.tables import Attempt, Job
 from kernelgate_service.scheduling.demands import able_devices, described, give_up, known_workers
+
+_ATTEMPTS_A_WRITE = 100
+
+
+class _News(NamedTuple):
+    run_id: int
+    served: bool
+    card_is_gone: bool
+    cornered: bool
 
 
 def queued_counts(session: Session) -> dict[str, int]:
@@ -33,6 +43,7 @@ def watch_unserved(service: Service) -> None:
             return
         usable = usable_devices(session)
         workers = known_workers(session) if any(row.demands for row in queued) else []
+    news: dict[int, _News] = {}  # By attempt.
     for attempt_id, run_id, pool, device, since, demands, avoided in queued:
         able = able_devices(demands, pool, workers) if demands else usable[pool]
         served = bool(able)
@@ -41,14 +52,17 @@ def watch_unserved(service: Service) -> None:
         fussy = demands and (able != usable[pool] or demands["cards"] > 1)
         cornered = served and avoided and fussy and _one_host({avoided, *able})
         unchanged = served == (since is None) and (served or now - since < timeout)
-        if unchanged and not (card_is_gone or cornered):
-            continue
+        if card_is_gone or cornered or not unchanged:
+            news[attempt_id] = _News(run_id, served, card_is_gone, bool(cornered))
+    run_ids = [news[attempt_id].run_id for attempt_id in sorted(news)]
+    for start in range(0, len(run_ids), _ATTEMPTS_A_WRITE):
         with service.database.write() as session:
-            attempt = lifecycle.lock_attempt(session, run_id, attempt_id)
-            if attempt.state == State.QUEUED:
-                attempt.require_device = None if card_is_gone else attempt.require_device
-                attempt.avoid_device = None if cornered else attempt.avoid_device
-                _note_service(session, attempt, served, timeout)
+            runs = lifecycle.lock_free_runs(session, run_ids[start : start + _ATTEMPTS_A_WRITE])
+            for attempt in [each for run in runs for job in run.jobs for each in job.attempts]:
+                if attempt.state == State.QUEUED and (its := news.pop(attempt.id, None)):
+                    attempt.require_device = None if its.card_is_gone else attempt.require_device
+                    attempt.avoid_device = None if its.cornered else attempt.avoid_device
+                    _note_service(session, attempt, its.served, timeout)
 
 
 def _one_host(devices: set[str]) -> bool:
@@ -67,4 +81,4 @@ def _note_service(session: Session, attempt: Attempt, served: bool, timeout: tim
     else:
         why = f"{lack}, and none came in {timeout.total_seconds() / 60:g} minutes."
         give_up(session, job, why)
-    lifecycle.advance(session, job.run)
+    lifecycle.mark_changed(session, job.run)

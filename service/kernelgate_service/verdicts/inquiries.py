@@ -4,7 +4,7 @@ from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from kernelgate_service.context import Service
-from kernelgate_service.core.database.engine import writing
+from kernelgate_service.core.database.engine import Database, writing
 from kernelgate_service.pipelines.errors import JobUnavailable
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.planned import WHOLE_JOB
@@ -30,9 +30,9 @@ _DUE_RUNS = (
 )
 
 
-def answered_runs(session: Session) -> dict[int, object]:
+def answered_runs(database: Database) -> dict[int, object]:
     """Each with when it and its baseline runs last changed."""
-    return {run_id: changed for run_id, *changed in session.execute(_DUE_RUNS)}
+    return {run_id: changed for run_id, *changed in database.execute(_DUE_RUNS, {})}
 
 
 def answered_jobs(session: Session, run_id: int) -> list[int]:

@@ -6,7 +6,7 @@ Its key is the run, so one shard is never weighed while another is.
 import logging
 from datetime import timedelta
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, joinedload
 
@@ -23,13 +23,16 @@ from kernelgate_service.verdicts.tables import Unjudged
 _log = logging.getLogger(__name__)
 _TRIES = 5
 _UNJUDGED = table_of(Unjudged)
+_ENDED = (
+    select(Unjudged.run_id, func.max(Unjudged.due_at))
+    .where(Unjudged.due_at <= bindparam("now"))
+    .group_by(Unjudged.run_id)
+)
 
 
 def due_runs(database: Database) -> dict[str, object]:
-    ended = select(Unjudged.run_id, func.max(Unjudged.due_at)).group_by(Unjudged.run_id)
-    with database.read() as session:
-        waiting = dict(session.execute(ended.where(Unjudged.due_at <= clock.now())).all())
-        answered = inquiries.answered_runs(session)
+    waiting = dict(database.execute(_ENDED, {"now": clock.now()}))
+    answered = inquiries.answered_runs(database)
     return {str(run): (waiting.get(run), answered.get(run)) for run in sorted(waiting | answered)}
 
 

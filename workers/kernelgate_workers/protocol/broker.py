@@ -73,14 +73,14 @@ def queue_app(
     return app
 
 
-def notify(access: BrokerAccess, pool: str) -> None:
-    """Wakes one of the pool's workers. Thread-safe; gives up within a few seconds."""
+def notify(access: BrokerAccess, pool: str, count: int = 1) -> None:
+    """Wakes that many of the pool's workers. Thread-safe; gives up within a few seconds."""
     key = (os.getpid(), access.url, pool)
     with _publishers_lock:
         if key not in _publishers:
             _publishers[key] = Publisher(celery_app(access, pool))
         publisher = _publishers[key]
-    publisher.notify()
+    publisher.notify(count)
 
 
 class Publisher:
@@ -91,8 +91,8 @@ class Publisher:
         self._lock = threading.Lock()
         self._connection: Any = None
 
-    def notify(self) -> None:
-        if self.waiting() < MAX_WAITING:
+    def notify(self, count: int = 1) -> None:
+        for _ in range(min(count, MAX_WAITING - self.waiting())):
             self.send(TASK)
 
     def send(self, task: str, *arguments: str) -> None:

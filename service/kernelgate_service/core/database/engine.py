@@ -1,6 +1,8 @@
 """Transactions and locks, with one meaning on SQLite and on PostgreSQL."""
 
+import fcntl
 import hashlib
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +10,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 from typing import Any
 
-import filelock
 from sqlalchemy import (
     URL,
     Connection,
@@ -151,16 +152,22 @@ class Database:
 
     @contextmanager
     def _file_lock(self, key: int, wait: bool) -> Iterator[bool]:
-        lock = filelock.FileLock(Path(str(self.engine.url.database)).parent / "locks" / f"{key:x}")
-        try:
-            lock.acquire(blocking=wait)
-        except filelock.Timeout:
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            lock.release()
+        """Its file goes with it, since there is a name for every run."""
+        path = Path(str(self.engine.url.database)).with_name("locks") / f"{key:x}"
+        path.parent.mkdir(exist_ok=True)
+        while True:
+            with path.open("ab", 0) as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                except BlockingIOError:
+                    break
+                if os.fstat(file.fileno()).st_nlink:  # Or its last holder has just removed it.
+                    try:
+                        yield True
+                    finally:
+                        path.unlink(missing_ok=True)
+                    return
+        yield False
 
     @contextmanager
     def _advisory_lock(self, key: int, wait: bool) -> Iterator[bool]:
