@@ -50,7 +50,8 @@ class Spool:
             if size > _BATCH_BYTES:
                 break
         if arrivals:
-            with self._database.write() as session:
+            # Two that stored the same deliveries in another order would deadlock.
+            with self._database.exclusive(TOPIC, wait=True), self._database.write() as session:
                 inbox.store(session, sorted(arrivals, key=lambda each: each.received_at))
         for path in taken:
             path.unlink(missing_ok=True)
