@@ -10,7 +10,7 @@ import redis
 
 import testservers
 from kernelgate_workers.notifications import Listener
-from kernelgate_workers.protocol import broker
+from kernelgate_workers.protocol import broker, folder_transport
 from kernelgate_workers.protocol.messages import BrokerAccess
 from kernelgate_workers.slot import WaitingRoom
 from testservers import wait_for
@@ -49,13 +49,22 @@ def test_each_notification_in_a_folder_is_answered_once(tmp_path, listen):
         for batch in range(1, 6):
             list(threads.map(broker.notify, [access] * 10, ["xpu"] * 10))
             wait_for(lambda wanted=batch * 10: len(answered) == wanted, "the notifications", 20)
-    assert list(tmp_path.glob("*/*")) == []
+    assert [each.name for each in tmp_path.glob("*/*")] == ["bell"]
+
+
+def test_a_notification_in_a_folder_is_answered_without_polling(tmp_path, listen, monkeypatch):
+    monkeypatch.setattr(folder_transport, "_LOOK_ANYWAY_SECONDS", 3600)
+    answered = []
+    listen(f"filesystem://{tmp_path}", lambda: answered.append(1) or True)
+    for count in (1, 2, 3):
+        broker.notify(BrokerAccess(url=f"filesystem://{tmp_path}"), "xpu")
+        wait_for(lambda wanted=count: len(answered) == wanted, "the notification", 20)
 
 
 def test_unanswered_notifications_do_not_pile_up(tmp_path):
     for _ in range(50):
         broker.notify(BrokerAccess(url=f"filesystem://{tmp_path}"), "xpu")
-    notifications = list(tmp_path.glob("*/*"))
+    notifications = list(tmp_path.glob("*/*.msg"))
     assert len(notifications) == broker.MAX_WAITING
     assert json.loads(notifications[0].read_text())["content-type"] == "application/json"
 
