@@ -16,8 +16,8 @@ from kernelgate_service.gate.vendor_webhooks.watching import Watcher
 from kernelgate_service.github import inbox, outbox, sending, spool
 from kernelgate_service.operations import stalls
 from kernelgate_service.operations.pruning import prune
+from kernelgate_service.results import expectations
 from kernelgate_service.results.catalogs import prune_catalogs
-from kernelgate_service.results.expectations import date_expectations
 from kernelgate_service.runs.attempts import DEMANDS_MADE
 from kernelgate_service.runs.fleet.pools import POOLS_CHANGED
 from kernelgate_service.runs.lifecycle import INPUTS_WANTED
@@ -53,7 +53,23 @@ def celery_tasks(service: Service) -> list[Task]:
     tasks = [
         Task(judging.TOPIC, Queue.REPORTS, 1, due_runs, partial(judge, service), (RUN_CHANGED,)),
         Task(INPUTS_WANTED, Queue.GIT, 3, pinner.due, pinner.pin_waiting),
-        Task("schedules", Queue.GIT, 10, repositories, schedules.Schedules(service).fire_due_of),
+        Task("schedules", Queue.UPKEEP, 10, repositories, schedules.Schedules(service).fire_due_of),
+        Task(
+            BISECTION,
+            Queue.UPKEEP,
+            10,
+            partial(probing.due_repositories, database),
+            partial(probing.advance_searches, service),
+            (RUN_CHANGED,),
+            rest_seconds=0.5,
+        ),
+        Task(
+            "expectations",
+            Queue.UPKEEP,
+            10,
+            partial(expectations.due_repositories, database),
+            partial(expectations.date_expectations, service),
+        ),
     ]
     if service.settings.github:
         handle, reconciler = partial(events.handle_lane, service), reconciling.Reconciler(service)
@@ -62,7 +78,14 @@ def celery_tasks(service: Service) -> list[Task]:
             for topic, queue in ((inbox.TOPIC, Queue.EVENTS), (inbox.GIT_TOPIC, Queue.GIT))
         ]
         tasks += [
-            Task("github-reconcile", Queue.GIT, 10, repositories, reconciler.reconcile_if_due)
+            Task("github-reconcile", Queue.UPKEEP, 10, repositories, reconciler.reconcile_if_due),
+            Task(
+                "depends-on",
+                Queue.EVENTS,
+                5,
+                partial(dependencies.due_repositories, database),
+                partial(dependencies.follow_dependencies, service),
+            ),
         ]
     return tasks
 
@@ -91,7 +114,6 @@ def scheduler_tasks(service: Service) -> list[Loop]:
         ]
     return [
         *tasks,
-        Loop("depends-on", 5, partial(dependencies.follow_dependencies, service)),
         Loop(DEMANDS_MADE, 30, partial(demands.refuse_unmeetable, database)),
         Loop("stalls", 5, partial(stalls.show_on_checks, service)),
         Loop("unserved", 3, partial(queue.watch_unserved, service)),
@@ -103,7 +125,6 @@ def scheduler_tasks(service: Service) -> list[Loop]:
             rest_seconds=0.05,
         ),
         Loop("redis-users", 2, notifications.RedisUsers(service).apply, (POOLS_CHANGED,)),
-        Loop(BISECTION, 10, partial(probing.advance_searches, service), changed, gather_seconds=1),
         Loop(tracking.TOPIC, 60, review.Reviewer(service).review_and_report),
         Loop(
             "github-report",
@@ -112,7 +133,6 @@ def scheduler_tasks(service: Service) -> list[Loop]:
             changed,
             gather_seconds=1,
         ),
-        Loop("expectations", 10, partial(date_expectations, service)),
         Loop("github-forget", 3600, partial(reconciling.forget_old, database)),
         Loop("pruning", 3600, partial(prune, service)),
         Loop("catalogs", 6 * 3600, partial(prune_catalogs, database)),

@@ -116,7 +116,7 @@ class Kernelgate:
     def _work_until_idle(self, change: Change, outcome: Outcome) -> None:
         for number in count():
             while not self._work(change, number, outcome):
-                searching = not change.base and advance_searches(self.service)
+                searching = not change.base and advance_searches(self.service, _REPOSITORY)
                 due = judging_task.due_runs(self.service.database)
                 if not (any(judging_task.judge_run(self.service, run) for run in due) or searching):
                     return

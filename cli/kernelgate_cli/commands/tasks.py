@@ -12,7 +12,7 @@ from kernelgate_cli.working import pulse_option, work
     "--queue",
     "queues",
     multiple=True,
-    type=click.Choice(["events", "git", "reports"]),
+    type=click.Choice(["events", "git", "upkeep", "reports"]),
     help="A queue to work on.  [default: all]",
 )
 @pulse_option

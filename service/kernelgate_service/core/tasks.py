@@ -36,11 +36,13 @@ class Queue(StrEnum):
     """Each has threads of its own, so that no kind of work waits behind another."""
 
     EVENTS = "events"  # It never waits for a git host.
-    GIT = "git"  # One key for each repository, so a slow host takes few threads.
+    GIT = "git"  # What a run waits for. Its keys are repositories, and its threads mostly wait.
+    UPKEEP = "upkeep"  # The rest of what may wait for a git host.
     REPORTS = "reports"
 
 
-_THREADS = {Queue.EVENTS: 4, Queue.GIT: 16, Queue.REPORTS: 4}
+# On PostgreSQL a busy thread holds a connection, and the pool must have more than these.
+_THREADS = {Queue.EVENTS: 4, Queue.GIT: 48, Queue.UPKEEP: 16, Queue.REPORTS: 4}
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Task:
     due: Callable[[], Mapping[str, object]]
     run: Callable[[str], object]  # Returns True when there is more to do at once.
     wake_on: tuple[str, ...] = ()
+    rest_seconds: float = 0.02  # The least time between sweeps.
 
 
 def perform(database: Database, task: Task, key: str) -> bool:
@@ -84,7 +87,7 @@ class Tasks:
                 task.seconds,
                 partial(self._sweep, task, publishers[task.queue], {}),
                 task.wake_on,
-                rest_seconds=0.02,
+                rest_seconds=task.rest_seconds,
                 exclusive=False,
             )
             for task in self._tasks

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from kernelgate_service.context import Service
 from kernelgate_service.core.git import diffs
 from kernelgate_service.core.git.mirror import GitError, MergeConflict, Mirror, Pinned
+from kernelgate_service.gate import merging
 from kernelgate_service.pipelines import document
 from kernelgate_service.pipelines.conventions import Conventions
 from kernelgate_service.pipelines.errors import PipelineError
@@ -20,7 +21,7 @@ class Change:
         self.pinned: Pinned | None = None
         self.conflict: MergeConflict | None = None
         try:
-            self.pinned = mirror.pin(head, base)
+            self.pinned = merging.merged(mirror, head, base)
         except MergeConflict as conflict:
             self.conflict = conflict
         self._related = not self.conflict or bool(self.conflict.paths)
@@ -93,7 +94,7 @@ _cached_change = lru_cache(32)(Change)
 
 
 def examine(service: Service, repository: str, base: str, head: str) -> Change:
-    """Cached, since a label or a comment should not cost a merge."""
+    """Cached, since a label or a comment should not cost a diff. Raises NeedsMerge."""
     with service.database.read() as session:
         pools = frozenset(known_pools(session, service.settings))
     return _cached_change(service.mirror(repository), base, head, pools)

@@ -8,8 +8,10 @@ from typing import Any
 from sqlalchemy import select
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.git.mirror import MergeConflict, Pinned
 from kernelgate_service.core.settings import FILE_NAME
+from kernelgate_service.gate import merging
 from kernelgate_service.github import inbox, markup
 from kernelgate_service.github.client import Client
 from kernelgate_service.github.errors import GitHubRejected, Unavailable
@@ -25,6 +27,11 @@ _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)|^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\1|\Z)
 _LINE = re.compile(r"^ {0,3}(?:[-*+] +)?[*_]*depends([ _-]?)on[*_]* ?:(.*)$", re.I | re.M)
 _NAME = r"[\w.-]{1,100}/[\w.-]{1,100}"
 _REFERENCE = re.compile(rf"(?:({_NAME})(?:#|/pull/)|(?<![\w/])#)(\d{{1,9}})(?!\d)")
+_DEPENDING = (
+    select(PullRequest)
+    .join(Run, Run.id == PullRequest.run_id)
+    .where(PullRequest.state == "open", Run.depends_on.is_not(None))
+)
 
 Key = tuple[str, int]  # A repository, and a number.
 
@@ -158,25 +165,30 @@ def ask_about_unknown(service: Service, found: Dependencies) -> None:
 def merged_with_siblings(
     service: Service, found: Dependencies, pull: PullRequest, pinned: Pinned
 ) -> Pinned:
-    """With the dependencies that are in its own repository. A conflict becomes the problem."""
+    """With the dependencies that are in its own repository. A conflict becomes the problem.
+
+    Raises NeedsMerge.
+    """
     mirror = service.mirror(pull.repository)
     for other in found.pulls:
         there = other.merge_commit and mirror.is_ancestor(other.merge_commit, pinned.commit)
         if other.repository == pull.repository and other.base == pull.base and not there:
             try:
-                pinned = mirror.pin(other.head, pinned.commit) if other.head else pinned
+                pinned = merging.merged(mirror, other.head, pinned.commit) if other.head else pinned
             except MergeConflict as conflict:
                 found.problem = f"Depends-on: #{other.number} cannot be merged in. {conflict}."
     return pinned
 
 
-def follow_dependencies(service: Service) -> None:
+def due_repositories(database: Database) -> dict[str, object]:
+    names = _DEPENDING.with_only_columns(PullRequest.repository).distinct()
+    return {name: None for (name,) in database.execute(names, {})}
+
+
+def follow_dependencies(service: Service, repository: str) -> None:
     """Has a pull request looked at again when one that it depends on has changed."""
-    depending = select(PullRequest).join(Run, Run.id == PullRequest.run_id)
     with service.database.read() as session:
-        pulls = session.scalars(
-            depending.where(PullRequest.state == "open", Run.depends_on.is_not(None))
-        ).all()
+        pulls = session.scalars(_DEPENDING.where(PullRequest.repository == repository)).all()
     for pull in pulls:
         found = examine(service, pull)
         if found and found.fingerprint != pull.inputs.dependencies:

@@ -16,6 +16,7 @@ from kernelgate_service.core.database.base import table_of
 from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.database.signals import announce
 from kernelgate_service.core.git.mirror import GitError
+from kernelgate_service.gate import delays
 from kernelgate_service.gate.errors import AwaitsRun, HeadNotFetched, Ignored
 from kernelgate_service.gate.fetching import fetch_ahead
 from kernelgate_service.gate.handlers import WAITING, Continued, Handler
@@ -49,6 +50,7 @@ _HANDLERS = {event: handle for event, (_, handle) in _FROM_GITHUB.items()} | {
     inbox.SYNC: Handler.resync,
     inbox.FETCHED: Handler.resync,
     inbox.FETCH: Handler.fetch,
+    inbox.MERGE: Handler.merge,
     inbox.HEARD: Handler.heard,
     inbox.MERGED: Handler.merged,
     inbox.MISSED_PUSH: Handler.push,
@@ -79,7 +81,10 @@ def handle_lane(service: Service, lane: str) -> bool:
         if len(batch) > 1:
             fetch_ahead(service, lane.removeprefix(inbox.GIT_LANE), batch)
         for delivery in sorted(batch, key=lambda each: each.event != inbox.FETCH):
-            _note(service.database, delivery, _attempt(service, delivery))
+            values = _attempt(service, delivery)
+            _note(service.database, delivery, values)
+            if values.get("due_at", delivery.due_at) is None:
+                delays.take_back(service, delivery)
     return bool(batch)
 
 
@@ -132,7 +137,8 @@ def _failed(delivery: Delivery, why: object, again: datetime | None) -> dict[str
         again = None
     if again is None or not delivery.failures:
         _log.warning("delivery %s (%s): %s", delivery.guid, delivery.event, why)
-    event = inbox.SYNC if delivery.event == inbox.FETCHED else delivery.event  # To fetch anew.
+    anew = delivery.event in (inbox.FETCHED, inbox.MERGE)  # The mirror may lack something.
+    event = inbox.SYNC if anew else delivery.event
     outcome = f"failed: {why}"[:1000]
     return {"event": event, "due_at": again, "failures": delivery.failures + 1, "outcome": outcome}
 

@@ -20,11 +20,18 @@ from kernelgate_service.gate import (
     comments,
     fetching,
     merge_queue,
+    merging,
     pull_facts,
     pull_runs,
 )
 from kernelgate_service.gate.commands.parsing import Typed
-from kernelgate_service.gate.errors import AwaitsRun, HeadNotFetched, Ignored, NeedsFetch
+from kernelgate_service.gate.errors import (
+    AwaitsRun,
+    HeadNotFetched,
+    Ignored,
+    NeedsFetch,
+    NeedsMerge,
+)
 from kernelgate_service.gate.permissions import WRITE, Permissions
 from kernelgate_service.gate.rendering import JOB_PREFIX, SUMMARY
 from kernelgate_service.github import inbox, payloads
@@ -40,7 +47,6 @@ from kernelgate_service.runs.tables import Run
 
 _log = logging.getLogger(__name__)
 Payload = TypeVar("Payload", bound=payloads.Envelope)
-_MOVING_ACTIONS = ("opened", "reopened", "synchronize")
 WAITING = "waiting for its run"
 _HEARD = TypeAdapter(comments.Heard)
 _SAME_SECOND = timedelta(seconds=2)
@@ -62,7 +68,7 @@ class Handler:
     def pull_request(self) -> None:
         event = self._read(payloads.PullEvent)
         number = self._record(event)
-        self._sync(number, event.sender.login, fetch=event.action in _MOVING_ACTIONS)
+        self._sync(number, event.sender.login, fetch=event.action in payloads.MOVING_ACTIONS)
 
     def comment(self) -> None:
         event = self._read(payloads.CommentEvent)
@@ -118,9 +124,12 @@ class Handler:
                 actor=event.actor,
                 fetch=event.fetch,
                 fetched_base=event.base if fetched else None,
+                tip=event.tip,
             )
         except NeedsFetch:
             raise Continued(inbox.FETCH, self._payload()) from None
+        except NeedsMerge as needed:
+            raise Continued(inbox.MERGE, self._payload() | needed.facts) from None
         finally:
             if fetched:
                 waiting = update(table_of(Delivery)).where(Delivery.due_at > clock.now())
@@ -136,7 +145,12 @@ class Handler:
             title = "kernelgate cannot fetch this pull request yet, and keeps trying."
             fetching.say(self.service.database, name, payload["number"], title)
             raise
-        raise Continued(inbox.FETCHED, payload | {"base": base})
+        raise Continued(inbox.FETCHED, payload | {"base": base, "tip": None})
+
+    def merge(self) -> None:
+        payload = self._payload()
+        merging.merge(self.service.mirror(self.repository.name), *payload["merge"])
+        raise Continued(inbox.FETCHED if payload["tip"] else inbox.SYNC, payload)
 
     def merged(self) -> None:
         number = self._payload()["number"]
@@ -203,7 +217,7 @@ class Handler:
         unfinished = select(Delivery.failures).where(
             Delivery.due_at.is_not(None),
             Delivery.subject == self.delivery.subject,
-            Delivery.event.in_((inbox.SYNC, inbox.FETCH, inbox.FETCHED)),
+            Delivery.event.in_((inbox.SYNC, inbox.FETCH, inbox.FETCHED, inbox.MERGE)),
         )
         return [failures for (failures,) in self.service.database.execute(unfinished, {})]
 
@@ -214,6 +228,8 @@ class Handler:
             pull_runs.sync(self.service, self.repository, number, actor=actor, fetch=fetch)
         except NeedsFetch:
             inbox.add(database, inbox.FETCH, name, number=number, fetch=True, actor=actor)
+        except NeedsMerge as needed:
+            inbox.add(database, inbox.MERGE, name, number=number, actor=actor, **needed.facts)
         except (GitError, Unavailable, HeadNotFetched) as error:
             _log.warning("%s#%d will be tried again: %s", name, number, error)
             inbox.add(database, inbox.SYNC, name, due_at=backoff(0), number=number, fetch=fetch)

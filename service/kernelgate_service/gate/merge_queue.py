@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from kernelgate_service.context import Service
-from kernelgate_service.gate import branch_runs, change, skips
+from kernelgate_service.gate import branch_runs, change, merging, skips
 from kernelgate_service.gate.errors import Ignored
 from kernelgate_service.github import payloads
 from kernelgate_service.pipelines.errors import PipelineError
@@ -100,8 +100,10 @@ def _approved_commit(service: Service, repository: str, base: str, entries: list
         for entry in entries:
             if entry.inputs.approved:
                 approved = entry.head
-            elif change.examine(service, repository, before, entry.head).gating_files:
-                break
+            else:
+                merging.merge(service.mirror(repository), entry.head, before)
+                if change.examine(service, repository, before, entry.head).gating_files:
+                    break
             before = entry.head
     return approved
 

@@ -10,7 +10,7 @@ from kernelgate_service.core.git.mirror import Pinned
 from kernelgate_service.core.settings import RepositorySettings
 from kernelgate_service.gate import conventions, dependencies, skips
 from kernelgate_service.gate.change import Change, examine
-from kernelgate_service.gate.errors import HeadNotFetched, NeedsFetch
+from kernelgate_service.gate.errors import HeadNotFetched, NeedsFetch, NeedsMerge
 from kernelgate_service.gate.permissions import WRITE, Permissions
 from kernelgate_service.gate.pull_facts import note_head
 from kernelgate_service.github import inbox, markup, outbox
@@ -52,16 +52,21 @@ def sync(
     actor: str = "",
     fetch: bool = False,
     fetched_base: str | None = None,
+    tip: str | None = None,
 ) -> None:
-    """It never asks the git host. `fetched_base` was fetched just now, along with the head.
+    """It never asks the git host, and never merges.
 
-    Raises GitError; or, after doing what can be done, NeedsFetch, Unavailable or HeadNotFetched.
+    `fetched_base` was fetched just now, along with the head. If it has moved on from `tip` during
+    a merge, the run keeps to `tip`, or a busy branch would be merged into for ever.
+
+    Raises GitError; or, after doing what can be done, NeedsFetch, NeedsMerge, Unavailable or
+    HeadNotFetched.
     """
     with service.database.read() as session:
         pull = session.get_one(PullRequest, (repository.name, number))
         run = session.get(Run, pull.run_id) if pull.run_id else None
     if pull.state == "open":
-        _Sync(service, repository, pull, run, actor).carry_out(fetch, fetched_base)
+        _Sync(service, repository, pull, run, actor).carry_out(fetch, fetched_base, tip)
         return
     with service.database.write() as session:
         session.add(pull)
@@ -91,14 +96,20 @@ class _Sync:
         )
         self._permissions.ask_again_about(actor)
 
-    def carry_out(self, fetch: bool, fetched_base: str | None) -> None:
+    def carry_out(self, fetch: bool, fetched_base: str | None, tip: str | None) -> None:
         pull, permissions = self._pull, self._permissions
         pull.base = pull.base or fetched_base or ""
         fetch = fetch or self._is_idle or not pull.inputs.are_for(pull.claimed_head, pull.base)
         if fetch and fetched_base != pull.base:
             self._follow_skips()
             raise NeedsFetch
-        wanted = self._with_dependencies(self._wanted(fetch))
+        tip = self._take_fetched(tip) if fetch else None
+        try:
+            wanted = self._with_dependencies(self._wanted(tip))
+        except NeedsMerge as needed:
+            needed.tip = tip
+            self._follow_skips()
+            raise
         if any(request["by"] is None for request in pull.skip_requests.values()):
             try:
                 pull.skip_requests = skips.attributed(
@@ -140,7 +151,7 @@ class _Sync:
         return self._run is None or bool(self._run.hold)
 
     def _follow_skips(self) -> None:
-        """On the run that there is, since a label must not wait for the git host."""
+        """On the run that there is, since a label must not wait for git."""
         pull, permissions = self._pull, self._permissions
         if self._run is None or any(each["by"] is None for each in pull.skip_requests.values()):
             return
@@ -154,9 +165,9 @@ class _Sync:
                 lifecycle.set_skips(session, run, wanted)
                 skips.record(session, pull, run, wanted)
 
-    def _wanted(self, fetched: bool) -> _Wanted:
+    def _wanted(self, tip: str | None) -> _Wanted:
         pull, before, idle = self._pull, self._pull.inputs, self._is_idle
-        base_sha = self._take_fetched() if fetched else before.base_sha
+        base_sha = tip or before.base_sha
         assert pull.head
         trusted = self._permissions.allows([*self._repository.trusted, WRITE], pull.author)
         hold = self._hold(trusted)
@@ -215,7 +226,7 @@ class _Sync:
             depends_on=found,
         )
 
-    def _take_fetched(self) -> str:
+    def _take_fetched(self, tip: str | None) -> str:
         """Learns the head from git, which no late delivery can set back. Returns the base's tip."""
         service, pull = self._service, self._pull
         ref = f"refs/pull/{pull.number}/head"
@@ -225,7 +236,7 @@ class _Sync:
                 note_head(pull, head, clock.now().timestamp())
             pull.head = head
             self._permissions.ask_again_about(pull.author)
-        return sources.fetched(service, pull.repository, f"refs/heads/{pull.base}")
+        return tip or sources.fetched(service, pull.repository, f"refs/heads/{pull.base}")
 
     def _hold(self, trusted: bool) -> str | None:
         pull = self._pull

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session, selectinload
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
 from kernelgate_service.core.database.base import table_of
+from kernelgate_service.gate import delays
 from kernelgate_service.gate.rendering import JOB_PREFIX, SUMMARY, JobDetails, Report
 from kernelgate_service.github import outbox
 from kernelgate_service.github.outbox import Check, Urgency
@@ -148,6 +149,7 @@ class _Writes:
         self._service, self._session, self._waits = service, session, Waits(session)
         self._shown = outbox.checks_on(session, repository, shas)
         self._on_commits = _on_commits(session, repository, shas)
+        self._delays = delays.by_subject(session)
 
     def add(self, changed: Run) -> None:
         service, session, shown = self._service, self._session, self._shown[changed.sha]
@@ -167,7 +169,9 @@ class _Writes:
             for check in report.job_checks()
         ]
         if run.event not in _PARTIAL:
-            checks.append(report.summary_check())
+            delay = self._delays.get(f"{run.repository.lower()}#{run.pr_number}")
+            summary = report.summary_check()
+            checks.append(delay.shown_on(summary) if delay and _pull_of(session, run) else summary)
             leftovers = shown.keys() - {check.name for check in checks}
             checks += [
                 Check(name, "skipped", "The latest run does not need this.") for name in leftovers

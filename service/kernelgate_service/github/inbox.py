@@ -21,6 +21,7 @@ SYNC, RECONCILE, MISSED_PUSH = "kernelgate.sync", "kernelgate.reconcile", "kerne
 HEARD, MERGED = "kernelgate.heard", "kernelgate.merged"
 # A SYNC that needs git becomes a FETCH in its repository's lane, and comes back as FETCHED.
 FETCH, FETCHED = "kernelgate.fetch", "kernelgate.fetched"
+MERGE = "kernelgate.merge"  # Likewise, in a lane that waits for no git host.
 
 GIT_TOPIC = "github-fetch"
 GIT_LANE = "git "  # Starts the lane of what waits for a repository's git host.
@@ -49,7 +50,10 @@ def subject_of(body: bytes) -> str:
 
 def lane_of(event: str, subject: str) -> str:
     """A pull request has its own, so that its labels and commands wait for nothing else."""
-    return GIT_LANE + subject.partition("#")[0] if event in _NEED_GIT else subject
+    repository = subject.partition("#")[0]
+    if event == MERGE:
+        return f"{GIT_LANE}{repository} merges"
+    return GIT_LANE + repository if event in _NEED_GIT else subject
 
 
 def topic_of(lane: str) -> str:

@@ -9,6 +9,8 @@ Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?$")]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 Time = Annotated[datetime, AfterValidator(lambda t: t if t.tzinfo else t.replace(tzinfo=UTC))]
 
+MOVING_ACTIONS = ("opened", "reopened", "synchronize")  # Of a pull request's head.
+
 
 class _Part(BaseModel):
     @model_validator(mode="before")
@@ -113,6 +115,7 @@ class Resync(Envelope):
     fetch: bool = False
     actor: str = ""
     base: str | None = None  # The branch that was fetched with its head.
+    tip: str | None = None  # That branch's commit, once the head has been merged into it.
 
 
 class CommentEvent(Envelope):

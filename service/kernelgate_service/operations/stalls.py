@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
 from kernelgate_service.core import clock
-from kernelgate_service.gate import fetching
+from kernelgate_service.gate import delays
 from kernelgate_service.github import inbox
 from kernelgate_service.github.outbox import Urgency
 from kernelgate_service.github.tables import Delivery, OutboxEntry
@@ -18,7 +18,6 @@ from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.verdicts.assessment import awaits_verdict
 from kernelgate_service.verdicts.tables import Unjudged
 
-_SHOWN_AFTER = timedelta(seconds=10)
 _TASKS = "is `kernelgate scheduler` running, and `kernelgate tasks` if it has --no-tasks?"
 
 
@@ -79,16 +78,8 @@ WAITS = {
 
 def show_on_checks(service: Service) -> None:
     """Jobs that are queued or wait for inputs say so themselves."""
-    long_ago, database = clock.now() - _SHOWN_AFTER, service.database
-    fetches = select(Delivery.subject, Delivery.received_at).filter_by(
-        event=inbox.FETCH, failures=0
-    )
-    fetches = fetches.where(Delivery.due_at.is_not(None), Delivery.received_at < long_ago)
-    for subject, since in dict(database.execute(fetches.order_by(Delivery.id.desc()), {})).items():
-        name, _, number = subject.partition("#")
-        if listed := service.settings.repository(name):
-            title = f"kernelgate has been fetching this pull request since {since:%R} UTC."
-            fetching.say(database, listed.name, int(number), title)
+    delays.show(service)
+    long_ago, database = clock.now() - delays.SHOWN_AFTER, service.database
     unjudged = select(Unjudged.run_id, Unjudged.attempt_id, Unjudged.since, Job.detail)
     unjudged = unjudged.join(Attempt, Attempt.id == Unjudged.attempt_id).join(Attempt.job)
     for row in database.execute(unjudged.where(Unjudged.since < long_ago), {}):

@@ -13,6 +13,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from kernelgate_service.context import Service
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.git.mirror import GitError, Mirror
 from kernelgate_service.core.tables import Repository
 from kernelgate_service.results.tables import ExpectationsFile
@@ -95,22 +96,29 @@ def _words(value: object) -> str:
     return ", ".join(map(str, plain))[:1000]
 
 
-def date_expectations(service: Service) -> None:
-    """Reads them again when a default branch has moved."""
-    with service.database.read() as session:
+def due_repositories(database: Database) -> dict[str, object]:
+    with database.read() as session:
         names = session.scalars(select(Repository.name)).all()
-        stale = {name: files for name in names if (files := _if_stale(session, name)) is not None}
-    for name, files in stale.items():
-        for file in files:
-            try:
-                entries = read_entries(service.mirror(name), file.commit, file.path)
-            except GitError as error:
-                _log.warning("cannot date the expectations in %s of %s: %s", file.path, name, error)
-                entries = []
-            file.entries = [entry.model_dump(mode="json") for entry in entries]
-        with service.database.write() as session:
-            session.execute(delete(ExpectationsFile).filter_by(repository=name))
-            session.add_all(files)
+        stale = {name: _if_stale(session, name) for name in names}
+    return {name: [f.commit for f in files] for name, files in stale.items() if files is not None}
+
+
+def date_expectations(service: Service, name: str) -> None:
+    """Reads them again when its default branch has moved."""
+    with service.database.read() as session:
+        files = _if_stale(session, name)
+    if files is None:
+        return
+    for file in files:
+        try:
+            entries = read_entries(service.mirror(name), file.commit, file.path)
+        except GitError as error:
+            _log.warning("cannot date the expectations in %s of %s: %s", file.path, name, error)
+            entries = []
+        file.entries = [entry.model_dump(mode="json") for entry in entries]
+    with service.database.write() as session:
+        session.execute(delete(ExpectationsFile).filter_by(repository=name))
+        session.add_all(files)
 
 
 def _if_stale(session: Session, repository: str) -> list[ExpectationsFile] | None:

@@ -2,11 +2,13 @@
 
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 import redis
 
 from kernelgate_service import background_tasks
+from kernelgate_service.core.settings import GitHubSettings
 from kernelgate_service.core.tasks import Queue, Task
 from service.tests.support import run_tasks
 from testservers import wait_for
@@ -55,6 +57,32 @@ def test_a_slow_or_failing_key_holds_up_no_other_and_none_runs_twice_at_once(wor
     assert sorted(work.begun) == sorted(["slow", *["failing"] * 3, *map(str, range(20))])
     work.release.set()
     wait_for(lambda: not work.due, "the slow one")
+
+
+@pytest.mark.parametrize("settings", ["folder"], indirect=True)
+def test_twenty_repositories_that_hang_in_every_task_hold_up_no_delivery_of_another(work):
+    github = GitHubSettings(token="a", webhook_secret="a-long-enough-secret")
+    work.service.settings = work.service.settings.model_copy(update={"github": github})
+    slow, due, done = dict.fromkeys(map(str, range(20))), {}, set()
+
+    def hanging(task):
+        def run(key):
+            if key in slow:
+                work.begun.append(task.queue)
+                work.release.wait()
+            done.add((task.name, key))
+
+        hangs = task.queue in (Queue.GIT, Queue.UPKEEP)
+        return replace(task, seconds=0.2, due=lambda: (slow if hangs else {}) | due, run=run)
+
+    tasks = list(map(hanging, background_tasks.celery_tasks(work.service)))
+    assert {"bisection", "expectations", "depends-on"} <= {task.name for task in tasks}
+    work.enter_context(background_tasks.running(work.service, [], tasks=tasks))
+    work.callback(work.release.set)
+    wait_for(lambda: work.begun.count(Queue.GIT) == 40, "their fetches and inputs to hang")
+    due["quick"] = None
+    wanted = ("github-inbox", "github-fetch", "inputs", "verdicts", "depends-on")
+    wait_for(lambda: done == {(name, "quick") for name in wanted}, "the quick one")
 
 
 @pytest.mark.parametrize("settings", ["redis"], indirect=True)

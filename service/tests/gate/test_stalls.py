@@ -1,16 +1,19 @@
 """Nothing stays pending, and what waits says so."""
 
+import shutil
+
 import pytest
 from sqlalchemy import update
 
 from github_standin.hub import Faults
-from kernelgate_service.gate import reporting
+from kernelgate_service.core.git.mirror import MERGES
+from kernelgate_service.gate import change, events, reporting
 from kernelgate_service.github.tables import Delivery
 from kernelgate_service.operations.doctor.examination import _stalls
 from kernelgate_service.scheduling import leases
 from kernelgate_service.verdicts import assessment, judging
 from service.tests import support
-from service.tests.gate.scenario import JOBS, as_app, check, summary
+from service.tests.gate.scenario import JOBS, NAME, as_app, check, either_way, summary
 
 
 def without_git(gate):
@@ -49,6 +52,88 @@ def test_cancel_stops_the_old_run_at_once_and_the_pushed_one_when_it_is_fetched(
     gate.settle()
     assert [run.state for run in gate.runs(pull)] == ["cancelled"] * 2
     assert not [each for each in pull.bot_comments() if "Nothing is running" in each.body]
+
+
+def until_the_merge(gate):
+    """All that the service does while a merge takes its time."""
+    for _ in range(2):
+        without_git(gate)
+        while events.handle_lane(gate.service, f"git {NAME}"):
+            pass
+    without_git(gate)
+
+
+def test_a_label_and_cancel_do_not_wait_for_their_own_pull_requests_merge(gate):
+    pull = gate.open()
+    pull.label("wei", "skip-ci: unit")
+    gate.repository.push("wei", {"README": "moved on"})
+    gate.settle()
+    pull.push({"kernel.c": "three"})
+    until_the_merge(gate)
+    pull.unlabel("wei", "skip-ci: unit")
+    without_git(gate)
+    assert (len(gate.runs(pull)), gate.states(pull)["unit"]) == (1, "waiting")
+    pull.comment("maria", "/cancel")
+    gate.clock.advance(minutes=1)
+    without_git(gate)
+    assert [run.state for run in gate.runs(pull)] == ["cancelled"]
+    assert "has been merging this pull request since" in pull.checks()["kernelgate"].title
+    gate.settle()
+    assert [run.state for run in gate.runs(pull)] == ["cancelled"] * 2
+
+
+def test_a_base_that_moves_during_the_merge_does_not_call_for_another(gate):
+    pull = gate.open()
+    merged_into = gate.repository.push("wei", {"README": "moved on"})
+    pull.push({"kernel.c": "three"})
+    until_the_merge(gate)
+    gate.repository.push("wei", {"README": "and again"})
+    until_the_merge(gate)
+    gate.settle()
+    assert gate.runs(pull)[-1].base_sha == merged_into
+
+
+def test_a_label_works_when_the_merge_is_forgotten(gate):
+    pull = gate.repository.open_pull_request("maria", "Fix", {"kernel.c": "two"})
+    gate.repository.push("wei", {"README": "moved on"})
+    gate.settle()
+    shutil.rmtree(gate.service.mirror(NAME).path / MERGES)
+    change._cached_change.cache_clear()
+    pull.label("wei", "skip-ci: unit")
+    without_git(gate)
+    assert gate.states(pull)["unit"] == "skipped"
+    gate.work()
+    assert (len(gate.runs(pull)), summary(pull)) == (1, "success")
+
+
+def without_handling(gate):
+    gate.clock.advance(minutes=1)
+    support.run_tasks(gate.service, "github-spool", "stalls", "github-report", "github-outbox")
+
+
+@either_way
+def test_an_unhandled_webhook_shows_on_the_check_and_holds_back_a_pass(gate):
+    pull = gate.open()
+    gate.work()
+    pull.comment("olga", "Thank you")
+    without_handling(gate)
+    assert "has yet to handle a webhook from" in pull.checks()["kernelgate"].title
+    assert summary(pull) == "success"
+    gate.settle()
+    assert pull.checks()["kernelgate"].title.startswith("Passed")
+
+    pull.label("wei", "bug")
+    new = gate.repository.open_pull_request("maria", "Another", {"other.c": ""})
+    without_handling(gate)
+    for each in (pull, new):
+        assert "has yet to handle a webhook from" in each.checks()["kernelgate"].title
+        assert summary(each) == "pending"
+    requests = len(gate.github.requests)
+    without_handling(gate)
+    assert len(gate.github.requests) == requests
+    gate.work()
+    for each in (pull, new):
+        assert (summary(each), each.checks()["kernelgate"].title[:6]) == ("success", "Passed")
 
 
 def test_commands_that_overtake_the_first_fetch_keep_their_order(gate):
@@ -96,6 +181,19 @@ def test_an_error_while_reporting_gives_the_conclusion_and_is_tried_again(gate, 
     assert (summary(pull), check(pull, "unit").pending) == ("failure", True)
     gate.wait(seconds=30)
     assert (summary(pull), check(pull, "unit").state) == ("failure", "failure")
+
+
+def test_a_run_that_cannot_be_shown_holds_back_none_that_changed_with_it(gate, monkeypatch):
+    rendered = reporting._rendered
+
+    def all_but_the_first(service, session, run):
+        assert run.pr_number != 1, "a bug"
+        return rendered(service, session, run)
+
+    monkeypatch.setattr(reporting, "_rendered", all_but_the_first)
+    pulls = [gate.repository.open_pull_request("maria", "Fix", {name: ""}) for name in "abc"]
+    gate.settle()
+    assert [len(pull.checks()) for pull in pulls] == [1, 4, 4]
 
 
 @as_app

@@ -53,7 +53,7 @@ class Database:
             event.listen(self.engine, "begin", _begin_on_sqlite)
         else:
             self.engine = _postgres_engine(
-                address, pool_pre_ping=True, pool_size=20, max_overflow=60
+                address, pool_pre_ping=True, pool_size=20, max_overflow=100
             )
             self._bare_engine = _postgres_engine(
                 address, isolation_level="AUTOCOMMIT", pool_size=BARE_CONNECTIONS, max_overflow=0

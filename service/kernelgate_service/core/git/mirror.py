@@ -19,6 +19,7 @@ from kernelgate_service.core.git import objects
 # A folder with an empty file for each pinned commit. As refs, they would slow every fetch: see
 # `benchmarks/gate/pins.py`.
 PINS = "pinned"
+MERGES = "merged"  # A folder that notes what came of each merge. Any note may be removed.
 # Git cannot see the pins, so only `upkeep` may collect garbage.
 _NO_UPKEEP = {"gc.auto": "0", "maintenance.auto": "false"}
 _TIMEOUT_SECONDS = 1800

@@ -4,11 +4,13 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kernelgate_service.core.git.mirror import (
+    MERGES,
     PINS,
     config_variables,
     git,
@@ -17,6 +19,7 @@ from kernelgate_service.core.git.mirror import (
 )
 
 _PIN_REFS = "refs/pinned/"
+_KEEP_MERGES_SECONDS = 30 * 86400
 _MAY_COLLECT = config_variables(
     {"gc.auto": "6700", "gc.autoDetach": "false"}
 )  # Git's own threshold.
@@ -37,6 +40,10 @@ def collect_garbage(
         remove_stale_locks(mirror)
         git(mirror, "update-ref", "--stdin", stdin=deletions)
         git(mirror, "pack-refs", "--all")
+    for note in mirror.glob(f"{MERGES}/*"):
+        with suppress(FileNotFoundError):
+            if time.time() - note.stat().st_mtime > _KEEP_MERGES_SECONDS:
+                note.unlink()
     with _with_pins_as_refs(mirror) as view:
         git(view, "gc", "--quiet", "--prune=now" if force else "--auto", env=_MAY_COLLECT)
 

@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 from sqlalchemy import func, or_, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from kernelgate_service.context import Service
 from kernelgate_service.core.background import step_each
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.core.git.mirror import GitError
 from kernelgate_service.pipelines.errors import JobUnavailable
 from kernelgate_service.results.tables import ResultSet
@@ -25,16 +26,26 @@ from kernelgate_service.verdicts.evidence import read_trials
 
 _MOST_STEPS = 100
 _MOST_REPEATS = 600
+_PROBE = aliased(Run)
+_DUE = (
+    select(Bisection.job_id)
+    .join(Job, Job.id == Bisection.job_id)
+    .join(Job.run)
+    .outerjoin(_PROBE, _PROBE.id == Bisection.baseline_run_id)
+    .where(Bisection.state == SEARCHING, or_(_PROBE.id.is_(None), _PROBE.state.not_in(UNFINISHED)))
+)
+_DUE_REPOSITORIES = _DUE.with_only_columns(
+    Run.repository, func.sum(Bisection.job_id), func.max(_PROBE.updated_at)
+).group_by(Run.repository)
 
 
-def advance_searches(service: Service) -> bool:
-    due = (
-        select(Bisection.job_id)
-        .outerjoin(Run, Run.id == Bisection.baseline_run_id)
-        .where(Bisection.state == SEARCHING, or_(Run.id.is_(None), Run.state.not_in(UNFINISHED)))
-    )
+def due_repositories(database: Database) -> dict[str, object]:
+    return {name: mark for name, *mark in database.execute(_DUE_REPOSITORIES, {})}
+
+
+def advance_searches(service: Service, repository: str) -> bool:
     with service.database.read() as session:
-        job_ids = session.scalars(due).all()
+        job_ids = session.scalars(_DUE.where(Run.repository == repository)).all()
     return step_each(job_ids, lambda job_id: _advance(service, job_id))
 
 
