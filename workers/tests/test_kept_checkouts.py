@@ -22,6 +22,9 @@ MISCHIEF = {
     "modes and attributes": "chmod 700 a; chmod +x b/two; ln a/one ../link; python -c "
     '\'import os; [os.setxattr(p, "user.a", b"b") for p in ("a", "a/one")]\' || true',
     "folders that change places": "mv a c; mv b a; mv c b; mv lib moved; mkdir lib",
+    "a folder inside another": "mv b a/b; mkdir b; mv a/one b/three; mv lib a/lib",
+    "a folder in a submodule's place": "rm -r lib; mv a lib",
+    "a folder in the workspace's place": "cd ..; mv workspace other; mv other/a workspace",
     "a link to elsewhere": "mv a ../a; ln -s ../a a; mv lib ../lib; ln -s ../lib lib",
     "the workspace itself": "cd ..; mv workspace other; ln -s other workspace",
 }

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import func, select, update
+from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.exc import OperationalError
 
 from kernelgate_service.context import Service
@@ -32,6 +32,12 @@ _AWAIT_RUN = timedelta(seconds=5)
 _RETRY_FOR = timedelta(days=1)
 _FEW_TRIES = 6
 _GIT_BACKOFF_SECONDS = 120
+_DUE_LANES = (
+    select(Delivery.lane, func.max(Delivery.due_at), func.count())
+    .where(Delivery.due_at <= bindparam("now"))
+    .group_by(Delivery.lane)
+    .order_by(func.min(Delivery.id))
+)
 
 _PULL_ACTIONS = "opened reopened synchronize edited labeled unlabeled closed"
 # By event: the actions that matter, where not all do, and what deals with them.
@@ -64,11 +70,8 @@ def is_wanted(event: str, payload: Mapping[str, Any]) -> bool:
 
 
 def due_lanes(database: Database, topic: str) -> dict[str, object]:
-    lanes = select(Delivery.lane, func.max(Delivery.due_at), func.count()).group_by(Delivery.lane)
-    due = lanes.where(Delivery.due_at <= clock.now()).order_by(func.min(Delivery.id))
-    return {
-        lane: mark for lane, *mark in database.execute(due, {}) if inbox.topic_of(lane) == topic
-    }
+    lanes = database.execute(_DUE_LANES, {"now": clock.now()})
+    return {lane: mark for lane, *mark in lanes if inbox.topic_of(lane) == topic}
 
 
 def handle_lane(service: Service, lane: str) -> bool:

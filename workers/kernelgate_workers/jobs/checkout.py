@@ -57,14 +57,15 @@ class Checkout:
         self, remote: Remote, commit: str, refs: dict[str, str], folder: Path, depth: int
     ) -> None:
         if self.kept:
-            self.kept.check_out(remote.mirror, commit, folder, remote.url, refs)
+            folders = self.kept.check_out(remote.mirror, commit, folder, remote.url, refs)
         else:
             remote.mirror.check_out(commit, folder, remote.url, refs)
+            folders = git.folders(folder)
         if self.assignment.lfs and (large := git.large_files(folder)):
             remote.fetch_large_files(commit, self._lfs_url(folder))
             remote.mirror.fill_in(folder, large)
         if os.path.lexists(folder / ".gitmodules"):
-            for name, path, address, pinned in _submodules(folder / ".git"):
+            for name, path, address, pinned in _submodules(folder / ".git", folders):
                 if self._is_wanted(folder / path):
                     url = resolve(remote.url, address)
                     self._add_submodule(url, pinned, folder, path, depth + 1)
@@ -111,7 +112,9 @@ class Checkout:
             raise JobFailure(f"{what}: this worker's submodule_urls rule out {url}.")
 
 
-def _submodules(repository: Path) -> list[tuple[str, str, str, str]]:
+def _submodules(
+    repository: Path, folders: dict[str, str | None]
+) -> list[tuple[str, str, str, str]]:
     """Each one's name, path, address and commit."""
     try:
         listed = git.git(repository, "config", "-z", "--list", "--blob", "HEAD:.gitmodules")
@@ -121,7 +124,7 @@ def _submodules(repository: Path) -> list[tuple[str, str, str, str]]:
     for entry in listed.split("\0"):
         if match := re.fullmatch(r"submodule\.([^\n]+)\.(\w+)\n(.*)", entry, re.DOTALL):
             declared[match[1]][match[2]] = match[3]
-    commits = git.submodule_commits(repository.parent)
+    commits = {path: commit for path, commit in folders.items() if commit}
     return [
         (name, keys["path"], keys["url"], commits.pop(keys["path"]))
         for name, keys in declared.items()

@@ -63,10 +63,11 @@ def large_files(folder: Path) -> list[str]:
     return git(folder / ".git", "ls-files", "-z", "--", ":(attr:filter=lfs)").split("\0")[:-1]
 
 
-def submodule_commits(folder: Path) -> dict[str, str]:
-    """By path."""
-    index = git(folder / ".git", "ls-files", "-z", "--stage")
-    return {path: sha for sha, path in re.findall(r"\x00160000 (\w+) 0\t([^\0]+)", f"\0{index}")}
+def folders(checkout: Path) -> dict[str, str | None]:
+    """By path, at every depth. A submodule's has its commit."""
+    listed = git(checkout / ".git", "ls-tree", "-r", "-d", "-z", "HEAD").split("\0")[:-1]
+    entries = (re.split("[ \t]", entry, maxsplit=3) for entry in listed)
+    return {path: sha if kind == "commit" else None for _, kind, sha, path in entries}
 
 
 class Mirror:

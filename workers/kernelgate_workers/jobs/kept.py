@@ -1,8 +1,9 @@
 """Checkouts that a slot keeps from one job to the next, so that only what differs is written.
 
 Nothing that a job did stays. Whatever it changed has a newer change time, which no program can set
-back, and is removed before the checkout is kept. So is `.git`. Git's index, which says what the
-remaining files are, is copied before the job begins and never lies within its reach.
+back, and is removed before the checkout is kept. So is `.git`, and any folder that is not where the
+checkout put it. Git's index, which says what the remaining files are, is copied before the job
+begins and never lies within its reach.
 """
 
 import os
@@ -28,28 +29,29 @@ class Kept:
         self._own = root / git.folder_name(repository)
         self._stamp = self._own / "stamp"
         self._made: list[tuple[Path, Path]] = []  # Each folder and its entry, outermost first.
+        self._inodes: dict[str, int] = {}  # Of every folder that was checked out.
 
     def check_out(
         self, mirror: git.Mirror, commit: str, folder: Path, url: str, refs: dict[str, str]
-    ) -> None:
+    ) -> dict[str, str | None]:
+        """Returns its `git.folders`."""
         entry = self._own / git.folder_name(f"{folder.relative_to(self._workspace)}\0{url}")
         if self._will_do(entry, mirror, commit):
             disk.remove(folder)
             (entry / "tree").rename(folder)
             (folder / ".git").mkdir()
             (entry / "index").rename(folder / ".git/index")
-            mirror.check_out(commit, folder, url, refs)
-            git.git(folder / ".git", "clean", "-ffdxq")
-            for path in git.submodule_commits(folder):  # Git cleans none of these.
-                disk.remove(folder / path)
-                (folder / path).mkdir()
-        else:
-            mirror.check_out(commit, folder, url, refs)
+        mirror.check_out(commit, folder, url, refs)
         disk.remove(entry)
         entry.mkdir(parents=True)
         shutil.copy2(folder / ".git/index", entry)
         (entry / "commit").write_text(commit)
         self._made.append((folder, entry))
+        folders = git.folders(folder)
+        for path in (str(folder), *(f"{folder}/{name}" for name in folders)):
+            with suppress(OSError):  # Git makes no empty folder.
+                self._inodes[path] = os.lstat(path).st_ino
+        return folders
 
     def seal(self) -> None:
         """Whatever changes from here on is the job's."""
@@ -63,7 +65,7 @@ class Kept:
     def keep(self) -> None:
         """Once the job has ended. What cannot be cleaned goes with the job's folder."""
         with suppress(OSError, subprocess.SubprocessError, JobFailure):
-            if self._workspace.resolve() == self._workspace:
+            if self._workspace.resolve() == self._workspace and self._is_ours(self._workspace):
                 self._undo_the_job()
                 for folder, entry in reversed(self._made):
                     if folder.resolve() == folder and folder.is_dir():
@@ -84,24 +86,18 @@ class Kept:
             return False
 
     def _undo_the_job(self) -> None:
-        # Files whose folder was moved look unchanged, but git sees other inodes and names.
-        changed = [
-            "-iname",
-            ".git",
-            "-print0",
-            "-prune",
-            "-o",
-            "-cnewer",
-            str(self._stamp),
-            "-print0",
-        ]
+        gits = ["-name", ".[gG][iI][tT]", "-print0", "-prune"]
         listed = subprocess.run(
-            ["find", self._workspace, *changed], capture_output=True, check=True
+            ["find", ".", *gits, "-o", "-cnewer", self._stamp.absolute(), "-print0"],
+            cwd=self._workspace,
+            env=os.environ | {"LC_ALL": "C"},
+            capture_output=True,
+            check=True,
         )
         mode = self._own.stat().st_mode
         for name in listed.stdout.split(b"\0")[:-1]:
-            path = Path(os.fsdecode(name))
-            if path.name.lower() == ".git" or path.is_symlink() or not path.is_dir():
+            path = self._workspace / os.fsdecode(name)
+            if not self._is_ours(path):
                 disk.remove(path)
                 continue
             path.chmod(mode)
@@ -110,4 +106,14 @@ class Kept:
                 for attribute in os.listxattr(path):
                     if not attribute.startswith("security."):
                         os.removexattr(path, attribute)
+            # A folder that was moved here may look unchanged, as the files in it do.
+            for child in path.iterdir():
+                if child.is_dir() and not child.is_symlink() and not self._is_ours(child):
+                    disk.remove(child)
         self._own.touch()
+
+    def _is_ours(self, path: Path) -> bool:
+        """Whether it is a folder, and the one that the checkout put there."""
+        if path.is_symlink() or not path.is_dir():
+            return False
+        return self._inodes.get(str(path)) == path.stat().st_ino
