@@ -28,6 +28,7 @@ def _median_heartbeat(url: str, workers: int, seconds: float) -> float:
         site.keep_starting_runs(_JOB_SECONDS * JOBS_A_RUN / workers)
         postgres = psutil.Process(site.ask("SELECT pg_backend_pid()")).parent()
         parts = {each.name: each.itself for each in site.processes} | {"PostgreSQL": postgres}
+        own = time.process_time()
         site.floor.measuring = True
         site.floor.times.clear()
         before = {name: cpu_seconds(process) for name, process in parts.items()}
@@ -35,10 +36,11 @@ def _median_heartbeat(url: str, workers: int, seconds: float) -> float:
         median = statistics.median(site.floor.times["heartbeat"])
         rate = sum(map(len, site.floor.times.values())) / seconds
         cores = (f"{n} {(cpu_seconds(p) - before[n]) / seconds:.2f}" for n, p in parts.items())
+        fleet = f"the simulated fleet {(time.process_time() - own) / seconds:.2f}"
         busy = site.ask("SELECT count(*) FROM attempts WHERE state = 'running'")
         click.echo(
             f"{busy} of {workers} busy: median {median * 1000:.1f} ms, {rate:.0f} requests a "
-            f"second, {len(site.floor.errors)} failed. Cores: {', '.join(cores)}"
+            f"second, {len(site.floor.errors)} failed. Cores: {', '.join(cores)}, {fleet}"
         )
         return median
 

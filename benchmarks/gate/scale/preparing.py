@@ -1,6 +1,8 @@
 """Giving a site its history, and its fleet work."""
 
+import math
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 import psycopg
 
 from benchmarks.gate.scale import history
+from benchmarks.gate.scale.simulated import FILLING_PAUSE_SECONDS
 from benchmarks.gate.scale.site import JOBS_A_RUN, Site
 from testservers import wait_for
 
@@ -40,11 +43,11 @@ def give_history(url: str, size: int) -> None:
 
 
 def fill(site: Site, jobs: float) -> None:
-    """A run at a time, since a burst of pushes would supersede each other."""
-    count = "SELECT count(*) FROM attempts WHERE state IN ({})"
-    while site.ask(count.format("'running', 'queued'")) < jobs:
-        newest = site.ask("SELECT max(id) FROM runs")
-        site.start_run()
-        begun = f"SELECT max(id) > {newest} FROM runs"
-        wait_for(lambda: site.ask(begun), "a run")  # noqa: B023
-        wait_for(lambda: site.ask(count.format("'queued'")) <= JOBS_A_RUN, "claims", 600)
+    """Returns once that many are running at their usual pace."""
+    site.floor.filling = True
+    for _ in range(math.ceil(jobs / JOBS_A_RUN)):
+        site.start_run(may_push=False)  # A burst of pushes would supersede each other.
+    running = "SELECT count(*) FROM attempts WHERE state = 'running'"
+    wait_for(lambda: site.ask(running) >= jobs, "claims", 600)
+    site.floor.filling = False
+    time.sleep(FILLING_PAUSE_SECONDS)

@@ -20,6 +20,7 @@ _BROKEN_SHARE = 0.02  # Of a pull request's test jobs.
 _LOG_CHUNK = b"[ 42%] Building CXX object kernels/conv_kernel.cc.o\n" * 40
 _RERUN_SECONDS = 5
 _LONG_POLL_SECONDS = 20
+FILLING_PAUSE_SECONDS = 20
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Floor:
     ports: list[int]
     mean_job_seconds: float
     measuring: bool = False  # A job claimed before then stands for one that began earlier.
+    filling: bool = False  # Jobs only keep their leases meanwhile, or it might never fill.
     stop: threading.Event = field(default_factory=threading.Event)
     times: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     errors: list[str] = field(default_factory=list)
@@ -93,7 +95,13 @@ class SimulatedWorker(threading.Thread):
 
     def _wait_out(self, job: dict[str, Any], seconds: float) -> bool:
         """False if it is to stop. The job prints all the time."""
-        here, started, sent = f"attempts/{job['attempt_id']}", time.monotonic(), 0
+        here = f"attempts/{job['attempt_id']}"
+        while self._floor.filling:
+            if self._floor.stop.wait(self._dice.uniform(0, FILLING_PAUSE_SECONDS)):
+                return False
+            self._send("POST", f"{here}/heartbeat", None)
+            self._stay_present()
+        started, sent = time.monotonic(), 0
         beat_at = started + job["heartbeat_seconds"]
         age = self._dice.expovariate(1 / seconds) if seconds and not self._floor.measuring else 0
         while (left := started + seconds - time.monotonic()) > 0:

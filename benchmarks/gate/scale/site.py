@@ -71,11 +71,11 @@ class Site(ExitStack):
             SimulatedWorker(self.floor, f"worker-{number}", tokens[number % len(POOLS)]).start()
             time.sleep(0.01)
 
-    def start_run(self) -> None:
+    def start_run(self, *, may_push: bool = True) -> None:
         """Four in five are pull requests."""
         self._runs += 1
         files = {f"kernel{self._runs}.cc": "1"}
-        if self._runs % 5:
+        if self._runs % 5 or not may_push:
             self.repository.open_pull_request("author", f"Change {self._runs}", files)
         else:
             self.repository.push("author", files)

@@ -1,31 +1,40 @@
 """The token behind a worker's request."""
 
-from typing import Annotated, Any
+from collections.abc import Collection
+from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
-from sqlalchemy import Executable, select
+from sqlalchemy import bindparam, select
 
 from kernelgate_service.context import service_of
 from kernelgate_service.core.database.base import table_of
+from kernelgate_service.core.database.engine import Database
 from kernelgate_service.runs.fleet import pools
 from kernelgate_service.runs.fleet.tables import Token
 
-_TOKEN = select(table_of(Token)).where(pools.IS_LIVE_TOKEN)
+IS_LIVE = Token.secret_hash.in_(bindparam("secret_hashes")) & Token.revoked_at.is_(None)
+_TOKENS = select(table_of(Token)).where(IS_LIVE)
 
 
-def ask_as_bearer(request: Request, query: Executable, **values: object) -> Any:
-    """The row of a query that holds `pools.IS_LIVE_TOKEN`. Without one, the request is refused."""
-    secret = request.headers.get("authorization", "").removeprefix("Bearer ").strip()
-    values["secret_hash"] = pools.digest(secret)
-    if rows := service_of(request).database.execute(query, values):
-        return rows[0]
+def secret_hash(request: Request) -> str:
+    return pools.digest(request.headers.get("authorization", "").removeprefix("Bearer ").strip())
+
+
+def unknown_token() -> HTTPException:
     detail = "This worker token is missing, unknown or revoked."
-    raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+def live_tokens(database: Database, secret_hashes: Collection[str]) -> dict[str, Token]:
+    """Copies, which are in no session."""
+    rows = database.execute(_TOKENS, {"secret_hashes": [*secret_hashes]})
+    return {row.secret_hash: Token(**row._mapping) for row in rows}
 
 
 def bearer(request: Request) -> Token:
-    """A copy, which is in no session."""
-    return Token(**ask_as_bearer(request, _TOKEN)._mapping)
+    for token in live_tokens(service_of(request).database, [secret_hash(request)]).values():
+        return token
+    raise unknown_token()
 
 
 WorkerToken = Annotated[Token, Depends(bearer)]

@@ -7,11 +7,12 @@ from time import monotonic
 from typing import NamedTuple
 
 from fastapi import HTTPException, Request
-from sqlalchemy import ColumnElement, bindparam, select, update
+from sqlalchemy import ColumnElement, Executable, bindparam, cast, null, select, union_all, update
 
-from kernelgate_service.context import Service
+from kernelgate_service.context import Service, service_of
 from kernelgate_service.core import clock
 from kernelgate_service.core.background import step_each
+from kernelgate_service.core.batching import Batched
 from kernelgate_service.core.database.base import table_of
 from kernelgate_service.runs import lifecycle
 from kernelgate_service.runs.fleet import pools
@@ -41,36 +42,68 @@ class Held(NamedTuple):
 
 # Built once, on tables and not the ORM: a large fleet sends these hundreds of times a second.
 _ATTEMPTS, _TOKENS = table_of(Attempt), table_of(Token)
-_TOKEN_AND_ATTEMPT = (
-    select(_TOKENS.c.id, _TOKENS.c.pools, *_ATTEMPTS.c[Held._fields])
-    .outerjoin_from(_TOKENS, _ATTEMPTS, _ATTEMPTS.c.id == bindparam("attempt_id"))
-    .where(pools.IS_LIVE_TOKEN)
+_ATTEMPTS_AND_TOKENS: Executable = union_all(
+    select(*_ATTEMPTS.c[Held._fields], cast(null(), _TOKENS.c.pools.type)).where(
+        _ATTEMPTS.c.id.in_(bindparam("ids"))
+    ),
+    select(
+        _TOKENS.c.id, null(), null(), null(), null(), _TOKENS.c.secret_hash, null(), _TOKENS.c.pools
+    ).where(auth.IS_LIVE),
 )
-_EXTEND = (
-    update(_ATTEMPTS)
-    .where(_ATTEMPTS.c.id == bindparam("attempt_id"), _ATTEMPTS.c.state == State.RUNNING)
-    .returning(_ATTEMPTS.c.id)
+# One that is locked is being ended, or else is renewed by its next heartbeat.
+_UNLOCKED = (
+    select(_ATTEMPTS.c.id)
+    .where(_ATTEMPTS.c.id.in_(bindparam("ids")), _ATTEMPTS.c.state == State.RUNNING)
+    .with_for_update(key_share=True, skip_locked=True)
+    .correlate(None)
 )
+_EXTEND = update(_ATTEMPTS).where(_ATTEMPTS.c.id.in_(_UNLOCKED))
 
 
-def leased(request: Request, attempt_id: int) -> Held:
+def _fence(service: Service, asked: list[tuple[str, str, int]]) -> list[Held | HTTPException]:
+    """Each is a token's hash, a lease and an attempt's id."""
+    values = {"secret_hashes": [*{each[0] for each in asked}], "ids": [each[2] for each in asked]}
+    rows = service.database.execute(_ATTEMPTS_AND_TOKENS, values)
+    attempts = {row.id: Held(*row[:-1]) for row in rows if row[-1] is None}
+    tokens = {row.lease_hash: (row.id, row[-1]) for row in rows if row[-1] is not None}
+
+    def check(secret_hash: str, lease: str, attempt_id: int) -> Held | HTTPException:
+        if secret_hash not in tokens:
+            return auth.unknown_token()
+        (token_id, served), attempt = tokens[secret_hash], attempts.get(attempt_id)
+        if attempt and attempt.pool not in served:
+            return HTTPException(403, "This attempt belongs to another pool.")
+        if attempt is None or attempt.lease_hash != pools.digest(f"{token_id}:{lease}"):
+            return _lost()
+        return attempt
+
+    return [check(*each) for each in asked]
+
+
+def _extend(service: Service, ids: list[int]) -> list[None]:
+    until = clock.now() + timedelta(seconds=service.settings.fleet.lease_seconds)
+    service.database.execute(_EXTEND, {"ids": ids, "lease_expires_at": until})
+    return [None] * len(ids)
+
+
+# Apart, so that a heartbeat which writes nothing waits for no commit.
+_FENCE, _EXTENSIONS = Batched(_fence, 0.005), Batched(_extend, 0.05)
+
+
+async def leased(request: Request, attempt_id: int) -> Held:
     """The fence: nothing is read or written for an attempt without passing here."""
-    token_id, served, *found = auth.ask_as_bearer(
-        request, _TOKEN_AND_ATTEMPT, attempt_id=attempt_id
-    )
-    attempt, lease = Held(*found), request.headers.get(LEASE_HEADER, "")
-    if attempt.id is not None and attempt.pool not in served:
-        raise HTTPException(403, "This attempt belongs to another pool.")
-    if attempt.lease_hash != pools.digest(f"{token_id}:{lease}"):
-        raise _lost()
-    return attempt
+    asked = auth.secret_hash(request), request.headers.get(LEASE_HEADER, ""), attempt_id
+    found = await _FENCE.ask(service_of(request), asked)
+    if isinstance(found, HTTPException):
+        raise found
+    return found
 
 
 def _lost() -> HTTPException:
     return HTTPException(409, "This lease has expired, or was never yours.")
 
 
-def renew(service: Service, attempt: Held | Attempt) -> bool:
+async def renew(service: Service, attempt: Held) -> bool:
     """False once the attempt is no longer wanted.
 
     Heartbeats come often so that a cancel arrives soon. Only some need to write.
@@ -78,10 +111,9 @@ def renew(service: Service, attempt: Held | Attempt) -> bool:
     if attempt.state != State.RUNNING:
         return False
     now, lease = clock.now(), timedelta(seconds=service.settings.fleet.lease_seconds)
-    if attempt.lease_expires_at and attempt.lease_expires_at - now >= lease * _FRESH_SHARE:
-        return True
-    values = {"attempt_id": attempt.id, "lease_expires_at": now + lease}
-    return bool(service.database.execute(_EXTEND, values))
+    if not attempt.lease_expires_at or attempt.lease_expires_at - now < lease * _FRESH_SHARE:
+        await _EXTENSIONS.ask(service, attempt.id)
+    return True
 
 
 def finish(service: Service, attempt: Held | Attempt, report: Finish) -> None:

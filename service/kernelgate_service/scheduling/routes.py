@@ -1,43 +1,39 @@
 """The routes that a worker calls, the busiest first. The protocol describes each."""
 
 import asyncio
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import joinedload
 from starlette.concurrency import run_in_threadpool
 
 from kernelgate_service.context import Service, ServiceDep, service_of
 from kernelgate_service.core.database.base import MAX_ID
-from kernelgate_service.core.database.engine import BARE_CONNECTIONS
 from kernelgate_service.core.git.mirror import Mirror
 from kernelgate_service.core.storage import blobs
-from kernelgate_service.runs.fleet import workers
 from kernelgate_service.runs.states import State
 from kernelgate_service.runs.tables import Attempt, Job, Run
 from kernelgate_service.scheduling import (
     assignments,
     leases,
     long_polls,
-    notifications,
+    presences,
     refs,
     uploads,
 )
-from kernelgate_service.scheduling.auth import WorkerToken, bearer
+from kernelgate_service.scheduling.auth import WorkerToken
 from kernelgate_workers.protocol import messages
 
 router = APIRouter(prefix=messages.PREFIX, include_in_schema=False)
 
-# So much of a log is read before the fence, which spares most requests a second turn on a thread.
+# So much of a log is read before the fence, which spares most requests a second check.
 _UNCHECKED_BYTES = 2**16
-# Their own, so that no lease runs out behind slow pages or claims that wait for a run's lock.
-_threads = ThreadPoolExecutor(BARE_CONNECTIONS, "beat")
+# Their own, so that no log waits behind slow pages or claims that wait for a run's lock.
+_log_threads = ThreadPoolExecutor(8, "log")
 _BYTES = "application/octet-stream"
 _SOURCE = select(Run.repository, Run.commit, Run.sha).where(Run.id == bindparam("id"))
 _WITH_JOB_AND_RUN = (
@@ -50,8 +46,8 @@ _WITH_JOB_AND_RUN = (
 _AttemptId = Annotated[int, Path(ge=1, le=MAX_ID)]
 
 
-def _leased(request: Request, attempt_id: _AttemptId) -> leases.Held:
-    return leases.leased(request, attempt_id)
+async def _leased(request: Request, attempt_id: _AttemptId) -> leases.Held:
+    return await leases.leased(request, attempt_id)
 
 
 Leased = Annotated[leases.Held, Depends(_leased)]
@@ -80,12 +76,8 @@ def _assign(service: Service, attempt_id: int) -> Response:
 
 @router.post("/attempts/{attempt_id}/heartbeat")
 async def heartbeat(request: Request, attempt_id: _AttemptId) -> Response:
-    return await _promptly(_beat, request, attempt_id)
-
-
-def _beat(request: Request, attempt_id: int) -> messages.HeartbeatReply:
-    wanted = leases.renew(service_of(request), leases.leased(request, attempt_id))
-    return messages.HeartbeatReply(cancel=not wanted)
+    wanted = await leases.renew(service_of(request), await leases.leased(request, attempt_id))
+    return _json_reply(messages.HeartbeatReply(cancel=not wanted))
 
 
 @router.put("/attempts/{attempt_id}/log")
@@ -95,46 +87,25 @@ async def log(
     chunk = bytearray()
     async for part in request.stream():
         if len(chunk) <= _UNCHECKED_BYTES < len(chunk) + len(part):
-            await run_in_threadpool(leases.leased, request, attempt_id)
+            await leases.leased(request, attempt_id)
         chunk += part
         if len(chunk) > messages.MAX_LOG_CHUNK_BYTES:
             raise HTTPException(
                 413, f"A log chunk may hold {messages.MAX_LOG_CHUNK_BYTES:,} bytes."
             )
-    return await _promptly(_keep_log, request, attempt_id, offset, bytes(chunk))
-
-
-def _keep_log(request: Request, attempt_id: int, offset: int, chunk: bytes) -> messages.LogReply:
-    service, attempt = service_of(request), leases.leased(request, attempt_id)
+    service, attempt = service_of(request), await leases.leased(request, attempt_id)
     if attempt.state not in (State.RUNNING, State.CANCELLED):
         raise HTTPException(409, "This attempt has ended.")
-    cancel = not leases.renew(service, attempt)
-    size = service.logs.write(attempt.id, offset, chunk)
-    return messages.LogReply(size=size, full=size > service.logs.limit, cancel=cancel)
+    cancel = not await leases.renew(service, attempt)
+    size = await asyncio.get_running_loop().run_in_executor(
+        _log_threads, service.logs.write, attempt.id, offset, bytes(chunk)
+    )
+    return _json_reply(messages.LogReply(size=size, full=size > service.logs.limit, cancel=cancel))
 
 
 @router.post("/presence")
 async def presence(request: Request) -> Response:
-    return await _promptly(_orders, request, await request.body())
-
-
-def _orders(request: Request, body: bytes) -> messages.Orders:
-    service, token = service_of(request), bearer(request)
-    try:
-        presence = messages.Presence.model_validate_json(body)
-    except ValidationError as error:
-        raise RequestValidationError(error.errors(include_input=False)) from None
-    if foreign := sorted(set(presence.pools) - set(token.pools)):
-        raise HTTPException(
-            403, f"This token is for {', '.join(token.pools)}, not for {', '.join(foreign)}."
-        )
-    pools = presence.pools or token.pools
-    return messages.Orders(
-        pools=pools,
-        brokers=notifications.worker_access(service, token, pools),
-        presence_seconds=service.settings.fleet.presence_seconds,
-        draining=workers.report(service.database, service.settings.fleet, token, presence),
-    )
+    return _json_reply(await presences.answer(request))
 
 
 @router.post("/attempts/{attempt_id}/finish")
@@ -190,8 +161,3 @@ async def upload(
 def _json_reply(message: BaseModel) -> Response:
     """FastAPI would check a returned model again."""
     return Response(message.model_dump_json(), media_type="application/json")
-
-
-async def _promptly(answer: Callable[..., BaseModel], *arguments: object) -> Response:
-    loop = asyncio.get_running_loop()
-    return _json_reply(await loop.run_in_executor(_threads, answer, *arguments))

@@ -209,3 +209,23 @@ def test_a_job_gets_the_pinned_code_and_the_bases_expectations(service, worker, 
     assert claimed.assignment.expectations == "from the base"
     subprocess.run(["git", "unpack-objects", "-q"], cwd=repo.path, input=pack, check=True)
     assert repo.git("show", f"{head}:known.yml") == "from the head"
+
+
+def test_heartbeats_that_are_checked_together_each_meet_their_own_fence(service, client, worker):
+    stranger = ScriptedWorker(service, client, serves=["xpu"], name="stranger")
+    twin = ScriptedWorker(service, client, name="twin")
+    start(service, job("a"), job("b"))
+    a, b = (worker.claim() for _ in range(2))
+    ours, (first, second) = pools.digest(worker.secret), (c.assignment.attempt_id for c in (a, b))
+    asked = [
+        (ours, a.lease, first),
+        (ours, a.lease, second),
+        (pools.digest(twin.secret), a.lease, first),
+        (pools.digest(stranger.secret), a.lease, first),
+        (pools.digest(f"{worker.token_id}:{a.lease}"), a.lease, first),
+        (ours, b.lease, second + 1),
+        (ours, b.lease, second),
+    ]
+    answers = leases._fence(service, asked)
+    assert [each.status_code for each in answers[1:-1]] == [409, 409, 403, 401, 409]
+    assert (answers[0].id, answers[-1].id) == (first, second)

@@ -26,7 +26,7 @@ from sqlalchemy.orm import Session
 
 from kernelgate_service.core.database.signals import Signals, announced
 
-BARE_CONNECTIONS = 8  # For `execute`.
+_BARE_CONNECTIONS = 8  # For `execute`.
 _CHANNEL = "kernelgate"
 _WRITER_WAIT_SECONDS = 60
 
@@ -56,7 +56,7 @@ class Database:
                 address, pool_pre_ping=True, pool_size=20, max_overflow=100
             )
             self._bare_engine = _postgres_engine(
-                address, isolation_level="AUTOCOMMIT", pool_size=BARE_CONNECTIONS, max_overflow=0
+                address, isolation_level="AUTOCOMMIT", pool_size=_BARE_CONNECTIONS, max_overflow=0
             )
         self._writing_engine = self.engine.execution_options(writing=True)
         # On SQLite every transaction is a snapshot already.

@@ -90,6 +90,7 @@ def share_the_interpreter() -> None:
     # a busy task to hand it back.
     sys.setswitchinterval(0.0002)
     gc.freeze()  # Each full collection would walk every imported module, for some 150 ms.
+    gc.set_threshold(20_000)  # At 700, reading a large report collects thousands of times.
 
 
 async def _warm_up(app: FastAPI) -> None:

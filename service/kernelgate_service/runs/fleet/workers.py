@@ -1,6 +1,7 @@
 """Which workers are alive, and with which cards."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -21,8 +22,21 @@ from kernelgate_workers.protocol.messages import Presence
 
 _WORKERS = table_of(Worker)
 IS_NAMED = _WORKERS.c.token_id == bindparam("token_id"), _WORKERS.c.name == bindparam("name")
-_FIND, _NAMED = select(Worker).where(*IS_NAMED), select(_WORKERS).where(*IS_NAMED)
-_TOUCH = update(_WORKERS).filter_by(id=bindparam("worker_id")).returning(_WORKERS.c.draining)
+_FIND = select(Worker).where(*IS_NAMED)
+_NAMED = select(_WORKERS).where(
+    _WORKERS.c.token_id.in_(bindparam("token_ids")), _WORKERS.c.name.in_(bindparam("names"))
+)
+_UNLOCKED = (
+    select(_WORKERS.c.id)
+    .where(_WORKERS.c.id.in_(bindparam("ids")))
+    .with_for_update(key_share=True, skip_locked=True)
+    .correlate(None)
+)
+_TOUCH = (
+    update(_WORKERS)
+    .where(_WORKERS.c.id.in_(_UNLOCKED))
+    .returning(*_WORKERS.c["token_id", "name", "draining"])
+)
 
 
 def device_key(worker: str, card: str) -> str:
@@ -33,20 +47,27 @@ def find_worker(session: Session, token: Token, name: str) -> Worker | None:
     return session.scalar(_FIND, {"token_id": token.id, "name": name})
 
 
-def report(database: Database, settings: FleetSettings, token: Token, presence: Presence) -> bool:
-    """Takes a worker's presence, and returns whether it is draining.
+def note_repeats(
+    database: Database, settings: FleetSettings, presences: Sequence[tuple[Token, Presence]]
+) -> dict[tuple[int, str], bool]:
+    """Moves the times on for those that say what the last did. The rest need `note_presence`.
 
-    Nearly every one says what the last did, and then only moves two times on.
+    Returns whether each of them is draining, by its token's id and its name.
     """
-    for known in database.execute(_NAMED, {"token_id": token.id, "name": presence.worker}):
-        told = _told(token, presence, known.offer)
-        if not (known.taken_out or known.lent) and told.items() <= known._mapping.items():
-            for touched in database.execute(
-                _TOUCH, {"worker_id": known.id, **_times(presence, settings)}
-            ):
-                return bool(touched.draining)
-    with database.write() as session:
-        return note_presence(session, token, presence, settings).draining
+    named = {
+        "token_ids": [*{token.id for token, _ in presences}],
+        "names": [presence.worker for _, presence in presences],
+    }
+    rows = {(row.token_id, row.name): row for row in database.execute(_NAMED, named)}
+    repeats, others = set[int](), set[int]()
+    for token, presence in presences:
+        if known := rows.get((token.id, presence.worker)):
+            same = _told(token, presence, known.offer).items() <= known._mapping.items()
+            plain = same and not (known.taken_out or known.lent or presence.leaving)
+            (repeats if plain else others).add(known.id)
+    ids = [*repeats - others]
+    touched = database.execute(_TOUCH, {"ids": ids, **_times(settings)}) if ids else ()
+    return {(token_id, name): draining for token_id, name, draining in touched}
 
 
 def note_presence(
@@ -61,7 +82,7 @@ def note_presence(
         worker = Worker(token_id=token.id, name=presence.worker, draining=False)
         session.add(worker)
     for column, value in (
-        _told(token, presence, worker.offer) | _times(presence, settings)
+        _told(token, presence, worker.offer) | _times(settings, leaving=presence.leaving)
     ).items():
         setattr(worker, column, value)
     worker.taken_out = {
@@ -93,8 +114,8 @@ def _told(token: Token, presence: Presence, last_offer: dict[str, Any] | None) -
     }
 
 
-def _times(presence: Presence, settings: FleetSettings) -> dict[str, datetime]:
-    now, seconds = clock.now(), 0 if presence.leaving else settings.lease_seconds
+def _times(settings: FleetSettings, *, leaving: bool = False) -> dict[str, datetime]:
+    now, seconds = clock.now(), 0 if leaving else settings.lease_seconds
     return {"seen_at": now, "live_until": now + timedelta(seconds=seconds)}
 
 
