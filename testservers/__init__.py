@@ -28,15 +28,15 @@ def find_program(name):
 
 
 def wait_for(check, what, seconds=90, ignoring=()):
-    """Returns the first true result of `check`."""
+    """Returns the first true result of `check`. A costly one is asked less often."""
     deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    while (asked_at := time.monotonic()) < deadline:
         try:
             if result := check():
                 return result
         except ignoring:
             pass
-        time.sleep(0.1)
+        time.sleep(min(max(15 * (time.monotonic() - asked_at), 0.02), 0.5))
     raise TimeoutError(f"gave up waiting for {what}")
 
 

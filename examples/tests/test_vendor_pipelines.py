@@ -62,11 +62,23 @@ def machine(tmp_path_factory, old_tools):
     """What a vendor's machine has: `bin` for its PATH, and `opt`."""
     root = tmp_path_factory.mktemp("machine")
     probe, framework = root / "opt/paddle-probe", old_tools / "framework"
-    subprocess.run([old_tools / "bin/python", "-m", "venv", probe], check=True)
+    python, seed = old_tools / "bin/python", root / "image/seed"
+    subprocess.run([python, "-m", "venv", seed], check=True)
+    script = (HERE / "python3").read_text().replace("@PYTHON@", str(python))
+    script = script.replace("@SEED@", str(seed))
+    write(root / "image/bin", {"python3": script, "python3.10": script})
+    subprocess.run([root / "image/bin/python3", "-m", "venv", probe], check=True)
     site = probe / "lib/python3.10/site-packages"
     write(site, {"a.pth": str(framework), "b.pth": (HERE / "shared/device.pth").read_text()})
-    make = ["make", "-C", EXAMPLES / "vendor_plugin", f"BUILD={site}/device", "CXXFLAGS=-O0"]
-    subprocess.run([*make, f"PYTHON={probe}/bin/python"], check=True)
+    sources, paddle = EXAMPLES / "vendor_plugin/src", framework / "paddle"
+    kernels, plugin = root / "opt/prebuilt/kernels.o", site / "device/libpaddle_example.so"
+    compiler = ["g++", "-std=c++17", "-fwrapv", "-fPIC", "-isystem", paddle / "include"]
+    for made, *arguments in (
+        (kernels, "-c", sources / "kernels.cc"),
+        (plugin, "-shared", sources / "runtime.cc", kernels, paddle / "libs/libphi_core.so"),
+    ):
+        made.parent.mkdir()
+        subprocess.run([*compiler, *arguments, "-o", made], check=True)
 
     metax = tables.MX_2_1.replace("2.5.0", "3.0.1")  # The pipeline asks for that driver.
     listings = {"xpu-smi": tables.XPU, "mx-smi": metax, "system_profiler": tables.MAC}
@@ -76,9 +88,11 @@ def machine(tmp_path_factory, old_tools):
     (root / "SystemVersion.plist").write_bytes(plistlib.dumps({"ProductVersion": "15.1"}))
     pip = {"PIP_FIND_LINKS": f"{old_tools}/wheels", "PIP_INDEX_URL": f"file://{old_tools}/wheels"}
     described = {
-        "image": {path: path for path in [*SYSTEM, str(old_tools)]}
-        | {"/opt/framework": str(framework), "/opt/maca": f"{root}/opt/maca"},
-        "env": {"PATH": f"{old_tools}/bin:/usr/bin:/bin", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+        "image": {path: path for path in [*SYSTEM, str(old_tools), f"{root}/image"]}
+        | {f"/opt/{name}": f"{root}/opt/{name}" for name in ("maca", "prebuilt")}
+        | {"/opt/framework": str(framework)},
+        "env": {"PATH": f"{root}/image/bin:{old_tools}/bin:/usr/bin:/bin"}
+        | {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         | pip,
         "folders": {"/opt/paddle-probe": str(probe)},
         "devices": dict.fromkeys(["/dev/xpuctrl", "/dev/xpu0", "/dev/xpu1", "/dev/dri"])
@@ -230,10 +244,11 @@ def test_mps(scenario, github, attach, machine, old_tools):
         *((path, path) for path in Path("/opt").glob("*")),
         (old_tools / "framework", "/opt/framework"),
         (machine / "opt/paddle-probe", "/opt/paddle-probe"),
+        (machine / "opt/prebuilt", "/opt/prebuilt"),
         (machine / "SystemVersion.plist", "/System/Library/CoreServices/SystemVersion.plist"),
     ):
         mac += ["--dev-bind-try", outside, inside]
-    mac += ["--setenv", "PATH", f"{machine}/bin:{old_tools}/bin:/usr/bin:/bin"]
+    mac += ["--setenv", "PATH", f"{machine}/bin:{machine}/image/bin:{old_tools}/bin:/usr/bin:/bin"]
     offline = f'env.PIP_CONFIG_FILE = "{machine}/pip.conf"\n'
     attach("mps/workers/mps.toml", "mps", lambda text: offline + text, prefix=mac)
 
