@@ -9,6 +9,7 @@ from benchmarks.gate.fault_run.workload import LOG_LINES, TESTS, Workload
 from kernelgate_service.core.storage import blobs
 
 # The database itself notes every ending, so that one which was later overwritten still shows.
+# A baseline run's job that reuses an earlier build has ended when it is stored.
 WITNESS = """
 CREATE TABLE endings (what text, id bigint);
 CREATE FUNCTION note_ending() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -18,6 +19,8 @@ BEGIN INSERT INTO endings VALUES (TG_TABLE_NAME, NEW.id); RETURN NULL; END $$;
     CREATE TRIGGER ending AFTER UPDATE ON {table} FOR EACH ROW
     WHEN (NEW.state <> OLD.state AND NEW.state NOT IN ('waiting', 'queued', 'running'))
     EXECUTE FUNCTION note_ending();
+    CREATE TRIGGER born_ended AFTER INSERT ON {table} FOR EACH ROW
+    WHEN (NEW.state NOT IN ('waiting', 'queued', 'running')) EXECUTE FUNCTION note_ending();
     """
     for table in ("jobs", "attempts")
 )
