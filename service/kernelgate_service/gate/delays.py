@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from pydantic import ValidationError
 from sqlalchemy import bindparam, func, select
@@ -26,7 +26,9 @@ _UNHANDLED = "kernelgate has yet to handle a webhook from"
 _DOING = {inbox.FETCH: "fetching", inbox.MERGE: "merging", inbox.FETCHED: "reading"}
 _DECIDING = ("pull_request", "pull_request_review")  # They can take a pass away.
 _WEBHOOKS = (*_DECIDING, "issue_comment", inbox.HEARD)
-_LATE = Delivery.due_at.is_not(None), Delivery.received_at < bindparam("long_ago")
+# Asked in any plainer way, SQLite reads a week of finished deliveries.
+_UNFINISHED = select(Delivery.id).where(Delivery.due_at > datetime(2000, 1, 1, tzinfo=UTC))
+_LATE = Delivery.id.in_(_UNFINISHED.correlate(None)), Delivery.received_at < bindparam("long_ago")
 _OLDEST = (
     select(Delivery.subject, Delivery.event, func.min(Delivery.received_at))
     .where(*_LATE, Delivery.event.in_(_WEBHOOKS))
@@ -84,28 +86,27 @@ def show(service: Service) -> None:
                 check = Check(SUMMARY, "queued", delay.sentence, is_summary=True)
                 outbox.checks(session, repository, [(sha, check)])
     for subject, delay in delays.items():
-        _report_unless(service, subject, delay)
+        with database.read() as session:
+            run = _run_of(service, session, subject)
+            shown = run and outbox.checks_on(session, run.repository, [run.sha])[run.sha]
+        if run and not (shown and SUMMARY in shown and delay.is_on(shown[SUMMARY])):
+            with database.write() as session:
+                report_again(service, session, subject)
 
 
-def take_back(service: Service, delivery: Delivery) -> None:
-    """Once it is finished with, whatever came of it."""
-    if delivery.event in _WEBHOOKS and clock.now() - delivery.received_at > SHOWN_AFTER:
-        _report_unless(service, delivery.subject, None)
+def may_be_shown(delivery: Delivery) -> bool:
+    return delivery.event in _WEBHOOKS and clock.now() - delivery.received_at > SHOWN_AFTER
 
 
-def _report_unless(service: Service, subject: str, delay: Delay | None) -> None:
-    """Has the pull request's run reported again, unless its summary tells of `delay` already."""
-    with service.database.read() as session:
-        key = _pull_key(service, subject)
-        pull = session.get(PullRequest, key) if key else None
-        if not (pull and pull.run_id and (head := pull.inputs.head)):
-            return
-        shown = outbox.checks_on(session, pull.repository, [head])[head].get(SUMMARY)
-    if delay and shown and delay.is_on(shown):
-        return
-    with service.database.write() as session:
-        if session.get(Run, pull.run_id):  # It may have been pruned.
-            lifecycle.mark_changed(session, lifecycle.lock_run(session, pull.run_id))
+def report_again(service: Service, session: Session, subject: str) -> None:
+    if run := _run_of(service, session, subject):
+        lifecycle.mark_changed(session, lifecycle.lock_run(session, run.id))
+
+
+def _run_of(service: Service, session: Session, subject: str) -> Run | None:
+    key = _pull_key(service, subject)
+    pull = session.get(PullRequest, key) if key else None
+    return session.get(Run, pull.run_id) if pull and pull.run_id else None
 
 
 def _new_commits(service: Service, session: Session) -> Iterator[tuple[str, str, Delay]]:

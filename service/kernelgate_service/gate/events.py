@@ -84,21 +84,21 @@ def handle_lane(service: Service, lane: str) -> bool:
         if len(batch) > 1:
             fetch_ahead(service, lane.removeprefix(inbox.GIT_LANE), batch)
         for delivery in sorted(batch, key=lambda each: each.event != inbox.FETCH):
-            values = _attempt(service, delivery)
-            _note(service.database, delivery, values)
-            if values.get("due_at", delivery.due_at) is None:
-                delays.take_back(service, delivery)
+            _note(service, delivery, _attempt(service, delivery))
     return bool(batch)
 
 
-def _note(database: Database, delivery: Delivery, values: dict[str, object]) -> None:
+def _note(service: Service, delivery: Delivery, values: dict[str, object]) -> None:
     event, subject = str(values.get("event", delivery.event)), values.get("subject")
     lane = inbox.lane_of(event, str(subject or delivery.subject))
     its = update(table_of(Delivery)).filter_by(id=delivery.id)
-    if lane == delivery.lane:
-        database.execute(its, values)
+    shown = delays.may_be_shown(delivery) and values.get("due_at", delivery.due_at) is None
+    if lane == delivery.lane and not shown:
+        service.database.execute(its, values)
         return
-    with database.write() as session:
+    with service.database.write() as session:
+        if shown:
+            delays.report_again(service, session, delivery.subject)
         session.execute(its.values(**values, lane=lane))
         announce(session, inbox.topic_of(lane))
 
