@@ -14,6 +14,8 @@ from kernelgate_conformance.launching.variants import Variant, find_variant
 
 # One thread, so that results do not depend on --jobs or the machine. The user's setting wins.
 _DEFAULTS = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+# With small pages, faulting a large case's tensors in takes a fifth of its time.
+_DEFAULTS["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
 # Else PyTorch runs the ops that MPS lacks on the CPU, and they would pass.
 _FORCED = {"PYTORCH_ENABLE_MPS_FALLBACK": "0"}
 

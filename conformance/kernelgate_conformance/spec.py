@@ -61,6 +61,8 @@ class Gradient:
     where: Callable[[dict[str, Any]], bool] | None = None
     #: Its kernels work in the accumulator, and round to 16 bits only what is marked as `stored`.
     fused: bool = False
+    #: False where difference quotients say nothing of it: it is by convention, or often jumps.
+    second_order: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +102,9 @@ class Op:
     collective: bool = False
     #: What the shared input classes are derived from. The module's SIGNATURES may give them.
     signatures: Sequence[Signature] = ()
+    #: The reference holds for any call of the function that it is named after, so it may judge
+    #: calls from outside.
+    judges_given_calls: bool = True
 
     @cached_property
     def _takes_context(self) -> bool:

@@ -24,24 +24,6 @@ from kernelgate_conformance.spec import Context, Op
 #: A float64 reference is in long double or mpmath, and a gradient's keeps every step, so both
 #: are slow. Past these numbers of input elements, the second oracle takes over.
 _MOST, _MOST_IN_FLOAT64, _MOST_IN_GRADIENTS = 1 << 22, 1 << 12, 1 << 15
-#: Specs whose inputs or outputs are not those of the function that they are named after.
-_SPELT_OTHERWISE = [
-    "add_n",
-    "ctc_loss",
-    "deform_conv2d",
-    "fused_bias_act",
-    "fused_feedforward",
-    "fused_layer_norm",
-    "fused_rms_norm",
-    "gru",
-    "lstm",
-    "lstsq",
-    "meshgrid",
-    "rmsprop",
-    "rnnt_loss",
-    "roi_align",
-    "scaled_matmul",
-]
 
 
 def spec_for(given: GivenCall, cpu: Cpu) -> tuple[Op, Call] | None:
@@ -96,7 +78,7 @@ def _by_parameters(given: GivenCall, cpu: Cpu) -> layers.Found | None:
     name, parameters = signatures.parameters(given, cpu)
     if not parameters or name not in catalog.all_ops() or len(given.args) > len(parameters):
         return None
-    if name in _SPELT_OTHERWISE or catalog.find_op(name).collective:
+    if not catalog.find_op(name).judges_given_calls:
         return None
     named = dict(zip(parameters, given.args, strict=False)) | signatures.keywords(given, parameters)
     bound = {key: default for key, default in parameters.items() if default is not ...} | named

@@ -121,7 +121,7 @@ class Executor:
 
     def _traces(self, request: Request) -> bool:
         """Compilers and static programs choose their kernels out of a tracer's sight."""
-        return self.tracer is not None and request.mode in (None, "gradient")
+        return self.tracer is not None and request.mode in (None, "gradient", "second-gradient")
 
     def _watch(self, call: Callable[[], Any]) -> Any:
         assert self.tracer is not None

@@ -1,5 +1,6 @@
 """What an op's `build` function works with, and what it returns."""
 
+import copy
 import math
 import zlib
 from collections.abc import Mapping, Sequence
@@ -95,6 +96,12 @@ class Draw:
 
     def __getitem__(self, axis: str) -> Any:
         return self.row[axis]
+
+    def but(self, **changes: Any) -> "Draw":
+        """With other values on some axes, and the same generator."""
+        other = copy.copy(self)
+        other.row = {**self.row, **changes}
+        return other
 
     def pick(self, *axes: str) -> dict[str, Any]:
         """The row's values on those axes, to pass on as attributes."""

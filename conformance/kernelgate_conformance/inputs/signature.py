@@ -27,6 +27,7 @@ class Signature:
         deep_models: Mapping[str, Mapping[str, int]] | None = None,
         large: Mapping[str, Any] | None = None,
         costly: bool = False,
+        longest: int = 4099,
         numbers: Sequence[str] = (),
         narrower: Sequence[str] = (),
         wider: Sequence[str] = (),
@@ -42,6 +43,8 @@ class Signature:
         self.large = large or {}
         #: Kernels take its rows one at a time, so most of its large cases wait for a deep run.
         self.costly = costly
+        #: The most that a dimension may be, where the reference is slow along one.
+        self.longest = longest
         #: Inputs that may be Python numbers, or 16-bit beside float32 data, or float32 beside 16.
         self.numbers, self.narrower, self.wider = numbers, narrower, wider
         #: Why a class does not apply: "empty-" or "one-" and a dimension or operand, or "large".

@@ -27,6 +27,11 @@ _NARROW = ("float16", "bfloat16")
 #: Past a launch's 65,535 blocks. Periods are odd, so an index that wraps lands on another row.
 _MANY_ROWS, _PERIOD, _MODEL_PERIOD = 65_541, 7, 3
 _MOST_REPEATS_TWICE = 1000
+_MILLIONS = 1 << 22
+#: One dimension is long and leaves a tail; or all are whole tiles, as matrix units want them.
+_LONG, _ALIGNED = (4099, 2053, 1027, 259, 67, 19), (256, 128, 64, 32, 16, 8, 4)
+#: A reference reads every element of such a case.
+_MOST_ELEMENTS = 1 << 17
 #: A key that prints six decimals misses it, and float32 does not.
 _NUDGE = 2.0**-21
 
@@ -48,7 +53,7 @@ def grids(op: Op) -> list[Crossed]:
     return [
         grid
         for each in op.signatures
-        for grid in _Deriving(op, each).grids()
+        for grid in Deriving(op, each).grids()
         if grid.dtypes and all(grid.axes.values())
     ]
 
@@ -57,7 +62,7 @@ def tensors_of(call: Call) -> list[Tensor]:
     return [x for x in leaves((call.inputs, call.attrs)) if isinstance(x, Tensor)]
 
 
-class _Deriving:
+class Deriving:
     def __init__(self, op: Op, signature: Signature) -> None:
         self.op, self.signature, self.base = op, signature, op.grids[signature.grid]
         self.dtypes = [x for x in op.dtypes if self.base.dtypes is None or x in self.base.dtypes]
@@ -72,11 +77,13 @@ class _Deriving:
             self.axes["values"] = dict([*self.axes["values"].items()][:1])
         self.layouts = [x for x in _LAYOUTS if x in self.base.axes.get("layout", ())]
         self.usual = {name: form() for name, form in signature.forms.items() if usual_sizes(form)}
+        self.largest = cache(self._largest)
 
     def grids(self) -> Iterator[Crossed]:
         yield self._thin()
         yield self._sequences()
         yield from self._operands()
+        yield from self._sized()
         if "large" not in self.signature.lacks:
             yield from self._large()
 
@@ -221,11 +228,47 @@ class _Deriving:
                 grid.dtypes = [dtype]
                 yield grid
 
+    def _sized(self) -> Iterator[Crossed]:
+        """Kernels pick an algorithm by each dimension. An elementwise one sees only a count."""
+        first = self.signature.first
+        names = [] if self.op.elementwise else list(usual_sizes(first))
+
+        def shape(row: Row) -> Any:
+            return first(**dict.fromkeys(row["sizes"][0], self.largest(first, *row["sizes"])))
+
+        def build(d: Draw) -> Call:
+            return self.base.build(d.but(shape=shape(dict(d.row))))
+
+        long = self._grid(build, {"sizes": {f"long-{x}": ((x,), _LONG) for x in names}}, shape)
+        long.other_dtypes = 0
+        yield long
+        tiles = {"aligned": (tuple(names), _ALIGNED)} if len(names) > 1 else {}
+        aligned = self._grid(build, {"sizes": tiles}, shape)
+        aligned.dtypes = [x for x in self.dtypes if x in (self.main, *_NARROW)]
+        aligned.other_dtypes = len(_NARROW)
+        yield aligned
+
+    def _largest(self, form: Form, names: tuple[str, ...], sizes: Sequence[int]) -> int:
+        """The largest of the sizes that those dimensions can all have in a case that is judged
+        whole. Two small calls show how fast its tensors grow."""
+        calls = (self.usual_call(form(**dict.fromkeys(names, n))) for n in (2, 4))
+        case = Context(DTYPES[self.main])
+        two, four = (
+            1 + x.elements + sum(size for size, _ in _sizes(self.op.answers(x, case))) for x in calls
+        )
+        power = max(1, math.ceil(math.log2(four / two) - 0.1))
+        most = _MOST_ELEMENTS // (8 if self.signature.costly else 1)
+        fitting = (n for n in sizes if four * (n / 4) ** power <= most)
+        return next((n for n in fitting if n <= self.signature.longest), sizes[-1])
+
     @quietly
-    def _dtypes_of_inputs(self) -> list[str]:
+    def usual_call(self, shape: Any) -> Call:
         row = {axis: next(iter(levels.values())) for axis, levels in self.axes.items()}
-        call = self.base.build(Draw(self.main, {**row, "shape": self.signature.first()}, 0))
-        return [x.dtype for x in leaves(call.inputs) if isinstance(x, Tensor) and x.data.ndim]
+        return self.base.build(Draw(self.main, {**row, "shape": shape}, 0))
+
+    def _dtypes_of_inputs(self) -> list[str]:
+        inputs = leaves(self.usual_call(self.signature.first()).inputs)
+        return [x.dtype for x in inputs if isinstance(x, Tensor) and x.data.ndim]
 
     def _large(self) -> Iterator[Crossed]:
         signature, first = self.signature, self.signature.first
@@ -256,6 +299,11 @@ class _Deriving:
             yield self._repeating(usual, [self.main], "standard")
         yield self._repeating(many, [self.main], depth, modes=True)
         yield self._repeating(usual, narrow[:1], depth, self.layouts[1:2])
+        if len(usual_sizes(first)) <= 2 and not self.op.elementwise:
+            name = "outer" if "outer" in forms else next(iter(forms))
+            sizes = dict.fromkeys(usual_sizes(forms[name]), 2)
+            millions = {f"{name}-millions": Large(forms[name], sizes, _PERIOD, elements=_MILLIONS)}
+            yield self._repeating(millions, [self.main], depth)
         yield self._repeating(models, [self.main], "standard")
         yield self._repeating(models, narrow, "deep")
         yield self._repeating(deep_models, [self.main, *narrow], "deep")

@@ -490,15 +490,16 @@ expectations:
     skip: true
     reason: >-
       The call before this one may ignore labels under a reduction, which corrupts the heap.
-  - op: [adaptive_avg_pool2d, avg_pool2d, trace]
+  - op: [adaptive_avg_pool2d, avg_pool2d, trace, adaptive_avg_pool3d, avg_pool1d, avg_pool3d]
     kind: forward
     dtype: float16
     failure: [value, special]
+    sometimes: true
     reason: >-
       float16 is summed in float16: the average of 66,563 values near 1.85 is 0.
-  - op: avg_pool2d
+  - op: [avg_pool2d, avg_pool3d]
     kind: forward
-    classes: {divisor: '5'}
+    classes: {divisor: 5}
     failure: value
     reason: >-
       divisor_override rescales the usual average by the kernel's area, which is wrong for a window
@@ -533,7 +534,7 @@ expectations:
   - op: conv2d
     kind: forward
     dtype: float32
-    classes: {refuse: kernel-too-large}
+    classes: {refuse: [kernel-too-large, kernel-too-large-channels-last]}
     failure: crash
     reason: >-
       A kernel larger than the padded image crashes the process.
@@ -585,7 +586,7 @@ expectations:
     failure: value
     reason: >-
       Integers are multiplied through floating point, so a large product loses bits or saturates.
-  - op: max_pool2d
+  - op: [max_pool2d, adaptive_max_pool2d, max_pool1d, max_pool3d]
     kind: forward
     classes: {values: [nan, masked, huge]}
     failure: [value, special]
@@ -692,7 +693,7 @@ expectations:
     failure: shape
     reason: >-
       A batch of one loses its first axis.
-  - op: eigvalsh
+  - op: [eigvalsh, eigh]
     kind: forward
     dtype: [complex64, complex128]
     classes: {shape: batch-empty-order}
@@ -767,3 +768,46 @@ expectations:
     failure: property
     reason: >-
       Complex infinities go through the textbook formula, so exp(inf+0j) is inf+nanj.
+  - op: unique
+    kind: forward
+    dtype: float32
+    classes: {sizes: [aligned, long-height, long-width], details: "true"}
+    skip: true
+    reason: >-
+      With the index, inverse and counts it takes time quadratic in the distinct values.
+  - op: diagonal_scatter
+    kind: forward
+    classes: {offset: [-1, 2]}
+    failure: raised
+    reason: >-
+      A diagonal that lies outside the matrix is given a negative length, so an empty y is refused.
+  - op: fill_diagonal
+    kind: forward
+    dtype: [int32, int64, float64]
+    failure: value
+    reason: >-
+      The value passes through float32, so 2147483647 becomes -2147483648 in int32.
+  - op: histogram
+    kind: forward
+    classes: {shape: [matrix-empty-rows, matrix-empty-columns]}
+    failure: dtype
+    reason: >-
+      With no elements the counts have the input's dtype, and not int64.
+  - op: [max_with_index, min_with_index]
+    kind: forward
+    dtype: [float32, float64]
+    classes: {values: [nan, special]}
+    failure: [special, property]
+    reason: >-
+      NaN is skipped, although max and min return it.
+  - op: view
+    kind: forward
+    failure: shape
+    reason: >-
+      With view kernels switched off, the tensor comes back in the shape that it had.
+  - op: [view, view_dtype]
+    kind: forward
+    classes: {shape: [merged-empty-rows, matrix-empty-rows]}
+    failure: raised
+    reason: >-
+      A tensor with no rows is refused.

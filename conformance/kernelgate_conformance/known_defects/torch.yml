@@ -87,7 +87,7 @@ expectations:
     failure: [value, special]
     reason: >-
       Intermediates are stored in 16 bits: 70,001 float16 values near zero give inf, not 11.156.
-  - op: median
+  - op: [median, nanmedian]
     kind: forward
     dtype: [float16, bfloat16, float32, float64]
     classes: {layout: expanded}
@@ -110,7 +110,7 @@ expectations:
     reason: >-
       Partial products are rounded to 16 bits, and overflow there: a float16 product of 11558
       comes out as inf.
-  - op: remainder
+  - op: [remainder, fmod]
     kind: forward
     dtype: [bfloat16, float32, float64]
     classes: {values: [huge, subnormal, wide, edges]}
@@ -158,12 +158,13 @@ expectations:
     classes: {shape: [tenths, thirds, across-zero, long]}
     failure: [value, special]
     reason: The step or a block's first value is rounded to 16 bits, so linspace(0, 1, 4) in float16 has 0.667 for 0.6665.
-  - op: [fft, ifft, irfft, rfft]
+  - op: [fft, ifft, irfft, rfft, fft2, irfft2, rfft2]
     kind: forward
-    classes: {shape: [empty-other, inner-empty-rows, outer-empty-rows]}
+    classes: {shape: [empty-other, inner-empty-rows, outer-empty-rows, batch-empty-rows]}
     failure: raised
     sometimes: true
-    reason: In builds with MKL, an empty batch raises "Inconsistent configuration parameters".
+    reason: >-
+      In builds with MKL, an empty batch raises "Inconsistent configuration parameters".
   - op: irfft
     kind: forward
     dtype: complex128
@@ -212,7 +213,7 @@ expectations:
     failure: raised
     reason: >-
       An empty batch raises IndexError when there is a weight or a bias.
-  - op: [conv1d, conv2d, conv3d, conv2d_transpose]
+  - op: [conv1d, conv2d, conv3d, conv2d_transpose, conv1d_transpose, conv3d_transpose]
     kind: forward
     dtype: bfloat16
     classes: {values: [nan, inf]}
@@ -221,7 +222,7 @@ expectations:
     reason: >-
       With AVX-512, a NaN or an infinity can spoil an output whose window does not hold it: one NaN
       under a kernel of three taps gives four.
-  - op: conv2d_transpose
+  - op: [conv2d_transpose, conv1d_transpose, conv3d_transpose]
     kind: forward
     dtype: [float16, bfloat16]
     failure: value
@@ -293,3 +294,22 @@ expectations:
     reason: >-
       torch.gather along axis 0 returns the wrong rows when an int32 index is expanded over the
       other axis. An int64 index is right.
+  - op: pixel_unshuffle
+    kind: forward
+    classes: {shape: image-empty-rows}
+    failure: shape
+    sometimes: true
+    reason: >-
+      An empty batch is returned in the shape that it came in.
+  - op: adaptive_avg_pool3d
+    kind: forward
+    dtype: [float16, bfloat16]
+    failure: value
+    reason: >-
+      A window is summed in 16 bits, so a bfloat16 average of 0 comes out as -0.33.
+  - op: i0e
+    kind: forward
+    dtype: [float16, bfloat16]
+    failure: value
+    reason: >-
+      The series is evaluated in 16 bits: i0e(-0.036) is 0.9619 in float16, not 0.9647.

@@ -44,7 +44,7 @@ def integers(values: Any, dtype: str = "int64") -> Tensor:
     return Tensor(np.array(values, dtype), dtype)
 
 
-def on(size: Sequence[int], **attrs: Any) -> Build:
+def on(size: Sequence[int], /, **attrs: Any) -> Build:
     """A call with one tensor."""
     return lambda d: Call({"x": d.tensor(size)}, attrs)
 

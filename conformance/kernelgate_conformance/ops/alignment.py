@@ -127,12 +127,20 @@ def _op(name: str, formula: Any, transducer: bool) -> Op:
         blank=("first", "last"),
         reduction=("none", "sum", "mean"),
     )
-    return Op(name, stepwise(formula), ("float32", "float64"), [grid], composite_dtypes=())
+    return Op(
+        name,
+        stepwise(formula),
+        ("float32", "float64"),
+        [grid],
+        composite_dtypes=(),
+        judges_given_calls=False,
+    )
 
 
 _ALIGNED = Signature(
     batch=lambda rows=2, spare=2, labels=2, classes=3: (rows, spare, labels, classes),
     costly=True,
+    longest=19,
     large={"reduction": "none"},
     lacks={
         "empty-rows": "Frameworks refuse an empty batch.",

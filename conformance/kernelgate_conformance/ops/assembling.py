@@ -126,7 +126,7 @@ OPS = [
             "long": ([(2,), (LONG,)],),
         },
         {"matrix": ([(2, 3), (4,)],)},
-    ),
+    ).but(judges_given_calls=False),
     rearranging(
         "concat",
         lambda x, axis: np.concatenate(x, plain(axis)),

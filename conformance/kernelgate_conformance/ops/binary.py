@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kernelgate_conformance.answers import Near
+from kernelgate_conformance.autodiff.bounded import Ratio
 from kernelgate_conformance.autodiff.derivatives import DERIVATIVES
 from kernelgate_conformance.device.messages import Array
 from kernelgate_conformance.dtypes import BOOL, COMPLEX, EVERY, FLOATS, INTEGERS, NUMBERS, REALS
@@ -12,6 +13,7 @@ from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import FORMS, LAYOUTS, Grid
 from kernelgate_conformance.inputs.values import ELEMENTWISE, MOVING
+from kernelgate_conformance.ops._by_signature import FINITE, by_signature
 from kernelgate_conformance.ops._elementwise import (
     HIDDEN_STATES,
     ONE_OPERAND,
@@ -21,6 +23,7 @@ from kernelgate_conformance.ops._elementwise import (
     with_far_complex,
 )
 from kernelgate_conformance.ops._huge import with_huge_case
+from kernelgate_conformance.ops._stepwise import stepwise
 from kernelgate_conformance.spec import Context, Gradient, Op
 
 FAMILY = "binary"
@@ -158,6 +161,27 @@ def _add_n(inputs: list[Any], case: Context) -> Near:
     return Near(exact, stored=stored, signed_zero=False)
 
 
+def _scaling(d: Draw) -> Call:
+    left, right = d["shape"]
+    return Call({"x": d.tensor(left), "y": d.wrap(d.rng.integers(-9, 10, right), "int32")})
+
+
+def _ldexp(x: Any, y: Any, case: Context) -> Near:
+    return Near(x * np.ldexp(1.0, y), dtype=case.conventions.get("result", {}).get(case.dtype.name))
+
+
+def _xlogy(x: Any, y: Any, case: Context) -> Near:
+    """The logarithm may be stored."""
+    exact = np.where((x == 0) & (y == y), 0, x * np.log(y))
+    return Near(exact, 3, stored=np.where(np.isfinite(exact), exact, 0) / 2, signed_zero=False)
+
+
+def _three(d: Draw) -> Call:
+    left, right = d["shape"]
+    inputs = {"addend": d.tensor(right), "x": d.tensor(left), "y": d.tensor(right)}
+    return Call(inputs, d.pick("value"))
+
+
 _SHIFTS = (-2, 0, 3, 2.5)
 
 
@@ -191,6 +215,7 @@ OPS = [
         refusals={
             "mismatched-shapes": lambda d: Call({"inputs": [d.tensor((2, 3)), d.tensor((2, 4))]})
         },
+        judges_given_calls=False,
     ),
     binary("atan2", np.arctan2, 6),
     binary(
@@ -215,6 +240,7 @@ OPS = [
     ),
     _extreme("fmax", np.fmax, values=["special"]),
     _extreme("fmin", np.fmin, values=["special"]),
+    binary("fmod", np.fmod, 0, REALS, adjust=_divisible, scalars=[-2, 3, 2.5]).with_gradient(second_order=False),
     binary("gcd", np.gcd, 0, INTEGERS, adjust=_negatable),
     binary(
         "heaviside",
@@ -225,6 +251,7 @@ OPS = [
     ),
     binary("hypot", np.hypot, 4),
     binary("lcm", _lcm, 0, INTEGERS, adjust=_negatable),
+    by_signature("ldexp", _ldexp, FLOATS, _scaling, TWO_OPERANDS, values=FINITE),
     Op(
         "lerp",
         _lerp,
@@ -276,7 +303,7 @@ OPS = [
         adjust=_divisible,
         scalars=[-2, 3, 2.5],
         derivative=DERIVATIVES[np.remainder],
-    ),
+    ).with_gradient(second_order=False),
     binary("subtract", np.subtract, 0, NUMBERS, scalars=_SHIFTS, promotes=True),
     Op(
         "where",
@@ -294,6 +321,16 @@ OPS = [
         ],
         refusals={"mismatched-shapes": _mismatched_where},
         elementwise=True,
+    ),
+    binary("xlogy", _xlogy, derivative=lambda x, y: (np.log(y), Ratio(x, y))),
+    by_signature(
+        "addcmul",
+        stepwise(lambda addend, x, y, value, case: addend + value * x * y),
+        FLOATS,
+        _three,
+        TWO_OPERANDS,
+        values=FINITE,
+        value=(1.0, -0.75),
     ),
 ]
 

@@ -67,7 +67,7 @@ def _op(
         models={"bucket": {"rows": 1025, "columns": 1024}},
         lacks={"empty-x": "It has a share for each rank."} if scatters else None,
     )
-    return op.but(signatures=[message])
+    return op.but(signatures=[message], judges_given_calls=False)
 
 
 _REDUCTIONS = ("sum", "max", "min", "prod")

@@ -12,6 +12,7 @@ from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
 from kernelgate_conformance.inputs.signature import Signature
 from kernelgate_conformance.inputs.values import MOVING
+from kernelgate_conformance.ops._by_signature import by_signature
 from kernelgate_conformance.ops._layers import (
     BOTH,
     NO_PIXELS,
@@ -145,6 +146,11 @@ def _refusals(rank: int, **more: Any) -> Mapping[str, Build]:
     }
     if not more:
         found["kernel-too-large"] = invalid(x, (4, 4, *(8,) * rank), None, **attrs)
+        # Each side of the kernel is longer than the image's, but not than the count of channels.
+        last = attrs | {"channels_last": True, "dilation": [3] * rank}
+        found["kernel-too-large-channels-last"] = invalid(
+            (1, *image, 9), (4, 9, *kernel), None, **last
+        )
     return found
 
 
@@ -165,6 +171,35 @@ def _conv_grid(rank: int) -> Grid:
     )
 
 
+#: From real models: a level of `shape`, the stride, the padding and the count of groups.
+_LAYERS: dict[int, dict[str, Any]] = {
+    1: {
+        "waveform": ((1, 1, 512, (400,), (10,)), 5, 0, 1),
+        "positions": ((1, 8, 8, (49,), (128,)), 1, 64, 4),
+    },
+    2: {
+        "stem": ((1, 3, 64, (32, 32), (7, 7)), 2, 3, 1),
+        "patches": ((1, 3, 96, (48, 32), (16, 16)), 16, 0, 1),
+        "spectrogram-patches": ((1, 1, 768, (26, 36), (16, 16)), 10, 0, 1),
+        "large-depthwise": ((1, 1, 1, (14, 14), (31, 31)), 1, 15, 8),
+        "whole-image": ((1, 1, 2, (191, 191), (191, 191)), 1, 0, 1),
+    },
+    3: {
+        "tubelets": ((1, 3, 32, (4, 16, 32), (2, 16, 16)), 2, 0, 1),
+        "temporal": ((1, 256, 64, (4, 3, 3), (3, 1, 1)), 1, 0, 1),
+    },
+}
+
+
+def _real_layers(rank: int) -> Grid:
+    def build(d: Draw) -> Call:
+        shape, stride, padding, groups = d["layer"]
+        window = {"stride": [stride] * rank, "padding": [padding] * rank, "dilation": [1] * rank}
+        return _conv_call(d.but(shape=shape, groups=groups, bias=True, **window))
+
+    return Grid(build, dtypes=FLOATS[:3], depth="standard", layer=_LAYERS[rank], channels_last=BOTH)
+
+
 def _convolution(rank: int) -> Op:
     grids = [_conv_grid(rank), in_float32(_conv_grid(rank))]
     if rank in _LARGE:
@@ -174,6 +209,7 @@ def _convolution(rank: int) -> Op:
         # A 1x1 filter becomes a matrix product, with its own tiles of channels.
         channelled = {"pointwise-deep": (2, 131, 67, (3,) * rank, (1,) * rank)}
         grids.append(Grid(_conv_call, dtypes=FLOATS[:3], shape=channelled, **plain))
+    grids.append(_real_layers(rank))
     return Op(f"conv{rank}d", _conv, FLOATS, grids, refusals=_refusals(rank))
 
 
@@ -313,3 +349,17 @@ SIGNATURES = {
         image=lambda rows=2, channels=3, height=2, width=3: (rows, channels, 4 + height, 4 + width),
     ),
 }
+
+
+def _transposed(rank: int) -> Op:
+    axes = _conv_grid(rank).but(shape=None, call=None, output_padding=BOTH).axes
+    axes["padding"] = {name: _PADDINGS[name] for name in "01"}
+    signature = SIGNATURES[f"conv{rank}d"].but(costly=True)
+    refusals = _refusals(rank, output_padding=[0] * rank)
+    name = f"conv{rank}d_transpose"
+    return by_signature(
+        name, _conv_transpose, FLOATS, _conv_call, signature, where=None, refusals=refusals, **axes
+    )
+
+
+OPS += map(_transposed, (1, 3))

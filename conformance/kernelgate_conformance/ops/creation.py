@@ -13,8 +13,9 @@ from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
 from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._by_signature import by_signature
 from kernelgate_conformance.ops._elementwise import HIDDEN_STATES, ONE_OPERAND
-from kernelgate_conformance.ops._moving import GIVEN, LONG, fine, given, plain
+from kernelgate_conformance.ops._moving import COPIED, GIVEN, LONG, fine, given, plain
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "creation"
@@ -151,7 +152,75 @@ def _invalid(**attrs: Any) -> Build:
     return lambda d: Call({}, {**attrs, "dtype": DTypeName(d.dtype.name)})
 
 
+def _python_data(d: Draw) -> Call:
+    data = d.values(d["shape"]).tolist()
+    return Call({}, {"data": data, "dtype": DTypeName(d.dtype.name)})
+
+
+def _powers(d: Draw) -> Call:
+    start, stop, base = d["range"]
+    attrs = {"start": start, "stop": stop, "num": d["shape"][0], "base": base}
+    return Call({}, {**attrs, "dtype": DTypeName(d.dtype.name)})
+
+
+def _logspace(start: float, stop: float, num: int, base: float, dtype: str, case: Context) -> Near:
+    exponents = _linspace(start, stop, num, dtype, case)
+    exact = base**exponents.exact
+    return Near(exact, 16, magnitude=exact * abs(math.log(base)) * exponents.magnitude)
+
+
+def _lengths(d: Draw) -> Call:
+    rows, longest = d["shape"]
+    lengths = d.wrap(d.rng.integers(0, longest + 1, rows))
+    return Call({"x": lengths}, {"maxlen": longest, "dtype": DTypeName(d["to"])})
+
+
+def _sequence_mask(x: Any, maxlen: int, dtype: str) -> Near:
+    return Near((np.arange(maxlen) < x[..., None]).astype(DTYPES[dtype].wide), dtype=dtype)
+
+
 OPS = [
+    by_signature(
+        "logspace",
+        _logspace,
+        ("float32", "float64"),
+        _powers,
+        Signature(
+            vector=lambda count=7: (count,),
+            lacks={"large": "A range has no rows.", "empty-count": "Paddle refuses no points."},
+        ),
+        layout=None,
+        range={
+            "decades": (-3.0, 4.0, 10.0),
+            "downward": (5.0, -2.5, 2.0),
+            "shrinking": (0.0, 9.0, 0.5),
+        },
+    ),
+    by_signature(
+        "sequence_mask",
+        _sequence_mask,
+        ("int32", "int64"),
+        _lengths,
+        Signature(
+            batch=lambda rows=5, longest=7: (rows, longest),
+            lacks={"empty-longest": "Paddle refuses a mask with no places."},
+        ),
+        to=("bool", "int64", "float32"),
+    ),
+    by_signature(
+        "to_tensor",
+        lambda data, dtype: np.array(data, DTYPES[dtype].wide),
+        EVERY,
+        _python_data,
+        Signature(
+            matrix=lambda height=5, width=7: (height, width),
+            scalar=lambda: (),
+            lacks={"large": "A list has no rows to repeat on the device."},
+            longest=259,
+        ),
+        layout=None,
+        values=COPIED,
+    ),
     Op(
         "arange",
         _arange,

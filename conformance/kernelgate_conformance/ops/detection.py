@@ -152,8 +152,22 @@ _ROI = Grid(
 )
 
 OPS = [
-    Op("deform_conv2d", stepwise(_deform_conv), _DTYPES, [_DEFORM], composite_dtypes=()),
-    Op("roi_align", stepwise(_roi_align), _DTYPES[1:], [_ROI], composite_dtypes=()),
+    Op(
+        "deform_conv2d",
+        stepwise(_deform_conv),
+        _DTYPES,
+        [_DEFORM],
+        composite_dtypes=(),
+        judges_given_calls=False,
+    ),
+    Op(
+        "roi_align",
+        stepwise(_roi_align),
+        _DTYPES[1:],
+        [_ROI],
+        composite_dtypes=(),
+        judges_given_calls=False,
+    ),
 ]
 SIGNATURES = {
     "deform_conv2d": Signature(
@@ -164,6 +178,7 @@ SIGNATURES = {
             (2 + height, 2 + width),
             (2, 2),
         ),
+        longest=67,
         lacks={
             **WHOLE_IMAGES,
             **dict.fromkeys(("empty-filters", "empty-weight", "empty-offset"), NO_PIXELS),
@@ -171,6 +186,7 @@ SIGNATURES = {
     ),
     "roi_align": Signature(
         image=lambda boxes=3, channels=2, height=4, width=5: (2, channels, height, width, boxes),
+        longest=19,
         lacks={
             **WHOLE_IMAGES,
             "empty-x": "A box lies in an image.",

@@ -118,6 +118,21 @@ def _eigvalsh(a: Any, UPLO: Any, case: Context) -> Near:  # noqa: N803
     return Near(values, magnitude=_backward_error(a, case) * size, dtype=_real(case))
 
 
+def is_eigh(outputs: list[Array], a: Array, size: Array, allowed: float) -> str | None:
+    values, vectors = (each.astype(a.dtype) for each in outputs)
+    scaled = vectors * values[..., None, :]
+    return _not_orthonormal("V", vectors, allowed) or _differs(
+        "A V = V L", a @ vectors, scaled, allowed * size
+    )
+
+
+def _eigh(a: Any, UPLO: Any, case: Context) -> list[Any]:  # noqa: N803
+    half = np.tril(a) if UPLO == "L" else np.triu(a)
+    whole = half + np.conj(np.swapaxes(half, -1, -2)) * (1 - np.eye(a.shape[-1]))
+    holds = Holds(is_eigh, whole, _norm(whole), _backward_error(a, case) * case.dtype.eps)
+    return [_eigvalsh(a, UPLO, case), Shaped(a.shape), holds]
+
+
 def is_lu(outputs: list[Array], a: Array, eps: float) -> str | None:
     """The pivots are LAPACK's: row i was swapped with row pivots[i], counting from 1."""
     packed, pivots = outputs[0].astype(a.dtype), outputs[1].astype(int) - 1
@@ -166,19 +181,25 @@ def _op(
 
 
 OPS = [
+    _op("eigh", _eigh, _hermitian_call, shape=_SQUARE, UPLO="LU"),
     _op("eigvalsh", _eigvalsh, _hermitian_call, shape=_SQUARE, UPLO="LU").but(
         refusals={"not-square": invalid((3, 4), UPLO="L")}
     ),
     _op("lstsq", _lstsq, _system, _REAL, values=_VALUES[:2], columns=(1, 4)).but(
-        refusals={"mismatched-shapes": invalid((4, 3), (5, 2))}, deterministic=False
+        refusals={"mismatched-shapes": invalid((4, 3), (5, 2))},
+        deterministic=False,
+        judges_given_calls=False,
     ),
     _op("lu", _lu, _given(), values=_VALUES[:3]),
     _op("qr", _qr, _given("mode"), mode=("reduced", "complete")),
     _op("svd", _svd, _given("full_matrices"), full_matrices=BOTH),
 ]
-_MATRICES = Signature(batch=lambda rows=2, height=3, width=2: (rows, height, width))
+_MATRICES = Signature(batch=lambda rows=2, height=3, width=2: (rows, height, width), longest=259)
 SIGNATURES = {
-    "eigvalsh": Signature(batch=lambda rows=2, order=3: (rows, order, order)),
+    **dict.fromkeys(
+        ("eigh", "eigvalsh"),
+        Signature(batch=lambda rows=2, order=3: (rows, order, order), longest=67),
+    ),
     "lstsq": _MATRICES.but(costly=True, lacks={"empty-y": "Its columns are an axis of their own."}),
     **dict.fromkeys(("lu", "qr", "svd"), _MATRICES),
 }

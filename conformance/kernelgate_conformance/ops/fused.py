@@ -151,7 +151,7 @@ OPS = [
         values=("ordinary", "near-zero", "ties"),
         activation=("swiglu", "geglu", "gelu"),
         bias=(True, False),
-    ),
+    ).but(judges_given_calls=False),
     _op(
         "fused_feedforward",
         stepwise(_feedforward),
@@ -159,8 +159,10 @@ OPS = [
         shape={"decode": (1, 1, 16, 64), "odd": (2, 3, 19, 35)},
         activation=("relu", "gelu"),
         pre_layer_norm=BOTH,
-    ),
-    _op("fused_layer_norm", _with_residual(True), _norm_call, **_NORMS).with_gradient(fused=True),
+    ).but(judges_given_calls=False),
+    _op("fused_layer_norm", _with_residual(True), _norm_call, **_NORMS)
+    .but(judges_given_calls=False)
+    .with_gradient(fused=True),
     _op(
         "fused_linear",
         _linear,
@@ -174,7 +176,9 @@ OPS = [
         },
         transpose_weight=BOTH,
     ),
-    _op("fused_rms_norm", _with_residual(False), _norm_call, **_NORMS).with_gradient(fused=True),
+    _op("fused_rms_norm", _with_residual(False), _norm_call, **_NORMS)
+    .but(judges_given_calls=False)
+    .with_gradient(fused=True),
 ]
 _TOKENS = Signature(
     tokens=lambda rows=5, width=8: (rows, width),

@@ -139,7 +139,7 @@ OPS = [
         refusals=out_of_range(
             lambda d, ids: Call({"x": ids, "weight": d.tensor((3, 4))}, {"padding_idx": None})
         ),
-        gradient=Gradient(definition=_traced_embedding),
+        gradient=Gradient(definition=_traced_embedding, second_order=False),
     ),
     Op(
         "gather",

@@ -11,6 +11,7 @@ from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
 from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._by_signature import FINITE, by_signature
 from kernelgate_conformance.ops._layers import (
     BOTH,
     PRODUCT_VALUES,
@@ -20,6 +21,7 @@ from kernelgate_conformance.ops._layers import (
     product,
 )
 from kernelgate_conformance.ops._reducing import sum_magnitude
+from kernelgate_conformance.ops._stepwise import stepwise
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "linear algebra"
@@ -294,7 +296,35 @@ _TRANSPOSES = Grid(
     call=("plain", "after"),
 )
 
+
+def _bilinear_call(d: Draw) -> Call:
+    rows, left, right, outputs = d["shape"]
+    inputs = {"x": d.tensor((rows, left)), "y": d.tensor((rows, right))}
+    bias = parameter(d, (outputs,)) if d["bias"] else None
+    return Call({**inputs, "weight": parameter(d, (outputs, left, right)), "bias": bias})
+
+
+def _bilinear(x: Any, y: Any, weight: Any, bias: Any, case: Context) -> Any:
+    found = np.sum(np.matmul(x, weight) * y, -1).T
+    return found if bias is None else found + bias
+
+
 OPS = [
+    by_signature(
+        "bilinear",
+        stepwise(_bilinear),
+        FLOATS,
+        _bilinear_call,
+        Signature(
+            pairs=lambda rows=4, left=3, right=5, outputs=2: (rows, left, right, outputs),
+            lacks=dict.fromkeys(
+                ("empty-left", "empty-right", "empty-outputs"), "A layer has weights."
+            ),
+            longest=259,
+        ),
+        values=FINITE,
+        bias=BOTH,
+    ),
     _op(
         "addmm",
         _addmm,
@@ -417,6 +447,7 @@ SIGNATURES = {
     ),
     "linear": _PRODUCT.but(
         tokens=lambda rows=2, tokens=5, inner=7: ((rows, tokens, inner), (inner, 3)),
+        rank5=lambda inner=7: ((2, 1, 3, 2, inner), (inner, 3)),
         large={"bias": True},
         deep_models=_VOCABULARY,
         models={"query-key-value": {"rows": 32_769, "inner": 768, "columns": 2304}},

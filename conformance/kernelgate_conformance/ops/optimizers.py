@@ -14,6 +14,7 @@ from kernelgate_conformance.dtypes import FLOATS
 from kernelgate_conformance.inputs import shapes
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import Grid
+from kernelgate_conformance.ops._by_signature import by_signature
 from kernelgate_conformance.ops._elementwise import ONE_OPERAND
 from kernelgate_conformance.ops._stepwise import stepwise
 from kernelgate_conformance.spec import Context, Op
@@ -148,6 +149,39 @@ def _rmsprop(
     return [param - velocity, square, *[velocity] * bool(momentum), *state]
 
 
+def _adagrad(
+    param: Any,
+    grad: Any,
+    square: Any,
+    *,
+    learning_rate: float,
+    weight_decay: float,
+    epsilon: float,
+    case: Context,
+) -> list[Any]:
+    grad = grad + weight_decay * param if weight_decay else grad
+    square = square + grad * grad
+    return [param - learning_rate * grad / (np.sqrt(square) + epsilon), square]
+
+
+def _adadelta(
+    param: Any,
+    grad: Any,
+    square: Any,
+    steps: Any,
+    *,
+    learning_rate: float,
+    weight_decay: float,
+    rho: float,
+    epsilon: float,
+    case: Context,
+) -> list[Any]:
+    grad = grad + weight_decay * param if weight_decay else grad
+    square = rho * square + (1 - rho) * grad * grad
+    step = np.sqrt(steps + epsilon) / np.sqrt(square + epsilon) * grad
+    return [param - learning_rate * step, square, rho * steps + (1 - rho) * step * step]
+
+
 def _gradient(d: Draw) -> Any:
     if d["values"] == "zeros":
         return d.tensor(d["shape"])
@@ -188,6 +222,20 @@ def _rmsprop_step(d: Draw) -> Call:
     call.inputs["mean"] = d.wrap(mean, layout="contiguous") if d["centered"] else None
     call.attrs |= {"rho": d["rho"], "epsilon": _single(d["epsilon"])}
     return call
+
+
+def _adaptive(name: str, formula: Any, *states: str, **attributes: Any) -> Op:
+    """Its state is sums of squares."""
+
+    def build(d: Draw) -> Call:
+        call = _step(d)
+        call.inputs |= {x: d.tensor(d["shape"], "positive", layout="contiguous") for x in states}
+        call.attrs |= {key: _single(d[key]) for key in attributes}
+        return call
+
+    axes = {**_AXES, "values": _AXES["values"][:4], **attributes}
+    del axes["shape"]
+    return by_signature(name, stepwise(formula), FLOATS, build, ONE_OPERAND, **axes)
 
 
 def _mismatched(grid: Grid) -> dict[str, Any]:
@@ -231,7 +279,16 @@ _RMSPROP = Grid(
 ).but(values=_AXES["values"][:4], shape=dict([*_SHAPES.items()][:5]))
 
 OPS = [
-    Op("rmsprop", stepwise(_rmsprop), FLOATS, [_RMSPROP], refusals=_mismatched(_RMSPROP)),
+    _adaptive("adadelta", _adadelta, "square", "steps", rho=[0.875, 0.5], epsilon=[1e-6, 0.1]),
+    _adaptive("adagrad", _adagrad, "square", epsilon=[1e-6, 0.1]),
+    Op(
+        "rmsprop",
+        stepwise(_rmsprop),
+        FLOATS,
+        [_RMSPROP],
+        refusals=_mismatched(_RMSPROP),
+        judges_given_calls=False,
+    ),
     Op("adam", _adam(decoupled=False), FLOATS, [_ADAM], refusals=_mismatched(_ADAM)),
     Op("adamw", _adam(decoupled=True), FLOATS, [_ADAM], refusals=_mismatched(_ADAM)),
     Op("momentum", _momentum, FLOATS, [_MOMENTUM], refusals=_mismatched(_MOMENTUM)),

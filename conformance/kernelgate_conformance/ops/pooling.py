@@ -10,9 +10,11 @@ from kernelgate_conformance.dtypes import DTYPES, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid
 from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._by_signature import by_signature
 from kernelgate_conformance.ops._layers import (
     BOTH,
     FEATURE_MAPS,
+    NO_PIXELS,
     WHOLE_IMAGES,
     channels,
     from_first,
@@ -52,7 +54,8 @@ def _image(d: Draw) -> dict[str, Any]:
 
 def _pool_call(*names: str) -> Build:
     def build(d: Draw) -> Call:
-        window = dict(zip(("kernel", "stride", "padding"), map(list, d["window"]), strict=True))
+        sides = (list(2 * each)[: len(d["shape"]) - 2] for each in d["window"])
+        window = dict(zip(("kernel", "stride", "padding"), sides, strict=True))
         return Call(_image(d), window | d.pick("ceil_mode", "channels_last", *names))
 
     return build
@@ -99,15 +102,24 @@ def _avg_pool(
     return from_first(_average(x, taps, count, case), channels_last)
 
 
-def _adaptive_avg_pool(x: Any, size: Ints, channels_last: bool, case: Context) -> Near:
-    x, places = to_first(x, channels_last), []
+def _cells(x: Any, size: Ints) -> Windows:
+    places = []
     for length, count in zip(x.shape[2:], size, strict=True):
         cells = np.arange(count)
         start, end = cells * length // count, -(-(cells + 1) * length // count)
         place = start + np.arange((end - start).max())[:, None]
         places.append(np.where(place < end, place, -1))
-    taps = windows(places, x.shape[2:])
+    return windows(places, x.shape[2:])
+
+
+def _adaptive_avg_pool(x: Any, size: Ints, channels_last: bool, case: Context) -> Near:
+    x = to_first(x, channels_last)
+    taps = _cells(x, size)
     return from_first(_average(x, taps, taps.inside.sum(0), case), channels_last)
+
+
+def _adaptive_max_pool(x: Any, size: Ints, indices: bool, case: Context) -> list[Near]:
+    return _largest(x, _cells(x, size), indices, case)
 
 
 def _max_pool(
@@ -122,6 +134,10 @@ def _max_pool(
 ) -> list[Near]:
     x = to_first(x, channels_last)
     taps = windows(_places(x, kernel, stride, padding, ceil_mode, case), x.shape[2:])
+    return [from_first(each, channels_last) for each in _largest(x, taps, indices, case)]
+
+
+def _largest(x: Any, taps: Windows, indices: bool, case: Context) -> list[Near]:
     patches, shape = taps.read(x, -np.inf), (*x.shape[:2], *taps.shape)
     largest, empty = np.max(patches, 2), ~taps.inside.any(0).reshape(taps.shape)
     answers = [Near(largest.reshape(shape), signed_zero=False, free=empty)]
@@ -133,7 +149,7 @@ def _max_pool(
         also = [each.reshape(shape) for each in others]
         dtype = case.conventions.get("index_dtype", "index")
         answers.append(Near(first.reshape(shape), also=also, free=empty, dtype=dtype))
-    return [from_first(each, channels_last) for each in answers]
+    return answers
 
 
 def _refusals(**more: Any) -> dict[str, Build]:
@@ -141,6 +157,9 @@ def _refusals(**more: Any) -> dict[str, Build]:
     return {
         "zero-stride": invalid((1, 1, 4, 4), kernel=[2, 2], stride=[0, 0], **attrs),
         "kernel-too-large": invalid((1, 1, 4, 4), kernel=[7, 7], stride=[1, 1], **attrs),
+        "kernel-too-large-channels-last": invalid(
+            (1, 4, 4, 9), kernel=[7, 7], stride=[1, 1], **attrs | {"channels_last": True}
+        ),
     }
 
 
@@ -154,8 +173,13 @@ _COMMON: dict[str, Any] = {"layout": LAYOUTS, "channels_last": BOTH, "call": ("p
 _SLIDING: dict[str, Any] = {"shape": _IMAGES, "window": _WINDOWS, "ceil_mode": BOTH, **_COMMON}
 _TILED: dict[str, Any] = {"window": {"tiled": _WINDOWS["tiled"]}, "ceil_mode": [True]}
 
+
+def _adaptive_call(d: Draw) -> Call:
+    return Call(_image(d), {"size": list(d["size"]), **d.pick("channels_last")})
+
+
 _ADAPTIVE = Grid(
-    lambda d: Call(_image(d), {"size": list(d["size"]), **d.pick("channels_last")}),
+    _adaptive_call,
     values=_AVERAGED,
     shape=_IMAGES,
     size=[(1, 1), (4, 4), (3, 5), (13, 2)],
@@ -226,3 +250,55 @@ SIGNATURES = {
     "avg_pool2d": _POOLED,
     "max_pool2d": _POOLED.but(models=FEATURE_MAPS),
 }
+
+
+def _like(name: str, reference: Any, grid: Grid, signature: Signature, **axes: Any) -> Op:
+    """With the classes of the op on images."""
+    shared = {x: levels for x, levels in grid.axes.items() if x not in ("shape", "call")}
+    return by_signature(
+        name, reference, FLOATS, grid.build, signature, where=grid.where, **shared | axes
+    )
+
+
+def _without_last(d: Draw) -> Call:
+    return Call({"x": d.tensor(d["shape"])}, {"size": list(d["size"]), **d.pick("indices")})
+
+
+_LINE = Signature(
+    line=lambda rows=2, channels=3, width=2: (rows, channels, 3 + width), lacks=WHOLE_IMAGES
+)
+_VOLUME = Signature(
+    volume=lambda rows=2, channels=2, height=1, width=1: (rows, channels, 5, 3 + height, 3 + width),
+    lacks={**WHOLE_IMAGES, "empty-x": NO_PIXELS},
+    costly=True,
+)
+_FIRST = {"channels_last": [False]}
+OPS += [
+    _like(
+        "adaptive_avg_pool3d",
+        _adaptive_avg_pool,
+        _ADAPTIVE,
+        _VOLUME,
+        size=[(1, 1, 1), (2, 3, 4), (7, 2, 3)],
+    ),
+    by_signature(
+        "adaptive_max_pool2d",
+        _adaptive_max_pool,
+        FLOATS,
+        _without_last,
+        SIGNATURES["adaptive_avg_pool2d"],
+        values=_MAXIMUM.axes["values"],
+        size=_ADAPTIVE.axes["size"],
+        indices=BOTH,
+    ).with_gradient(ties="compete"),
+    _like("avg_pool1d", _avg_pool, _AVERAGE, _LINE, divisor=[None], **_FIRST).with_gradient(
+        where=_has_one_shape
+    ),
+    _like("avg_pool3d", _avg_pool, _AVERAGE, _VOLUME).with_gradient(where=_has_one_shape),
+    _like("max_pool1d", _max_pool, _MAXIMUM, _LINE, **_FIRST).with_gradient(
+        ties="compete", where=_has_one_shape
+    ),
+    _like("max_pool3d", _max_pool, _MAXIMUM, _VOLUME).with_gradient(
+        ties="compete", where=_has_one_shape
+    ),
+]

@@ -166,7 +166,15 @@ _LINEAR = Grid(
 )
 
 OPS = [
-    Op("scaled_matmul", _scaled, FLOATS[:3], [_SCALED], gradient=None, composite_dtypes=()),
+    Op(
+        "scaled_matmul",
+        _scaled,
+        FLOATS[:3],
+        [_SCALED],
+        gradient=None,
+        composite_dtypes=(),
+        judges_given_calls=False,
+    ),
     Op("weight_only_linear", _linear, FLOATS[:3], [_LINEAR], gradient=None),
     Op("weight_quantize", _quantize, FLOATS[:3], [_QUANTIZE], gradient=None),
 ]

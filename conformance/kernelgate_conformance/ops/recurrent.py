@@ -80,12 +80,15 @@ def _layer(name: str, cell: Cell, gates: int, states: int) -> Op:
         bidirectional=BOTH,
         padded=BOTH,
     )
-    return Op(name, stepwise(formula), FLOATS, [grid], composite_dtypes=())
+    return Op(
+        name, stepwise(formula), FLOATS, [grid], composite_dtypes=(), judges_given_calls=False
+    )
 
 
 _SEQUENCES = Signature(
     batch=lambda rows=2, steps=2, inputs=3, hidden=2: (rows, steps, inputs, hidden),
     costly=True,
+    longest=19,
     large={"padded": False},
     lacks={
         "empty-steps": "Frameworks refuse a sequence with no steps.",

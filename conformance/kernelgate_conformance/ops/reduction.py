@@ -1,5 +1,6 @@
 """Ops that reduce axes away."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from kernelgate_conformance.autodiff.functions import logsumexp
 from kernelgate_conformance.autodiff.traced import plain
 from kernelgate_conformance.dtypes import BOOL, COMPLEX, EVERY, FLOATS, REALS
 from kernelgate_conformance.inputs import shapes
+from kernelgate_conformance.inputs.draw import Call, Draw
+from kernelgate_conformance.inputs.grid import Grid
 from kernelgate_conformance.inputs.values import REDUCING
 from kernelgate_conformance.ops._huge import LABEL, PADDING, with_huge_case, with_uncountable_case
 from kernelgate_conformance.ops._reducing import (
@@ -28,6 +31,7 @@ from kernelgate_conformance.spec import Context, Gradient, Op
 FAMILY = "reduction and scan"
 
 _ONE_AXIS = {label: x for label, x in shapes.ACROSS.items() if not isinstance(x[1], tuple)}
+_COMPARING = ("argmax", "argmin", "count_nonzero", "max", "min")
 _TRUTHS = ("ordinary", "zeros", "positive", "ties", "nan", "wide", "near-zero")
 
 
@@ -102,7 +106,7 @@ def _var(x: Any, axis: Any, unbiased: bool, keepdim: bool, case: Context) -> Nea
     )
     magnitude = magnitude + 2 * inner.eps * (growth * scale) ** 2
     peak = np.minimum(np.maximum(4 * squares, size), np.finfo(x.dtype).max)
-    return Near(exact, 2, magnitude=magnitude, tiny=2, peak=peak, free=count - unbiased < 1)
+    return Near(exact, 2, magnitude=magnitude, tiny=2, peak=peak, free=count < 1)
 
 
 def _std(x: Any, axis: Any, unbiased: bool, keepdim: bool, case: Context) -> Near:
@@ -171,6 +175,19 @@ def _count_nonzero(x: Any, axis: Any, keepdim: bool) -> Near:
 # "special" makes whole rows of NaN or of one infinity, which shows a wrong starting value.
 _WITH_NAN = (*REDUCING, "special")
 _NO_IDENTITY: dict[str, Any] = {"has_identity": False, "values": _WITH_NAN}
+
+
+def _with_subnormals(op: Op) -> Op:
+    """A comparison that reads them as zeros picks another element."""
+
+    def build(d: Draw) -> Call:
+        x = d.rng.integers(-60, 60, (9, 35)) * (d.dtype.smallest_normal / 64)
+        return Call({"x": d.wrap(x)}, {"axis": d["axis"], "keepdim": False})
+
+    grid = Grid(build, dtypes=FLOATS, only_values=["subnormal"], axis=(0, 1))
+    gradient = op.gradient and replace(op.gradient, axes={"only_values": []})
+    return op.but(grids=[*op.grids, grid], gradient=gradient)
+
 
 _WHOLE: dict[str, Any] = {"axis": 0, "keepdim": False}
 
@@ -241,3 +258,4 @@ OPS = [
         **_WHOLE,
     ),
 ]
+OPS = [_with_subnormals(op) if op.name in _COMPARING else op for op in OPS]

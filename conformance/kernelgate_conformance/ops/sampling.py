@@ -156,6 +156,34 @@ def _dropout(x: Any, p: float, training: bool, mode: str, draws: int, seed: int)
     return [*[each] * draws, _statistical(tests.are_coin_flips, chances, DTYPES["float32"].eps)]
 
 
+def _exponential(shape: Any, rate: float, draws: int, case: Context, **_: Any) -> Any:
+    """The unit draw, its logarithm and the quotient may each be rounded to the dtype."""
+    low, high = (np.clip(_QUANTILES + sign * 2 * case.dtype.eps, 0, 1) for sign in (-1, 1))
+    return [
+        *[Shaped(plain(shape))] * draws,
+        _statistical(tests.stays_within, 0, 50 / rate),
+        _statistical(tests.follows, -np.log1p(-_QUANTILES) / rate, low, high),
+    ]
+
+
+def _rates(d: Draw) -> Call:
+    size, draws = d["shape"]
+    return Call({"x": d.wrap(np.full(size, d["rate"]))}, _drawing(d, draws))
+
+
+def _poisson(x: Any, draws: int, seed: int) -> Any:
+    rate = float(x.max(initial=0.5))
+    counts = np.arange(int(rate + 3 * rate**0.5) + 1)
+    shares = np.cumsum([math.exp(n * math.log(rate) - rate - math.lgamma(n + 1)) for n in counts])
+    # A kernel may sum the terms in float32.
+    low, high = (np.clip(shares + sign * 2.0**-16, 0, 1) for sign in (-1, 1))
+    return [
+        *[Shaped(x.shape)] * draws,
+        _statistical(tests.stays_within, 0, 4 * rate + 50),
+        _statistical(tests.follows, counts, low, high),
+    ]
+
+
 def _random(name: str, reference: Any, dtypes: Sequence[str], grid: Grid, **refusals: Build) -> Op:
     invalid = {label.replace("_", "-"): build for label, build in refusals.items()}
     return Op(name, reference, dtypes, [grid], refusals=invalid, random=True)
@@ -197,6 +225,14 @@ OPS = [
             _drawing(d, 2, p=1.5, training=True, mode="upscale_in_train"),
         ),
     ).with_gradient(self_adjoint=True),
+    _random(
+        "exponential",
+        _exponential,
+        FLOATS,
+        Grid(_sampling("rate"), shape=_SHAPES, parameters={"unit": [1.0], "fast": [6.0]}),
+    ),
+    # Kernels change algorithm as the rate grows.
+    _random("poisson", _poisson, FLOATS[2:], Grid(_rates, shape=_SHAPES, rate=(0.5, 8.0, 100.0))),
     _random(
         "normal",
         _normal,
@@ -255,7 +291,7 @@ OPS = [
 _DRAWN = Signature(matrix=lambda rows=5, columns=7: ((rows, columns), 2))
 _MASKS = _DRAWN.but(models={"hidden-states": {"rows": 1025, "columns": 4096}})
 SIGNATURES = {
-    **dict.fromkeys(("bernoulli", "normal", "randint"), _DRAWN),
+    **dict.fromkeys(("bernoulli", "exponential", "normal", "poisson", "randint"), _DRAWN),
     "dropout": _MASKS.but(large={"p": 0.1}),
     "randperm": Signature(
         vector=lambda count=7: [count, 2], lacks={"large": "A permutation has no rows."}

@@ -17,6 +17,7 @@ from kernelgate_conformance.inputs.values import REDUCING
 from kernelgate_conformance.ops._reducing import (
     FACTORS,
     LOGITS,
+    along,
     along_axis,
     integer_result,
     positive_growth,
@@ -143,3 +144,5 @@ OPS = [
         gradient=Gradient(definition=_traced_logcumsumexp, axes=_SHORT),
     ),
 ]
+
+SIGNATURES = dict.fromkeys(("cumprod", "logcumsumexp"), along(_ALONG, longest=67))

@@ -176,6 +176,7 @@ OPS = [
 SIGNATURES = {
     "flashmask_attention": Signature(
         heads=lambda rows=2, length=3, heads=2, size=1: (rows, length, heads, heads, 8 * size),
+        longest=259,
         lacks={
             **HEADS,
             "empty-length": "A sequence has a token.",
@@ -194,6 +195,7 @@ SIGNATURES = {
     ),
     "varlen_attention": Signature(
         heads=lambda first=3, second=4, heads=2, size=1: ([first, second], heads, heads, 8 * size),
+        longest=259,
         lacks={**HEADS, "large": "The starts are a running count."},
     ),
 }

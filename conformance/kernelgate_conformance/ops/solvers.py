@@ -11,7 +11,9 @@ from kernelgate_conformance.dtypes import COMPLEX, FLOATS
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Build, Grid, Levels
 from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._by_signature import FINITE, by_signature, taking
 from kernelgate_conformance.ops._layers import BOTH, invalid
+from kernelgate_conformance.ops._stepwise import stepwise
 from kernelgate_conformance.spec import Context, Op
 
 FAMILY = "linear algebra"
@@ -132,6 +134,38 @@ def _det(a: Any, case: Context) -> Near:
 def _det_through_inverse(a: Any, case: Context) -> Near:
     """Kernels multiply the inverse by the determinant, which rounds even for a 1 by 1 matrix."""
     return _det(allowing(a, lambda gradient: 2 * case.dtype.eps * np.abs(gradient.value)), case)
+
+
+def _slogdet(a: Any, case: Context) -> list[Near]:
+    """The determinant's relative error is the absolute error of its logarithm."""
+    det = _det(a, case)
+    size = np.abs(det.exact)
+    return [Near(np.sign(det.exact)), Near(np.log(size), 4, magnitude=det.magnitude / size)]
+
+
+def _cholesky_solve(b: Any, factor: Any, upper: bool, case: Context) -> Near:
+    """Two triangular solves. The second carries the error of the first."""
+    lower = np.tril(np.swapaxes(factor, -1, -2) if upper else factor)
+    options: dict[str, Any] = {"upper": False, "unitriangular": False, "case": case}
+    first = _triangular_solve(lower, b, transpose=False, **options)
+    second = _triangular_solve(lower, first.exact, transpose=True, **options)
+    inverse = np.swapaxes(_eliminate(lower, b[..., :0]).inverse, -1, -2)
+    return Near(
+        second.exact, magnitude=second.magnitude + np.matmul(np.abs(inverse), first.magnitude)
+    )
+
+
+def _factored_system(d: Draw) -> Call:
+    call = _triangular_call(d.but(transpose=False, unitriangular=False))
+    factor = d.wrap((np.triu if d["upper"] else np.tril)(call.inputs["x"].data))
+    return Call({"x": call.inputs["y"], "y": factor}, d.pick("upper"))
+
+
+def _matrix_power(a: Any, n: int, case: Context) -> Any:
+    found = a if n else 0 * a + _identity(a)
+    for _ in range(n - 1):
+        found = found @ a
+    return found
 
 
 def _cholesky(a: Any, upper: bool, case: Context) -> Near:
@@ -259,9 +293,32 @@ OPS = [
     ),
 ]
 
-_SQUARE = Signature(batch=lambda rows=2, order=3: (rows, order, order))
+_SQUARE = Signature(batch=lambda rows=2, order=3: (rows, order, order), longest=19)
 _SYSTEMS = _SQUARE.but(lacks={"empty-y": "Its columns are an axis of their own."})
 SIGNATURES = {
     **dict.fromkeys(("cholesky", "det", "inv"), _SQUARE),
     **dict.fromkeys(("solve", "triangular_solve"), _SYSTEMS),
 }
+
+OPS += [
+    by_signature(
+        "cholesky_solve",
+        _cholesky_solve,
+        _DTYPES[:2],
+        _factored_system,
+        _SYSTEMS.but(lacks={"empty-x": _SYSTEMS.lacks["empty-y"]}),
+        values=["ordinary"],
+        columns=(1, 4),
+        upper=BOTH,
+    ).but(gradient=None),
+    by_signature(
+        "matrix_power",
+        stepwise(_matrix_power),
+        _DTYPES[:2],
+        taking("n"),
+        _SQUARE,
+        values=FINITE,
+        n=(3, 0, 1, 2, 6),
+    ),
+    by_signature("slogdet", _slogdet, _DTYPES[:2], _one_matrix, _SQUARE, values=_PIVOTING),
+]

@@ -1,4 +1,4 @@
-"""Fourier transforms along one axis."""
+"""Fourier transforms along one axis, or two."""
 
 import math
 from functools import partial
@@ -14,6 +14,7 @@ from kernelgate_conformance.dtypes import COMPLEX, HAS_EXTENDED
 from kernelgate_conformance.inputs.draw import Call, Draw
 from kernelgate_conformance.inputs.grid import LAYOUTS, Grid
 from kernelgate_conformance.inputs.signature import Signature
+from kernelgate_conformance.ops._by_signature import by_signature
 from kernelgate_conformance.ops._moving import on
 from kernelgate_conformance.spec import Context, Gradient, Op
 
@@ -117,7 +118,44 @@ def _transform(name: str, dtypes: tuple[str, ...]) -> Op:
     return Op(name, reference, dtypes, [grid], refusals=refusals, gradient=gradient)
 
 
+def _planar(name: str, dtypes: tuple[str, ...]) -> Op:
+    """Over the last two axes. The errors of the two passes add."""
+
+    def reference(x: Any, norm: str, case: Context) -> Near:
+        exact = getattr(np.fft, name)(x, norm=norm)
+        real = name == "irfft2"
+        height, width = (exact if real else x).shape[-2:]
+        energy = np.sum(np.abs(x) ** 2, (-2, -1), keepdims=True) * (1 + real)
+        unscaled = norm == ("forward" if name.startswith("i") else "backward")
+        gain = (height * width) ** (0 if norm == "ortho" else 0.5 if unscaled else -0.5)
+        size = (error_growth(height) + error_growth(width)) * gain * np.sqrt(energy)
+        return Near(
+            exact, magnitude=size, dtype=(_REAL if real else COMPLEX)[case.dtype.precision == 53]
+        )
+
+    def build(d: Draw) -> Call:
+        """What irfft2 makes of a spectrum that no real image has is not defined."""
+        rows, height, width = d["shape"]
+        if name != "irfft2":
+            return Call({"x": d.tensor(d["shape"])}, d.pick("norm"))
+        image = d.values((rows, height, 2 * width)).real
+        return Call({"x": d.wrap(np.fft.rfft2(image))}, d.pick("norm"))
+
+    planes = Signature(
+        batch=lambda rows=2, height=3, width=4: (rows, height, width),
+        lacks=dict.fromkeys(("empty-height", "empty-width"), "A transform has at least one point."),
+    )
+    axes: dict[str, Any] = {
+        "values": ("ordinary", "offset"),
+        "norm": ["backward", "ortho", "forward"],
+    }
+    return by_signature(name, reference, dtypes, build, planes, **axes).but(gradient=None)
+
+
 OPS = [
+    _planar("fft2", _REAL + COMPLEX),
+    _planar("irfft2", COMPLEX),
+    _planar("rfft2", _REAL),
     _transform("fft", _REAL + COMPLEX),
     _transform("ifft", _REAL + COMPLEX),
     _transform("irfft", COMPLEX),

@@ -150,6 +150,16 @@ def _i1_derivative(x: Any) -> Any:
     return choose(x == 0, 0.5, i0 - i1 / x)
 
 
+def _i0e_slope(x: Any) -> Any:
+    i0e, i1e = (apply(each, x, ulps=16) for each in (special.i0e, special.i1e))
+    return i1e - DERIVATIVES[np.abs](x) * i0e
+
+
+def _i1e_slope(x: Any) -> Any:
+    i0e, i1e = (apply(each, x, ulps=16) for each in (special.i0e, special.i1e))
+    return choose(x == 0, 0.5, i0e - i1e * (np.sign(x) + 1 / x))
+
+
 def _erfinv_derivative(x: Any) -> Any:
     return np.exp(np.square(apply(special.erfinv, x))) * (np.sqrt(PI) / 2)
 
@@ -192,7 +202,15 @@ OPS = [
         slow=True,
         derivative=_erfinv_derivative,
     ),
+    unary(
+        "erfc",
+        lambda x: Near(special.erfc(x), 16, tiny=1),
+        edges=[0.84375, 4, 28],
+        slow=True,
+        derivative=lambda x: -erf_derivative(x),
+    ),
     _analytic("exp", np.exp, 3),
+    unary("exp2", np.exp2, 3, edges=[128, 1024]),
     unary("expm1", np.expm1, 3),
     unary("floor", np.floor),
     unary("frac", lambda x: Near(x - np.trunc(x), signed_zero=False), derivative=lambda x: 1),
@@ -204,6 +222,14 @@ OPS = [
         derivative=lambda x: _bounded_bessel(special.i1e, x),
     ),
     unary("i1", _bessel(special.i1e), edges=[8], slow=True, derivative=_i1_derivative),
+    unary("i0e", lambda x: Near(special.i0e(x), 16), edges=[8], slow=True, derivative=_i0e_slope),
+    unary(
+        "i1e",
+        lambda x: Near(special.i1e(x), 16, signed_zero=False),
+        edges=[8],
+        slow=True,
+        derivative=_i1e_slope,
+    ),
     unary("lgamma", _lgamma, slow=True, derivative=_lgamma_derivative),
     with_far_complex(_analytic("log", np.log, 3, domain=POSITIVE)),
     with_far_complex(_analytic("log10", np.log10, 3, domain=POSITIVE, edges=[10, 1000])),

@@ -114,10 +114,18 @@ def _preflight() -> Preflight:
     return _unit_runner.preflight()
 
 
-def _run_unit(unit: Unit, helpers: Helpers, precision: Mapping[str, str]) -> UnitResults:
+def _run_units(
+    units: Sequence[Unit], helpers: Helpers, precision: Mapping[str, str]
+) -> list[tuple[Unit, UnitResults]]:
     assert _unit_runner is not None
     _unit_runner.adopt(helpers, precision)
-    return _unit_runner.run_unit(unit)
+    return [(unit, _unit_runner.run_unit(unit)) for unit in units]
+
+
+def _shares(plan: Plan, units: Sequence[Unit]) -> list[list[Unit]]:
+    """Collectives go to one process together, which then starts their ranks once."""
+    together = [unit for unit in units if plan.selection.known_ops[unit[0]].collective]
+    return [*filter(None, [together]), *([unit] for unit in units if unit not in together)]
 
 
 @contextmanager
@@ -128,8 +136,8 @@ def _in_parallel(plan: Plan, units: Sequence[Unit], jobs: int) -> _Started:
         try:
             preflight = pool.submit(_preflight).result()
             learnt = preflight.helpers, preflight.precision
-            futures = {pool.submit(_run_unit, unit, *learnt): unit for unit in units}
-            yield preflight, ((futures[each], each.result()) for each in as_completed(futures))
+            futures = [pool.submit(_run_units, each, *learnt) for each in _shares(plan, units)]
+            yield preflight, (pair for each in as_completed(futures) for pair in each.result())
         finally:
             for process in set(multiprocessing.active_children()) - others:
                 process.terminate()

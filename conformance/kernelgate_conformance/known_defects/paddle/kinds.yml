@@ -157,9 +157,9 @@ expectations:
     skip: true
     reason: >-
       The backward pass does not wrap a negative index, and corrupts the heap.
-  - op: max_pool2d
+  - op: [max_pool2d, adaptive_max_pool2d, max_pool1d, max_pool3d]
     kind: [gradient, composite]
-    classes: {values: masked, indices: 'true'}
+    classes: {values: masked, indices: "true"}
     skip: true
     reason: >-
       A window of -inf gets the index -1, through which the backward pass corrupts the heap.
@@ -293,16 +293,17 @@ expectations:
     sometimes: true
     reason: >-
       The rule of scale rounds its factor to float32, so float64 results keep about seven digits.
-  - op: [adaptive_avg_pool2d, avg_pool2d, interpolate]
+  - op: [adaptive_avg_pool2d, avg_pool2d, interpolate, adaptive_avg_pool3d, avg_pool1d, avg_pool3d,
+      local_response_norm]
     kind: gradient
     dtype: float64
     failure: value
     reason: >-
       The backward pass computes its weights in float32, so float64 gradients keep about seven
       digits.
-  - op: avg_pool2d
+  - op: [avg_pool2d, avg_pool3d]
     kind: [gradient, composite]
-    classes: {divisor: '5'}
+    classes: {divisor: 5}
     failure: value
     sometimes: true
     reason: >-
@@ -638,3 +639,51 @@ expectations:
     failure: value
     reason: >-
       The gradient of a 0-d tensor is 1, whatever the gradient of the output is.
+  - op: [cdist, dist, matrix_norm]
+    kind: gradient
+    dtype: float64
+    failure: value
+    reason: >-
+      The backward pass adds 1e-12 to a power of the norm, which costs float64 four digits.
+  - op: diagonal_scatter
+    kind: gradient
+    classes: {wrt: [all, rest]}
+    failure: value
+    reason: >-
+      The values that are written get no gradient.
+  - op: diagonal_scatter
+    kind: gradient
+    classes: {offset: [-1, 2]}
+    failure: raised
+    reason: >-
+      A diagonal that lies outside the matrix is given a negative length, as in the forward op.
+  - op: [as_strided, sliding_windows]
+    kind: gradient
+    failure: value
+    reason: >-
+      Where windows overlap, an element gets the gradient of one of them and not their sum.
+  - op: [meshgrid, unstack]
+    kind: gradient
+    classes: {used: last-output}
+    failure: crash
+    reason: >-
+      The backward pass crashes if one of the outputs was not used.
+  - op: view
+    kind: gradient
+    classes: {shape: merged-empty-rows}
+    failure: raised
+    reason: >-
+      A tensor with no rows is refused, as in the forward op.
+  - op: pad
+    kind: gradient
+    classes: {derivative: second}
+    failure: value
+    reason: >-
+      The second derivative pads with the constant, where it must pad with 0.
+  - op: add_n
+    kind: gradient
+    classes: {derivative: second}
+    failure: unstable
+    sometimes: true
+    reason: >-
+      The second derivative adds its terms in another order on each run.

@@ -28,14 +28,15 @@ expectations:
     reason: >-
       The rule rounds tanh(x) to 16 bits before subtracting, as the kernel does.
   - op: [conv1d, conv2d, conv3d, layer_norm, instance_norm, group_norm, batch_norm,
-      fused_feedforward, fused_layer_norm]
+      fused_feedforward, fused_layer_norm, conv1d_transpose, conv2d_transpose, conv3d_transpose,
+      bilinear]
     kind: gradient
     dtype: [float16, bfloat16]
     failure: value
     sometimes: true
     reason: >-
       The gradient of a bias or a weight is summed in 16 bits: 0.21875 for 0.21973 in float16.
-  - op: pixel_shuffle
+  - op: [pixel_shuffle, pixel_unshuffle]
     kind: gradient
     classes: {shape: [empty-batch, image-empty-rows]}
     failure: raised
@@ -122,3 +123,43 @@ expectations:
     failure: raised
     reason: >-
       An operand with permuted strides raises "view size is not compatible".
+  - op: ldexp
+    kind: gradient
+    failure: value
+    reason: >-
+      The backward pass raises 2 to the exponent in integers, so a negative exponent gives a
+      gradient of 0.
+  - op: as_real
+    kind: gradient
+    classes: {shape: [scalar, scalar-one]}
+    failure: raised
+    reason: >-
+      The backward pass raises for a cotangent that starts at an odd place in its buffer.
+  - op: max_unpool2d
+    kind: gradient
+    classes: {layout: [transposed, sliced, stepped, reversed, expanded, channels-last]}
+    failure: raised
+    sometimes: true
+    reason: >-
+      With indices that are not contiguous, the backward pass raises "view size is not compatible".
+  - op: [median, nanmedian]
+    kind: gradient
+    classes: {layout: expanded}
+    failure: [value, unstable, property]
+    sometimes: true
+    reason: >-
+      Along an axis of stride 0 the forward kernel reads other memory, and may name any element.
+  - op: max_pool3d
+    kind: gradient
+    classes: {values: masked}
+    failure: [value, property]
+    sometimes: true
+    reason: >-
+      With channels-last strides, a window that is all -inf gets an index in the first plane of the
+      volume, so its gradient goes there.
+  - op: [batch_norm, layer_norm]
+    kind: gradient
+    classes: {derivative: second, affine: bias}
+    failure: raised
+    reason: >-
+      With a bias and no weight, the second derivative raises "Expected a proper Tensor".

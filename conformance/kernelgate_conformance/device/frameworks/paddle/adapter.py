@@ -20,7 +20,10 @@ from kernelgate_conformance.device.tracing import Tracer
 
 _NO_KERNEL = re.compile(r"kernel .*(is not|not been) registered|fail to fallback to CPU", re.DOTALL)
 _MISSING = re.compile(r"with key \(\w+, [^,]+, (\w+)\) of kernel `(\w+)` is not registered\.")
-_NO_DTYPE = re.compile(r"The data type of .* must be|Unsupported (data ?type|dtype)", re.DOTALL)
+_NO_DTYPE = re.compile(
+    r"The data type of .* must be|Unsupported (data ?type|dtype)|support following DataTypes",
+    re.DOTALL,
+)
 _FALLBACK, _VIEWS = "FLAGS_enable_api_kernel_fallback", "FLAGS_use_stride_kernel"
 
 #: Documented departures from IEEE 754, which no device can be asked for.

@@ -20,6 +20,12 @@ def _normal(shape: Any, dtype: Any, mean: float, std: float) -> Any:
 
 
 CALLS: Calls = {
+    **named("paddle", "logspace to_tensor"),
+    "exponential": repeated(
+        lambda shape, dtype, rate: paddle.empty(shape, dtype).exponential_(rate)
+    ),
+    "poisson": repeated(lambda x: paddle.poisson(x)),
+    "sequence_mask": "paddle.nn.functional.sequence_mask",
     **named("paddle", "arange eye full full_like linspace"),
     "bernoulli": repeated(lambda x: paddle.bernoulli(x)),
     "dropout": repeated(lambda x, **attrs: paddle.nn.functional.dropout(x, **attrs)),

@@ -14,6 +14,9 @@ def _assign(x: Any, index: Any, value: Any) -> Any:
 
 
 CALLS: Calls = {
+    **named("paddle", "index_fill index_sample masked_scatter take"),
+    "gather_tree": "paddle.nn.functional.gather_tree",
+    "segment_sum": "paddle.geometric.segment_sum",
     **named("paddle", "gather gather_nd index_put index_select masked_fill masked_select"),
     **named("paddle", "put_along_axis scatter scatter_nd_add take_along_axis"),
     **named("paddle.nn.functional", "embedding one_hot"),

@@ -29,6 +29,26 @@ def max_pool2d(x: Any, kernel: Any, indices: bool, **attrs: Any) -> Any:
     return on_image(functional.max_pool2d, x, kernel, return_mask=indices, **attrs)
 
 
+def avg_pool3d(x: Any, kernel: Any, divisor: Any, **attrs: Any) -> Any:
+    return on_image(functional.avg_pool3d, x, kernel, divisor_override=divisor, **attrs)
+
+
+def max_pool3d(x: Any, kernel: Any, indices: bool, **attrs: Any) -> Any:
+    return on_image(functional.max_pool3d, x, kernel, return_mask=indices, **attrs)
+
+
+def avg_pool1d(x: Any, kernel: Any, divisor: None, channels_last: bool, **attrs: Any) -> Any:
+    return functional.avg_pool1d(x, kernel, **attrs)
+
+
+def max_pool1d(x: Any, kernel: Any, indices: bool, channels_last: bool, **attrs: Any) -> Any:
+    return functional.max_pool1d(x, kernel, return_mask=indices, **attrs)
+
+
+def fold(x: Any, size: Any, kernel: Any, stride: Any, padding: Any, dilation: Any) -> Any:
+    return functional.fold(x, size, kernel, stride, padding, dilation)
+
+
 def widened(*parameters: Any) -> list[Any]:
     """Batch and instance normalisation keep float32 parameters for a 16-bit input."""
     narrow = (paddle.float16, paddle.bfloat16)
@@ -80,6 +100,20 @@ def unfold(x: Any, kernel: Any, stride: Any, padding: Any, dilation: Any) -> Any
 
 
 CALLS: Calls = {
+    **by_name(avg_pool1d, avg_pool3d, fold, max_pool1d, max_pool3d),
+    "adaptive_avg_pool3d": lambda x, size, **k: on_image(
+        functional.adaptive_avg_pool3d, x, size, **k
+    ),
+    "adaptive_max_pool2d": lambda x, size, indices: functional.adaptive_max_pool2d(
+        x, size, indices
+    ),
+    "affine_grid": lambda theta, size, **attrs: functional.affine_grid(theta, size, **attrs),
+    "channel_shuffle": lambda x, groups, **k: on_image(functional.channel_shuffle, x, groups, **k),
+    "conv1d_transpose": lambda *args, **k: on_image(functional.conv1d_transpose, *args, **k),
+    "conv3d_transpose": lambda *args, **k: on_image(functional.conv3d_transpose, *args, **k),
+    "local_response_norm": "paddle.nn.functional.local_response_norm",
+    "max_unpool2d": lambda x, indices: functional.max_unpool2d(x, indices.astype("int32"), 2),
+    "pixel_unshuffle": lambda x, factor, **k: on_image(functional.pixel_unshuffle, x, factor, **k),
     **by_name(avg_pool2d, interpolate, max_pool2d, unfold),
     **by_name(batch_norm, group_norm, instance_norm, layer_norm, rms_norm),
     "adaptive_avg_pool2d": lambda x, size, **k: on_image(
@@ -98,7 +132,11 @@ CALLS: Calls = {
     "roi_align": "paddle.vision.ops.roi_align",
 }
 CONVENTIONS = {
-    "avg_pool2d": {"keeps_empty_window": True},
+    **{f"avg_pool{rank}d": {"keeps_empty_window": True} for rank in (1, 2, 3)},
+    **{
+        f"max_pool{rank}d": {"keeps_empty_window": True, "index_dtype": "int32"}
+        for rank in (1, 2, 3)
+    },
+    "adaptive_max_pool2d": {"index_dtype": "int32"},
     "batch_norm": {"biased_running_variance": True},
-    "max_pool2d": {"keeps_empty_window": True, "index_dtype": "int32"},
 }

@@ -6,6 +6,14 @@ import paddle
 from kernelgate_conformance.device.tables import Calls, named
 
 CALLS: Calls = {
+    **named("paddle.linalg", "cholesky_solve eigh matrix_norm matrix_power"),
+    "bilinear": lambda x, y, weight, bias: paddle.nn.functional.bilinear(
+        x, y, weight, None if bias is None else bias.unsqueeze(0)
+    ),
+    "cdist": lambda x, y, p: paddle.cdist(x, y, p, "donot_use_mm_for_euclid_dist"),
+    "cosine_similarity": "paddle.nn.functional.cosine_similarity",
+    "dist": "paddle.dist",
+    "slogdet": lambda x: paddle.unbind(paddle.linalg.slogdet(x)),
     **named("paddle", "addmm bmm cross dot kron matmul mv outer trace"),
     **named("paddle.linalg", "cholesky det inv solve triangular_solve"),
     "einsum": lambda operands, equation: paddle.einsum(equation, *operands),

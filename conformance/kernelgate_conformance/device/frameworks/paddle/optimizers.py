@@ -54,6 +54,16 @@ def _rmsprop(param: Any, grad: Any, square: Any, velocity: Any, mean: Any, **opt
 
 
 CALLS: Calls = {
+    "adadelta": lambda param, grad, square, steps, **options: _step(
+        paddle.optimizer.Adadelta,
+        param,
+        grad,
+        {"_avg_squared_grad": square, "_avg_squared_update": steps},
+        **options,
+    ),
+    "adagrad": lambda param, grad, square, **options: _step(
+        paddle.optimizer.Adagrad, param, grad, {"moment": square}, **options
+    ),
     "adam": lambda *tensors, **options: _adam(paddle.optimizer.Adam, *tensors, **options),
     "adamw": lambda *tensors, **options: _adam(paddle.optimizer.AdamW, *tensors, **options),
     "momentum": _momentum,

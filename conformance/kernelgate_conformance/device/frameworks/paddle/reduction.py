@@ -9,6 +9,10 @@ _SAME = """all any argmax argmin count_nonzero logsumexp max mean median min nan
     sum var cummax cummin cumsum logcumsumexp"""
 
 CALLS: Calls = {
+    **named("paddle", "amax amin mode quantile"),
+    "max_with_index": lambda x, axis, keepdim: tuple(paddle.compat.max(x, axis, keepdim)),
+    "min_with_index": lambda x, axis, keepdim: tuple(paddle.compat.min(x, axis, keepdim)),
+    "nanmedian": lambda x, axis, keepdim: paddle.nanmedian(x, axis, keepdim, "min")[0],
     **named("paddle", _SAME),
     "cumprod": lambda x, axis: paddle.cumprod(x, axis),
     "vector_norm": "paddle.linalg.vector_norm",

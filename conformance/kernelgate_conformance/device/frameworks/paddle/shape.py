@@ -23,6 +23,14 @@ def _repeat_interleave(x: Any, repeats: Any, axis: Any) -> Any:
 
 
 CALLS: Calls = {
+    **named("paddle", "as_strided diag tril_indices triu_indices unbind unstack"),
+    "diag_embed": lambda x, offset, dims: paddle.diag_embed(x, offset, *dims),
+    "diagonal_scatter": lambda x, y, offset: paddle.diagonal_scatter(x, y, offset, 1, 2),
+    "fill_diagonal": lambda x, value: x.clone().fill_diagonal_(value),
+    "rot90": lambda x, k: paddle.rot90(x, k, [1, 2]),
+    "sliding_windows": "paddle.unfold",
+    "view": lambda x, shape: paddle.view(x, shape),
+    "view_dtype": lambda x, dtype: paddle.view(x, dtype),
     **named("paddle", "broadcast_to concat diagonal expand flatten flip reshape roll slice split"),
     **named("paddle", "squeeze stack strided_slice tile transpose tril triu unsqueeze"),
     "pad": _pad,

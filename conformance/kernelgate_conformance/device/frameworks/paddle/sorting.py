@@ -21,6 +21,7 @@ def _unique(x: Any, axis: Any, details: bool) -> Any:
 
 
 CALLS: Calls = {
+    **named("paddle", "allclose equal_all histogram isin"),
     **named("paddle", "argsort bincount kthvalue searchsorted sort topk"),
     "nonzero": _nonzero,
     "unique": _unique,

@@ -4,4 +4,4 @@ from __future__ import annotations
 
 from kernelgate_conformance.device.tables import Calls, named
 
-CALLS: Calls = named("paddle.fft", "fft ifft irfft rfft")
+CALLS: Calls = named("paddle.fft", "fft fft2 ifft irfft irfft2 rfft rfft2")

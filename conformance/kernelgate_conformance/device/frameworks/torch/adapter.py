@@ -121,7 +121,8 @@ class Backend(Adapter):
         )
 
     def seed(self, seed: int) -> None:
-        torch.manual_seed(seed)
+        # The general function records a traceback for each kind of device that is not in use.
+        (torch.default_generator.manual_seed if self.kind == "cpu" else torch.manual_seed)(seed)
 
     def synchronize(self, outputs: Any) -> None:
         if self.kind != "cpu":

@@ -35,6 +35,13 @@ def _normal(shape: Any, dtype: Any, mean: float, std: float) -> Any:
 
 
 CALLS: Calls = {
+    "exponential": repeated(
+        lambda shape, dtype, rate: torch.empty(shape, dtype=dtype).exponential_(rate)
+    ),
+    "logspace": lambda start, stop, num, **rest: torch.logspace(start, stop, num, **rest),
+    "poisson": repeated(lambda x: torch.poisson(x)),
+    "sequence_mask": lambda x, maxlen, dtype: (torch.arange(maxlen) < x[..., None]).to(dtype),
+    "to_tensor": "torch.tensor",
     "arange": lambda start, end, step, **options: torch.arange(start, end, step, **options),
     "eye": _eye,
     "full": lambda shape, fill_value, **rest: torch.full(constant(shape), fill_value, **rest),

@@ -52,6 +52,12 @@ def _assign(x: Any, index: Any, value: Any) -> Any:
 
 
 CALLS: Calls = {
+    "embedding_bag": "torch.nn.functional.embedding_bag",
+    "index_fill": lambda x, index, axis, value: torch.index_fill(x, axis, index, value),
+    "index_sample": lambda x, index: torch.gather(x, 1, index),
+    "masked_scatter": "torch.masked_scatter",
+    "segment_sum": lambda x, ids: torch.segment_reduce(x, "sum", lengths=torch.bincount(ids)),
+    "take": "torch.take",
     "embedding": "torch.nn.functional.embedding",
     "gather": _gather,
     "gather_nd": lambda x, index: x[index.unbind(-1)],

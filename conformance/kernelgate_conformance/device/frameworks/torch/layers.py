@@ -8,7 +8,7 @@ from typing import Any
 from torch.nn import functional
 
 from kernelgate_conformance.device.frameworks import by_name
-from kernelgate_conformance.device.tables import Calls
+from kernelgate_conformance.device.tables import Calls, named
 
 
 def on_image(
@@ -20,13 +20,24 @@ def on_image(
     return layer(x.movedim(-1, 1), *args, **attrs).movedim(1, -1)
 
 
-def avg_pool2d(x: Any, kernel: Any, exclusive: bool, divisor: Any, **attrs: Any) -> Any:
-    attrs.update(count_include_pad=not exclusive, divisor_override=divisor)
-    return on_image(functional.avg_pool2d, x, kernel, **attrs)
+def avg_pool(x: Any, kernel: Any, exclusive: bool, divisor: Any, **attrs: Any) -> Any:
+    attrs.update(
+        count_include_pad=not exclusive, **{"divisor_override": divisor} if divisor else {}
+    )
+    return on_image(getattr(functional, f"avg_pool{len(kernel)}d"), x, kernel, **attrs)
 
 
-def max_pool2d(x: Any, kernel: Any, indices: bool, **attrs: Any) -> Any:
-    return on_image(functional.max_pool2d, x, kernel, return_indices=indices, **attrs)
+def max_pool(x: Any, kernel: Any, indices: bool, **attrs: Any) -> Any:
+    layer = getattr(functional, f"max_pool{len(kernel)}d")
+    return on_image(layer, x, kernel, return_indices=indices, **attrs)
+
+
+def adaptive_avg_pool(x: Any, size: Any, **attrs: Any) -> Any:
+    return on_image(getattr(functional, f"adaptive_avg_pool{len(size)}d"), x, size, **attrs)
+
+
+def conv_transpose(x: Any, *args: Any, **attrs: Any) -> Any:
+    return on_image(getattr(functional, f"conv_transpose{x.ndim - 2}d"), x, *args, **attrs)
 
 
 def batch_norm(
@@ -62,14 +73,22 @@ def unfold(x: Any, kernel: Any, **attrs: Any) -> Any:
 
 
 CALLS: Calls = {
-    **by_name(avg_pool2d, interpolate, max_pool2d, unfold),
+    **by_name(interpolate, unfold),
     **by_name(batch_norm, group_norm, instance_norm, layer_norm),
-    "adaptive_avg_pool2d": lambda x, size, **k: on_image(
-        functional.adaptive_avg_pool2d, x, size, **k
+    **{f"avg_pool{rank}d": avg_pool for rank in (1, 2, 3)},
+    **{f"max_pool{rank}d": max_pool for rank in (1, 2, 3)},
+    **{f"conv{rank}d_transpose": conv_transpose for rank in (1, 2, 3)},
+    **{f"adaptive_avg_pool{rank}d": adaptive_avg_pool for rank in (2, 3)},
+    **named("torch.nn.functional", "affine_grid local_response_norm"),
+    "adaptive_max_pool2d": lambda x, size, indices: functional.adaptive_max_pool2d(
+        x, size, indices
     ),
+    "channel_shuffle": lambda x, groups, **k: on_image(functional.channel_shuffle, x, groups, **k),
+    "fold": lambda x, size, kernel, **attrs: functional.fold(x, size, kernel, **attrs),
+    "max_unpool2d": lambda x, indices: functional.max_unpool2d(x, indices, 2),
+    "pixel_unshuffle": lambda x, factor, **k: on_image(functional.pixel_unshuffle, x, factor, **k),
     "conv1d": lambda *args, **attrs: on_image(functional.conv1d, *args, **attrs),
     "conv2d": lambda *args, **attrs: on_image(functional.conv2d, *args, **attrs),
-    "conv2d_transpose": lambda *args, **k: on_image(functional.conv_transpose2d, *args, **k),
     "conv3d": lambda *args, **attrs: on_image(functional.conv3d, *args, **attrs),
     "grid_sample": "torch.nn.functional.grid_sample",
     "normalize": lambda x, axis, p, epsilon: functional.normalize(x, p, axis, epsilon),

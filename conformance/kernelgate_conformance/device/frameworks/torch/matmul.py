@@ -49,7 +49,13 @@ CALLS: Calls = {
 }
 OUT = [name for name in CALLS if name not in ("einsum", "linear", "trace")]
 CALLS.update(
-    named("torch.linalg", "eigvalsh qr svd"),
+    named("torch.linalg", "eigh eigvalsh matrix_power qr slogdet svd"),
+    bilinear="torch.nn.functional.bilinear",
+    cdist=lambda x, y, p: torch.cdist(x, y, p, "donot_use_mm_for_euclid_dist"),
+    cholesky_solve="torch.cholesky_solve",
+    cosine_similarity=lambda x, y, axis: torch.cosine_similarity(x, y, axis),
+    dist="torch.dist",
+    matrix_norm=lambda x, p, keepdim: torch.linalg.matrix_norm(x, p, keepdim=keepdim),
     lstsq=lambda x, y: torch.linalg.lstsq(x, y).solution,
     lu="torch.linalg.lu_factor",
 )

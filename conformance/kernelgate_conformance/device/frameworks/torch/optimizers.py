@@ -44,6 +44,18 @@ def _rmsprop(param: Any, grad: Any, square: Any, velocity: Any, mean: Any, **opt
 
 
 CALLS: Calls = {
+    "adadelta": lambda param, grad, square, steps, epsilon, **options: _step(
+        torch.optim.Adadelta,
+        param,
+        grad,
+        {"square_avg": square, "acc_delta": steps},
+        step=1,
+        eps=epsilon,
+        **options,
+    ),
+    "adagrad": lambda param, grad, square, epsilon, **options: _step(
+        torch.optim.Adagrad, param, grad, {"sum": square}, step=1, eps=epsilon, **options
+    ),
     "adam": lambda *tensors, **options: _adam(torch.optim.Adam, *tensors, **options),
     "adamw": lambda *tensors, **options: _adam(torch.optim.AdamW, *tensors, **options),
     "momentum": _momentum,

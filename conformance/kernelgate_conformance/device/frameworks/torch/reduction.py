@@ -42,10 +42,24 @@ def _reducer(name: str) -> Any:
     return lambda x, axis, **more: getattr(torch, name)(x, dim=axis, **more)
 
 
+def _extreme(name: str, x: Any, axis: Any, keepdim: bool) -> Any:
+    """The suite's max and min call amax and amin. The whole of a tensor has a third kernel."""
+    if axis is None and not keepdim:
+        return getattr(torch, name)(x)
+    return getattr(torch, f"a{name}")(x, axis, keepdim)
+
+
 _SAME = """all any argmax argmin mean nanmean nansum std sum var cummax cummin cumprod cumsum
     logcumsumexp"""
 
 CALLS: Calls = {
+    "amax": lambda x, axis, keepdim: _extreme("max", x, axis, keepdim),
+    "amin": lambda x, axis, keepdim: _extreme("min", x, axis, keepdim),
+    "max_with_index": lambda x, axis, keepdim: tuple(torch.max(x, axis, keepdim)),
+    "min_with_index": lambda x, axis, keepdim: tuple(torch.min(x, axis, keepdim)),
+    "mode": lambda x, axis, keepdim: tuple(torch.mode(x, axis, keepdim)),
+    "nanmedian": lambda x, axis, keepdim: torch.nanmedian(x, axis, keepdim)[0],
+    "quantile": lambda x, q, axis, **more: torch.quantile(x, q, axis, **more),
     **{name: _reducer(name) for name in _SAME.split()},
     "count_nonzero": _count_nonzero,
     "logsumexp": _logsumexp,

@@ -41,6 +41,17 @@ def _unsqueeze(x: Any, axis: Any) -> Any:
 
 
 CALLS: Calls = {
+    "as_strided": lambda x, shape, stride: x.as_strided(shape, stride),
+    "diag": lambda x, offset: torch.diag(x, offset),
+    "diag_embed": lambda x, offset, dims: torch.diag_embed(x, offset, *dims),
+    "diagonal_scatter": lambda x, y, offset: torch.diagonal_scatter(x, y, offset, -2, -1),
+    "fill_diagonal": lambda x, value: x.clone().fill_diagonal_(value),
+    "rot90": lambda x, k: torch.rot90(x, k, (1, 2)),
+    "sliding_windows": lambda x, axis, size, step: x.unfold(axis, size, step),
+    **named("torch", "tril_indices triu_indices"),
+    **dict.fromkeys(("unbind", "unstack"), lambda x, axis: torch.unbind(x, axis)),
+    "view": lambda x, shape: x.view(shape),
+    "view_dtype": lambda x, dtype: x.view(dtype),
     **named("torch", "tril triu"),
     "broadcast_to": lambda x, shape: torch.broadcast_to(x, constant(shape)),
     "concat": lambda x, axis, **out: torch.cat(x, constant(axis), **out),

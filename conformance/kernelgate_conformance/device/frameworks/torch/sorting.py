@@ -21,6 +21,10 @@ def _unique_consecutive(x: Any, axis: Any, details: bool) -> Any:
 
 
 CALLS: Calls = {
+    "allclose": lambda x, y, **options: torch.tensor(torch.allclose(x, y, **options)),
+    "equal_all": lambda x, y: torch.tensor(torch.equal(x, y)),
+    "histogram": lambda x, **bins: torch.histc(x, **bins).long(),
+    "isin": "torch.isin",
     **named("torch", "bincount nonzero searchsorted"),
     "argsort": lambda x, axis, **order: torch.argsort(x, dim=axis, **order),
     "kthvalue": lambda x, k, axis, keepdim: tuple(torch.kthvalue(x, k, axis, keepdim)),

@@ -9,9 +9,9 @@ import torch
 from kernelgate_conformance.device.messages import Unsupported
 from kernelgate_conformance.device.tables import Calls, named
 
-_METHODS = """abs acos acosh asin asinh atan atanh ceil cos cosh deg2rad digamma erf erfinv exp
-    expm1 floor frac i0 lgamma log log10 log1p log2 logit rad2deg reciprocal round rsqrt sign sin
-    sinc sinh sqrt square tan tanh trunc"""
+_METHODS = """abs acos acosh asin asinh atan atanh ceil cos cosh deg2rad digamma erf erfc erfinv
+    exp exp2 expm1 floor frac i0 lgamma log log10 log1p log2 logit rad2deg reciprocal round rsqrt
+    sign sin sinc sinh sqrt square tan tanh trunc"""
 
 
 def _scale(x: Any, scale: float, bias: float, bias_after_scale: bool) -> Any:
@@ -24,6 +24,11 @@ def _scale(x: Any, scale: float, bias: float, bias_after_scale: bool) -> Any:
 
 
 CALLS: Calls = {
+    **named("torch", "angle complex imag real"),
+    **named("torch.special", "i0e i1e"),
+    "as_complex": "torch.view_as_complex",
+    "as_real": "torch.view_as_real",
+    "conj": "torch.conj_physical",
     **named("torch", f"{_METHODS} signbit isfinite isinf isnan"),
     "i1": "torch.special.i1",
     "negative": "torch.neg",
