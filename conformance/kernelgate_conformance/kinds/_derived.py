@@ -254,7 +254,8 @@ class Deriving:
         calls = (self.usual_call(form(**dict.fromkeys(names, n))) for n in (2, 4))
         case = Context(DTYPES[self.main])
         two, four = (
-            1 + x.elements + sum(size for size, _ in _sizes(self.op.answers(x, case))) for x in calls
+            1 + x.elements + sum(size for size, _ in _sizes(self.op.answers(x, case)))
+            for x in calls
         )
         power = max(1, math.ceil(math.log2(four / two) - 0.1))
         most = _MOST_ELEMENTS // (8 if self.signature.costly else 1)

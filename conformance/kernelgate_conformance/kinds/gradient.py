@@ -61,7 +61,9 @@ def _grids(op: Op) -> list[Grid]:
         found.append(_backward(op, _with_cotangents(op, derived[0])))
     if derived:
         found += _in_16_bits(op, derived[0])
-        found += [each(op, derived[0]) for each in (_with_long_sums, _of_last_output, _second_order)]
+        found += [
+            each(op, derived[0]) for each in (_with_long_sums, _of_last_output, _second_order)
+        ]
     return found + [_backward(op, grid) for grid in derived if "out" not in grid.axes]
 
 

@@ -240,7 +240,9 @@ OPS = [
     ),
     _extreme("fmax", np.fmax, values=["special"]),
     _extreme("fmin", np.fmin, values=["special"]),
-    binary("fmod", np.fmod, 0, REALS, adjust=_divisible, scalars=[-2, 3, 2.5]).with_gradient(second_order=False),
+    binary("fmod", np.fmod, 0, REALS, adjust=_divisible, scalars=[-2, 3, 2.5]).with_gradient(
+        second_order=False
+    ),
     binary("gcd", np.gcd, 0, INTEGERS, adjust=_negatable),
     binary(
         "heaviside",

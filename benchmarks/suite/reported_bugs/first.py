@@ -1,64 +1,18 @@
-"""Scores the suite on kernel bugs that people reported in public, each modelled as a fault.
-
-    python -m benchmarks.suite.reported_bugs
-
-A fault stands in for PyTorch's CPU kernel wherever the reported trigger holds. It is caught if a
-standard case fails it and passes the true kernel. The manual says how the reports were drawn.
-"""
+"""The first sample: 40 reports."""
 
 # ruff: noqa: E501
 
 import itertools
 import math
-import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple
-from unittest import mock
 
 import torch
 from torch import bfloat16, float16, float32, float64, int8, int32, int64
 
-from kernelgate_conformance.catalog import all_ops
-from kernelgate_conformance.device.executor import Executor
-from kernelgate_conformance.device.frameworks.torch.adapter import Backend
-from kernelgate_conformance.device.tables import resolve
-from kernelgate_conformance.judge import Trial
-from kernelgate_conformance.selection import Selection
-
-
-def raises(true, *args, **attrs):
-    raise RuntimeError("the kernel failed")
-
-
-def garbles(true, *args, **attrs):
-    result = true(*args, **attrs)
-    return result.copy_(~result if result.dtype == torch.bool else result + 1)
-
-
-class Fault(NamedTuple):
-    report: str
-    op: str
-    #: Takes the call's arguments. With none, the suite has no such op.
-    trigger: Callable[..., Any] | None = None
-    #: Takes the true kernel, and then the arguments.
-    effect: Callable[..., Any] = garbles
-    kind: str = "forward"
-
-
-def tensors(*values):
-    return all(map(torch.is_tensor, values))
+from benchmarks.suite.reported_bugs.fault import Fault, always, raises, tensors, where
 
 
 def outputs(x, y):
     return math.prod(x.shape[:-1]) * y.shape[-1] if y.ndim > 1 else 0
-
-
-def always(*args, **attrs):
-    return True
-
-
-def where(condition, value):
-    return lambda true, x, **attrs: torch.where(condition(x), value, true(x, **attrs))
 
 
 def wrong_gradient(true, x, **attrs):
@@ -136,49 +90,3 @@ FAULTS = [
     Fault("ml-explore/mlx#855", "sum", lambda x, axis, **_: isinstance(axis, tuple) and {0, x.ndim - 1} <= {n % x.ndim for n in axis} and len(axis) < x.ndim),
 ]
 # fmt: on
-
-
-def catching_case(fault: Fault, executor: Executor) -> str | None:
-    if fault.op not in all_ops() or not fault.trigger:
-        return None
-    calls, fired = executor.tables.calls, []
-    true = resolve(calls[fault.op])
-
-    def kernel(*args, **attrs):
-        if not fault.trigger(*args, **attrs):
-            return true(*args, **attrs)
-        fired.append(True)
-        return fault.effect(true, *args, **attrs)
-
-    for case in Selection(ops=[fault.op], kinds=[fault.kind]).cases():
-        trial = Trial(case, executor.declaration)
-        fired.clear()
-        with mock.patch.dict(calls, {fault.op: kernel}):
-            response = executor.answer(trial.request)
-        failed = fired and trial.judge(response).failures
-        if failed:
-            # A used executor would take a refusal that the fault accepted for a lost device.
-            fresh = Executor(executor.adapter)
-            fresh.tables = executor.tables
-            if trial.judge(fresh.answer(trial.request)).status == "passed":
-                return case.id
-    return None
-
-
-def main() -> None:
-    warnings.simplefilter("ignore")
-    torch.set_num_threads(1)
-    executor = Executor(Backend("cpu"))
-    # The ranks of this one collective are stood in for by their sum.
-    executor.tables.calls["all_reduce"] = lambda x, reduce: [sum(x)] * len(x)
-    caught = []
-    for fault in FAULTS:
-        case = catching_case(fault, executor)
-        print(f"{fault.report:42} {fault.op:18} {case or 'MISSED'}", flush=True)
-        caught += [fault.kind] * bool(case)
-    forward = caught.count("forward")
-    print(f"{forward} of {len(FAULTS)} caught by the default run, and {len(caught)} with gradients")
-
-
-if __name__ == "__main__":
-    main()

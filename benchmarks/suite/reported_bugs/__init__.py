@@ -1,0 +1,1 @@
+"""Kernel bugs that people reported in public, each modelled as a fault."""
