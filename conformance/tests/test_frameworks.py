@@ -14,7 +14,7 @@ from kernelgate_conformance.dtypes import EVERY
 from kernelgate_conformance.session import Session
 
 SAMPLE = ("--ops", "exp,softmax,remainder,less_than,sum", "--depth", "quick")
-ONLY_PADDLE = {"deform_conv2d", "rnnt_loss", "roi_align"}
+ONLY_PADDLE = {"deform_conv2d", "gather_tree", "rnnt_loss", "roi_align"}
 OVER_GLOO = {"all_gather", "all_reduce", "broadcast", "send_recv"}
 
 

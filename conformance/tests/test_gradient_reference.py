@@ -48,7 +48,7 @@ def cases_of(op):
         case = Case(op, KIND, dtype, grid, row)
         call = grid.build(case.draw())
         sizes = [each.data.size for each in leaves(call.args) if isinstance(each, Tensor)]
-        slow = op.name in ("digamma", "erfinv", "i0", "i1", "lgamma")
+        slow = op.name in ("digamma", "erfinv", "i0", "i0e", "i1", "i1e", "lgamma")
         if 1 < max(sizes) < (500 if slow else 5000) and min(sizes):
             seen |= marks
             yield case, call

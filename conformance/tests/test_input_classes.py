@@ -67,6 +67,8 @@ def lacking(op):
         if "large" not in signature.lacks:
             for ending in ("many-rows", "past-int32"):
                 found |= set() if any(x.endswith(ending) for _, x in have) else {ending}
+        names = [] if op.elementwise else usual_sizes(signature.first)
+        found |= {f"long-{x}" for x in names if ("sizes", f"long-{x}") not in have}
     return found | ({"after"} - {axis for axis, _ in have})
 
 
@@ -215,6 +217,8 @@ def slope_cached_to_six_decimals():
             off_when(lambda x, w, *_, **__: w is not None and w.dtype != x.dtype),
         ),
         ("linear", "extent", off_when(lambda x, weight, bias: x.shape[0] > 2**15)),
+        ("conv2d", "sizes", off_when(lambda x, weight, bias, **_: len(weight) > 256)),
+        ("cumsum", "extent", off_when(lambda x, axis: axis == 0 and x.numel() > 2**21)),
         ("leaky_relu", "after", slope_cached_to_six_decimals()),
     ],
 )
@@ -222,6 +226,65 @@ def test_a_reported_bug_is_caught_by_its_class(device, monkeypatch, op, axis, fa
     cases = forward.KIND.cases(catalog.find_op(op))
     among = [x for x in cases if isinstance(x.grid, Crossed) and next(iter(x.classes)) == axis]
     assert catches(device, monkeypatch, among, faulty)
+
+
+def test_no_op_has_an_axis_with_the_name_of_a_derived_one():
+    taken = {"after", "bits", "derivative", "extent", "memory", "mixed", "sizes", "sums", "used"}
+    clashes = {(op.name, x) for op in OPS for grid in op.grids for x in grid.axes.keys() & taken}
+    assert clashes == {("weight_only_linear", "bits"), ("weight_quantize", "bits")}  # no gradient
+
+
+def with_backward(backward):
+    """A product of two tensors, with `backward(x, y, cotangent)` for its gradients."""
+    import torch
+
+    class Product(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x, y):
+            context.save_for_backward(x, y)
+            return x * y
+
+        @staticmethod
+        def backward(context, cotangent):
+            return backward(*context.saved_tensors, cotangent)
+
+    return lambda true, x, y: Product.apply(x, y)
+
+
+def summed_row_by_row(x, y, cotangent):
+    return cotangent * y, sum(cotangent * x).sum_to_size(y.shape) if len(y) == 1 else cotangent * x
+
+
+def needs_first_cotangent(true, *args, **attrs):
+    first, *rest = true(*args, **attrs)
+    used = []
+    first.register_hook(lambda found: used.append(found is not None))
+    args[0].register_hook(lambda found: found if any(used) else found * 0)
+    return first, *rest
+
+
+@pytest.mark.parametrize(
+    ("op", "axis", "faulty"),
+    [
+        ("multiply", "sums", lambda: with_backward(summed_row_by_row)),
+        ("multiply", "derivative", lambda: with_backward(lambda x, y, g: (g * y.detach(), g * x))),
+        ("unbind", "used", lambda: needs_first_cotangent),
+    ],
+)
+def test_a_reported_bug_in_a_gradient_is_caught_by_its_class(device, monkeypatch, op, axis, faulty):
+    found = derived_cases(catalog.find_op(op), gradient.KIND)
+    assert catches(device, monkeypatch, [x for (lead, _), x in found if lead == axis], faulty())
+    usual = [x for (lead, _), x in found if lead == "bits"]
+    assert not catches(device, monkeypatch, usual, faulty())
+
+
+def test_a_second_derivative_that_is_one_percent_off_is_caught(device, monkeypatch):
+    def scaled(x, y, cotangent):
+        return cotangent * (1.01 * y - 0.01 * y.detach()), cotangent * x
+
+    found = derived_cases(catalog.find_op("multiply"), gradient.KIND)
+    cases = [x for (axis, _), x in found if axis == "derivative" and x.dtype == "float64"]
+    assert catches(device, monkeypatch, cases, with_backward(scaled))
 
 
 def test_a_quick_run_casts_one_integer_to_another(device, torch, monkeypatch):

@@ -70,7 +70,61 @@ ROTATE = {"offset": 2, "base": 100.0}
 ROUTED = [f([1]), f([0, log(2), log(5)]), f([[8]], [[16]], [[32]])]
 
 #: The op, its inputs, its attributes, and each of its outputs, flattened.
+FLOORED = {"ceil_mode": False, "channels_last": False}
+VOLUME, PEAK = f([[[[1, 2]], [[7, 4]]]]), f([[1, 5, 3]])
+DEEP = {"kernel": [2, 1, 1], "stride": [1] * 3, "padding": [0] * 3, **FLOORED}
+PADDED = {"kernel": [2], "stride": [2], "padding": [1], **FLOORED}
+WINDOWS = {"kernel": [1, 2], "stride": [1, 1], "padding": [0, 0], "dilation": [1, 1]}
+
 KNOWN = [
+    ("adaptive_avg_pool3d", [VOLUME], {"size": [1, 1, 2], "channels_last": False}, [4, 3]),
+    ("adaptive_max_pool2d", [PEAK[None]], {"size": [1, 2], "indices": True}, [5, 5], [1, 1]),
+    ("avg_pool1d", [PEAK], {**PADDED, "exclusive": False, "divisor": None}, [0.5, 4]),
+    ("avg_pool3d", [VOLUME], {**DEEP, "exclusive": True, "divisor": None}, [4, 3]),
+    ("max_pool1d", [PEAK], {**PADDED, "indices": True}, [1, 5], [0, 1]),
+    ("max_pool3d", [VOLUME], {**DEEP, "indices": True}, [7, 4], [2, 3]),
+    ("max_unpool2d", [f([[[7]]]), i([[[2]]])], {}, [0, 0, 7, 0]),
+    ("conv1d_transpose", [PEAK, f([[1, 10]]), None], conv(1, output_padding=[0]), [1, 15, 53, 30]),
+    (
+        "conv3d_transpose",
+        [VOLUME, f([[[[1]], [[10]]]]), None],
+        conv(3, output_padding=[0] * 3),
+        [1, 2, 17, 24, 70, 40],
+    ),
+    (
+        "channel_shuffle",
+        [f([0, 1, 2, 3, 4, 5])],
+        {"groups": 2, "channels_last": False},
+        [0, 3, 1, 4, 2, 5],
+    ),
+    (
+        "pixel_unshuffle",
+        [f([[[1, 2, 3, 4], [5, 6, 7, 8]]])],
+        {"factor": 2, "channels_last": False},
+        [1, 3, 2, 4, 5, 7, 6, 8],
+    ),
+    ("fold", [f([[1, 2], [10, 20]])], {"size": [1, 3], **WINDOWS}, [1, 12, 20]),
+    (
+        "local_response_norm",
+        [f([[[1]], [[2]]])],
+        {"size": 3, "alpha": 3, "beta": 0.5, "k": 4},
+        [1 / 3, 2 / 3],
+    ),
+    (
+        "affine_grid",
+        [f([[2, 0, 1], [0, 1, 0]])],
+        {"size": [1, 1, 1, 2], "align_corners": False},
+        [0, 0, 2, 0],
+    ),
+    ("bilinear", [f([1, 2]), f([3]), f([[10], [100]]), f(5)], {}, [635]),
+    ("cdist", [f([0, 0]), f([3, 4], [0, 1])], {"p": 2}, [5, 1]),
+    ("dist", [f(3, -4), f(0)], {"p": 1}, [7]),
+    ("cosine_similarity", [f(3, 4), f(0, 2)], {"axis": 0}, [0.8]),
+    ("matrix_norm", [f([1, -2], [3, 4])], {"p": 1, "keepdim": False}, [6]),
+    ("matrix_power", [f([1, 1], [1, 0])], {"n": 3}, [3, 2, 2, 1]),
+    ("slogdet", [f([0, 2], [3, 1])], {}, [-1], [np.log(6)]),
+    ("cholesky_solve", [f([6], [4]), f([2, 0], [1, 1])], {"upper": False}, [1, 1]),
+    ("eigh", [f([2, 99], [1, 2])], {"UPLO": "L"}, [1, 3]),
     ("matmul", [A, B], {}, [19, 22, 43, 50]),
     ("matmul", [A, B], {"transpose_x": True}, [26, 30, 38, 44]),
     ("bmm", [A[None], B[None]], {}, [19, 22, 43, 50]),

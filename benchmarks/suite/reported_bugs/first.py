@@ -1,7 +1,5 @@
 """The first sample: 40 reports."""
 
-# ruff: noqa: E501
-
 import itertools
 import math
 

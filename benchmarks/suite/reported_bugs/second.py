@@ -1,7 +1,5 @@
 """The second sample: 80 reports."""
 
-# ruff: noqa: E501
-
 import math
 
 import ml_dtypes
