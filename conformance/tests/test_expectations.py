@@ -122,6 +122,19 @@ def test_odd_values_are_read_or_refused_cleanly(tmp_path_factory, fields):
     assert found in (("abs",), str(file))
 
 
+def test_a_pattern_stands_for_every_class_that_it_fits(tmp_path):
+    file = tmp_path / "known.yml"
+    text = "expectations:\n  - {op: mv, classes: {shape: '%s'}, reason: r}\n"
+    file.write_text(text % "*empty*")
+    (entry,) = read_entries([file])
+    assert {*entry.classes["shape"]} == {
+        *("empty-inner", "empty-outer", "matrix-empty-rows", "matrix-empty-inner")
+    }
+    file.write_text(text % "*emtpy*")
+    with pytest.raises(SuiteError, match="emtpy"):
+        read_entries([file])
+
+
 def test_the_shipped_files_are_valid_and_explained():
     entries = read_entries(sorted(SHIPPED.rglob("*.yml")))
     assert entries

@@ -41,6 +41,14 @@ def test_every_op_meets_the_shipped_expectations(conform, framework):
     assert passed >= (set(ops) - ONLY_PADDLE if framework == "torch" else ONLY_PADDLE | OVER_GLOO)
 
 
+def test_a_backward_pass_that_raises_does_not_end_the_judging_of_gradients(conform):
+    options = ("--ops", "kthvalue,sort,abs", "--kinds", "gradient", "--dtypes", "float32")
+    ran = conform("--backend", "paddle:cpu", *options, "--depth", "quick", "--jobs", "1")
+    reasons = {case["reason"] for case in ran.having("unsupported")}
+    assert reasons == {"Paddle has no second derivative for this call"}
+    assert {case["op"] for case in ran.having("passed")} == {"kthvalue", "sort", "abs"}
+
+
 def test_an_absent_device_exits_2_and_lists_those_present(conform):
     ran = conform("--backend", "mlx:npu")
     assert ran.code == 2

@@ -4,6 +4,8 @@ import datetime
 import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
 from typing import Any, NoReturn
@@ -131,6 +133,7 @@ class _Fields:
             cases=self.fingerprints(),
         )
         if not entry.is_about_calls:  # those may be of any function, in a file not at hand
+            entry = _with_patterns_spelt_out(entry)
             self.check_it_can_match(entry)
         return entry
 
@@ -206,6 +209,23 @@ class _Fields:
             for label in labels if known else ():
                 if label not in known:
                     self.refuse("classes", unknown(f"class of {axis}", label, known))
+
+
+def _with_patterns_spelt_out(entry: Entry) -> Entry:
+    """A pattern that matches nothing stays as it is, to be refused as an unknown class."""
+    if not any("*" in label for labels in entry.classes.values() for label in labels):
+        return entry
+    grids = [grid for grid, _ in _grids(entry, entry.op or catalog.all_ops())]
+
+    def matching(axis: str, pattern: str) -> list[str]:
+        known = dict.fromkeys(label for grid in grids for label in grid.axes.get(axis, ()))
+        return [label for label in known if fnmatchcase(label, pattern)] or [pattern]
+
+    classes = {
+        axis: tuple(label for pattern in patterns for label in matching(axis, pattern))
+        for axis, patterns in entry.classes.items()
+    }
+    return replace(entry, classes=classes)
 
 
 def _grids(entry: Entry, ops: Iterable[str]) -> list[tuple[Grid, list[str]]]:

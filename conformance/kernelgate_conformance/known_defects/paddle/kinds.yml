@@ -116,15 +116,14 @@ expectations:
       Inherits softmax's clipping at -64, so masked and far keys get gradients of about 1e-25, not
       0.
   - op: [atan2, batch_norm, group_norm, index_add, index_put, layer_norm, linear, matmul,
-      scaled_dot_product_attention]
+      scaled_dot_product_attention, bmm]
     kind: gradient
-    classes: {shape: [empty-left, empty-right, empty-batch, empty-inner, empty-other,
-      empty-outer], wrt: [first, rest]}
+    classes: {wrt: [first, rest], shape: "*empty*"}
     failure: raised
     sometimes: true
     reason: >-
-      With an empty input, and another that needs no gradient, the backward pass raises "Required
-      tensor shall not be nullptr".
+      With an empty input, and another that needs no gradient, the backward pass raises an error
+      about a null pointer.
   - op: lerp
     kind: gradient
     dtype: [float32, float64]
@@ -157,7 +156,7 @@ expectations:
     skip: true
     reason: >-
       The backward pass does not wrap a negative index, and corrupts the heap.
-  - op: [max_pool2d, adaptive_max_pool2d, max_pool1d, max_pool3d]
+  - op: [max_pool1d, max_pool2d, max_pool3d]
     kind: [gradient, composite]
     classes: {values: masked, indices: "true"}
     skip: true
@@ -687,3 +686,33 @@ expectations:
     sometimes: true
     reason: >-
       The second derivative adds its terms in another order on each run.
+  - op: adaptive_max_pool2d
+    kind: [gradient, composite]
+    classes: {values: masked}
+    skip: true
+    reason: >-
+      A window of -inf gets the index -1, through which the backward pass corrupts the heap.
+  - op: group_norm
+    kind: gradient
+    dtype: [float16, bfloat16]
+    classes: {mixed: float32-parameters}
+    failure: raised
+    reason: >-
+      float32 parameters for a 16-bit input raise an error, as in the forward op.
+  - op: setitem
+    kind: gradient
+    dtype: [float16, bfloat16]
+    classes:
+      shape: [array, outer, apart, mask, inner-mask, long, "array-*", "masked*"]
+      value: row
+    skip: true
+    reason: >-
+      With an index array and a 16-bit value that is broadcast, the backward pass corrupts the heap.
+  - op: triangular_solve
+    kind: gradient
+    classes: {upper: "false", unitriangular: "true"}
+    failure: value
+    sometimes: true
+    reason: >-
+      For a lower matrix with a unit diagonal, the diagonal and the one above it get gradients,
+      though they are not read.

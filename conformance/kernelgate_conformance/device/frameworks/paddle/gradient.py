@@ -36,6 +36,8 @@ def second_gradient(
 
 
 def variables(tensors: list[Any]) -> list[Any]:
+    # A backward pass that raises can leave recording off, and no later case would be judged.
+    paddle.set_grad_enabled(True)
     tensors = [each.detach() for each in tensors]
     for each in tensors:
         each.stop_gradient = False
