@@ -89,7 +89,7 @@ def test_gradients_have_every_derived_class():
     for op in filter(gradient.is_differentiable, OPS):
         backward = derived(op, gradient.KIND)
         missing = derived(op).keys() - backward.keys() - {("after", "other-given")}
-        assert {axis for axis, _ in missing} <= {"out"}, (op.name, missing)
+        assert {axis for axis, _ in missing} <= {"out", "written"}, (op.name, missing)
         assert ("cotangent", "expanded") in backward, op.name
 
 
@@ -229,7 +229,18 @@ def test_a_reported_bug_is_caught_by_its_class(device, monkeypatch, op, axis, fa
 
 
 def test_no_op_has_an_axis_with_the_name_of_a_derived_one():
-    taken = {"after", "bits", "derivative", "extent", "memory", "mixed", "sizes", "sums", "used"}
+    taken = {
+        "after",
+        "bits",
+        "derivative",
+        "extent",
+        "memory",
+        "mixed",
+        "sizes",
+        "sums",
+        "used",
+        "written",
+    }
     clashes = {(op.name, x) for op in OPS for grid in op.grids for x in grid.axes.keys() & taken}
     assert clashes == {("weight_only_linear", "bits"), ("weight_quantize", "bits")}  # no gradient
 

@@ -62,6 +62,8 @@ def lay_out(data: Array, layout: str) -> tuple[Array, str, Any]:
     if layout == "transposed" and rank >= 2:
         order = (*range(rank - 2), rank - 1, rank - 2)
         return data.transpose(order).copy(), "permute", order
+    if layout == "permuted" and rank >= 2:
+        return data.T.copy(), "permute", tuple(range(rank))[::-1]
     if layout == "channels-last" and rank >= 3:
         buffer = data.transpose(0, *range(2, rank), 1).copy()
         return buffer, "permute", (0, rank - 1, *range(1, rank - 1))

@@ -23,6 +23,8 @@ Row = dict[str, Any]
 #: A size-1 axis makes a tensor pass for contiguous, or for channels-last, whatever its strides.
 _LAYOUTS = ("contiguous", "transposed", "stepped", "channels-last")
 _UNLIKE = ("contiguous", "transposed", "stepped", "expanded")
+#: These differ from "transposed" only past two axes. Each meets a contiguous operand.
+_DEEPER = ("channels-last", "permuted")
 _NARROW = ("float16", "bfloat16")
 #: Past a launch's 65,535 blocks. Periods are odd, so an index that wraps lands on another row.
 _MANY_ROWS, _PERIOD, _MODEL_PERIOD = 65_541, 7, 3
@@ -83,6 +85,7 @@ class Deriving:
         yield self._thin()
         yield self._sequences()
         yield from self._operands()
+        yield from self._views()
         yield from self._sized()
         if "large" not in self.signature.lacks:
             yield from self._large()
@@ -211,6 +214,8 @@ class Deriving:
             )
             numbers.other_dtypes = len(self.dtypes)
             yield numbers
+            # Frameworks take a 0-d tensor for a number too, and may forget where it starts.
+            yield numbers.but(equals=[2], shape={"scalars": ((), ())}, layout=["sliced"])
         if signature.narrower:
             mixed = {f"{x}-{dtype}": ([x], dtype) for x in signature.narrower for dtype in _NARROW}
             grid = self._grid(
@@ -227,6 +232,28 @@ class Deriving:
                 grid = self._grid(lambda d: _mixed(build(d), *d["mixed"]), axes, most_rows=4)
                 grid.dtypes = [dtype]
                 yield grid
+
+    def _views(self) -> Iterator[Crossed]:
+        if "channels-last" not in self.layouts or self.op.mutates:
+            return
+        build, name, usual = self.base.build, *next(iter(self.usual.items()))
+        shape = {"cube": _with_first_axis(usual)} if self.op.elementwise else {name: usual}
+        if max(x.data.ndim for x in tensors_of(self.usual_call(*shape.values()))) > 2:
+            pairs = {f"{x}+contiguous": (x, "contiguous") for x in _DEEPER}
+            if len(self._dtypes_of_inputs()) > 1:
+                pairs |= {f"contiguous+{x}": ("contiguous", x) for x in _DEEPER}
+            grid = self._grid(build, {"layouts": pairs, "shape": shape})
+            grid.other_dtypes = 0
+            yield grid
+        if self.op.elementwise:
+            axes: dict[str, Levels] = {"memory": ["overlapping"], "shape": {name: usual}}
+            yield self._grid(lambda d: _overlapping(build(d)), axes)
+            forms = [x for x in self.base.axes.get("call", ()) if x in ("inplace", "out")]
+            long = {x: each for x, each in self.base.axes["shape"].items() if x == "long"}
+            written: dict[str, Levels] = {"written": ["long"], "call": forms, "shape": long}
+            grid = self._grid(build, written, most_rows=2)
+            grid.other_dtypes = 0
+            yield grid
 
     def _sized(self) -> Iterator[Crossed]:
         """Kernels pick an algorithm by each dimension. An elementwise one sees only a count."""
@@ -373,6 +400,20 @@ def _in_one_buffer(call: Call, layout: str) -> Call:
         return replace(x, layout=layout) if isinstance(x, Tensor) and x.data.ndim else x
 
     return replace(call, inputs=map_leaves(moved, call.inputs))
+
+
+def _with_first_axis(shape: Any) -> Any:
+    """For an elementwise op's shape, or its pair of them."""
+    return tuple(map(_with_first_axis, shape)) if isinstance(shape[0], tuple) else (3, *shape)
+
+
+def _overlapping(call: Call) -> Call:
+    """The first operand's rows are windows on one vector, each a step further on."""
+    (name, x), *_ = call.inputs.items()
+    if not isinstance(x, Tensor):
+        return call
+    windows = replace(x, data=x.data.ravel()[np.indices(x.data.shape).sum(0)], layout="strides 1 1")
+    return replace(call, inputs={**call.inputs, name: windows})
 
 
 def _takes_number(row: Row) -> bool:

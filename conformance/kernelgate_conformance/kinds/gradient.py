@@ -61,10 +61,11 @@ def _grids(op: Op) -> list[Grid]:
         found.append(_backward(op, _with_cotangents(op, derived[0])))
     if derived:
         found += _in_16_bits(op, derived[0])
-        found += [
-            each(op, derived[0]) for each in (_with_long_sums, _of_last_output, _second_order)
-        ]
-    return found + [_backward(op, grid) for grid in derived if "out" not in grid.axes]
+        own = (_in_complex, _with_long_sums, _of_last_output, _second_order)
+        found += [each(op, derived[0]) for each in own]
+    return found + [
+        _backward(op, grid) for grid in derived if not grid.axes.keys() & {"out", "written"}
+    ]
 
 
 def _with_cotangents(op: Op, thin: Crossed) -> Crossed:
@@ -90,6 +91,14 @@ def _with_class(op: Op, thin: Crossed, axis: str, label: str, **axes: Any) -> Cr
     forward = thin.but(**{"shape": {name: form()}, "layout": None, **axes})
     forward.axes = {axis: {label: label}, **forward.axes}
     return _backward(op, forward).but(wrt=["all"])
+
+
+def _in_complex(op: Op, thin: Crossed) -> Crossed:
+    """On a small shape, since a long product leaves the range and then has no answer."""
+    values = {"values": ["ordinary"]} if "values" in thin.axes else {}
+    grid = _with_class(op, thin, "field", "complex", **values)
+    grid.dtypes = [x for x in thin.dtypes or () if DTYPES[x].is_complex]
+    return grid
 
 
 def _with_long_sums(op: Op, thin: Crossed) -> Crossed:

@@ -333,9 +333,11 @@ expectations:
     reason: On a view, an index array or mask that follows a slice is applied to axis 0, as in x[:, :, ::2][:, mask].
   - op: setitem
     kind: forward
-    classes: {shape: 0d}
+    classes: {shape: [0d, scalar-one]}
     failure: raised
-    reason: x[...] = v on a 0-d tensor raises "The rank of input should be less than 7", unless v is a number and x is float32.
+    reason: >-
+      x[...] = v on a 0-d tensor raises "The rank of input should be less than 7", unless v is a
+      number and x is float32.
   - op: setitem
     kind: forward
     classes: {shape: [empty-index, array-empty-count]}
@@ -504,11 +506,12 @@ expectations:
     reason: >-
       divisor_override rescales the usual average by the kernel's area, which is wrong for a window
       that is cut short.
-  - op: [batch_norm, layer_norm]
+  - op: [batch_norm, layer_norm, group_norm, instance_norm]
     kind: forward
     dtype: float64
-    classes: {epsilon: '1e-05'}
+    classes: {epsilon: 1e-05}
     failure: value
+    sometimes: true
     reason: >-
       epsilon and the momentum are rounded to float32, so float64 results keep about eight digits
       where epsilon matters.
@@ -811,3 +814,9 @@ expectations:
     failure: raised
     reason: >-
       A tensor with no rows is refused.
+  - op: floor_divide
+    kind: forward
+    classes: {shape: scalars}
+    failure: shape
+    reason: >-
+      A 0-d tensor and a Python number give a result of the shape [1].

@@ -20,8 +20,8 @@ NO_PIXELS = "Frameworks take an image that is empty only along its batch."
 WHOLE_IMAGES = dict.fromkeys(("empty-channels", "empty-height", "empty-width"), NO_PIXELS)
 FEATURE_MAPS = {"feature-maps": {"rows": 33, "channels": 64, "height": 56, "width": 56}}
 
-#: Ordinary values, scaled so that their squares overflow float16 or are the size of an epsilon.
-_SCALES = {"hundreds": 2.0**8, "thousandths": 2.0**-10}
+#: Ordinary values, scaled so that their squares overflow float16, match an epsilon or vanish by it.
+_SCALES = {"hundreds": 2.0**8, "thousandths": 2.0**-10, "minute": 2.0**-36}
 
 
 def operand(d: Draw, shape: Sequence[int]) -> Tensor:

@@ -120,6 +120,8 @@ def _triples(build: Build, main: Grid, attributes: dict[str, Any]) -> Iterator[G
     ]
     if "all" in shape:
         rows.append((["float32"], ["ordinary"], {"all-even": ((6, 8), None)}))
+    if "apart" in shape:
+        rows.append((single, steady[:1], {"long-planes": ((2, 1501, 83), (1, 2))}))
     for dtypes, classes, sizes in rows:
         yield Grid(build, dtypes=dtypes, full=True, values=classes, shape=sizes, **attributes)
 

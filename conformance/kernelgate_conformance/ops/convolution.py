@@ -175,6 +175,7 @@ def _conv_grid(rank: int) -> Grid:
 _LAYERS: dict[int, dict[str, Any]] = {
     1: {
         "waveform": ((1, 1, 512, (400,), (10,)), 5, 0, 1),
+        "filter-bank": ((1, 1, 2, (1024,), (511,)), 1, 0, 1),
         "positions": ((1, 8, 8, (49,), (128,)), 1, 64, 4),
     },
     2: {

@@ -218,6 +218,9 @@ OPS = [
             lacks={"large": "A list has no rows to repeat on the device."},
             longest=259,
         ),
+        refusals={
+            "ragged": lambda d: Call({}, {"data": [[1, 2], [3]], "dtype": DTypeName("float32")})
+        },
         layout=None,
         values=COPIED,
     ),

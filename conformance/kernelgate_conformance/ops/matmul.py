@@ -287,6 +287,14 @@ def _mismatched(*shapes: Sequence[int] | None, **attrs: Any) -> dict[str, Build]
     return {"mismatched-shapes": invalid(*shapes, **attrs)}
 
 
+#: With a whole tile of outputs, kernels split so long an inner axis among their blocks.
+_SPLIT = Grid(
+    _pair,
+    dtypes=["float32"],
+    depth="standard",
+    values=["integers"],
+    shape={"long-inner": ((1, 17, 32_771), (1, 32_771, 16))},
+)
 _TRANSPOSES = Grid(
     _flagged,
     dtypes=("float16", "float32", "complex64"),
@@ -354,6 +362,7 @@ OPS = [
         _BMM,
         _mismatched((2, 2, 3), (2, 4, 2)) | {"mismatched-batch": invalid((2, 2, 3), (3, 3, 2))},
         _large(many=((65_539, 1, 2), (65_539, 2, 1))),
+        _SPLIT,
     ),
     _op(
         "cross",
@@ -440,6 +449,9 @@ SIGNATURES = {
         product=lambda rows=5, inner=7, columns=3: ("ij,jk->ik", [(rows, inner), (inner, columns)]),
         total=lambda length=7: ("i,i->", [(length,), (length,)]),
         scalars=lambda: (",->", [(), ()]),
+        middle_batch=lambda length=3: ("abc,bcd->abd", [(2, length, 5), (length, 5, 4)]),
+        only_batch=lambda length=3: ("abc,cab->bca", [(2, length, 5), (5, 2, length)]),
+        turned=lambda length=3: ("abc->cab", [(2, length, 5)]),
     ),
     "kron": Signature(
         matrices=lambda rows=2, columns=3, height=4, width=5: ((rows, columns), (height, width)),

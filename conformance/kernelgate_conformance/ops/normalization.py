@@ -234,7 +234,9 @@ def _op(
     grid = Grid(build, **every, layout=LAYOUTS, call=("plain", "after"))
     long = once(grid).but(shape=large, values=["positive"])
     plain = in_float32(grid, "offset", "thousandths")
-    op = Op(name, reference, FLOATS, [grid, plain, long], refusals=refusals)
+    tiny = once(grid).but(values=["minute"], shape=dict([*grid.axes["shape"].items()][2:3]))
+    tiny.dtypes = FLOATS[1:]
+    op = Op(name, reference, FLOATS, [grid, plain, long, tiny], refusals=refusals)
     # Frameworks make `normalize` of several kernels.
     return op.with_gradient(fused=name != "normalize")
 

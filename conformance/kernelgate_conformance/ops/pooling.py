@@ -279,7 +279,7 @@ OPS += [
         _adaptive_avg_pool,
         _ADAPTIVE,
         _VOLUME,
-        size=[(1, 1, 1), (2, 3, 4), (7, 2, 3)],
+        size=[(1, 1, 1), (2, 3, 4), (7, 2, 3), (5, 2, 1)],
     ),
     by_signature(
         "adaptive_max_pool2d",

@@ -116,6 +116,9 @@ _SUBSCRIPTED = Signature(
     array=lambda rows=5, length=7, count=3: ((length, rows), (_Places((count,), length),)),
     sliced=lambda rows=5, columns=7: ((rows, columns), _S[:, 1:]),
     masked=lambda height=5, width=7: ((height, width), (_Mask((height,)),)),
+    column=lambda length=5: ((length, 7), _S[:, 2]),
+    backward=lambda length=7: ((length,), (_S[::-1],)),
+    scalar=lambda: ((), (None,)),
     lacks=NOTHING_TO_INDEX,
 )
 SIGNATURES = {"getitem": _SUBSCRIPTED, "setitem": _SUBSCRIPTED}

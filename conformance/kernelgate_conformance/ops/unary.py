@@ -269,6 +269,8 @@ OPS = [
     unary("trunc", np.trunc),
     unary("isfinite", np.isfinite, 0, ("int32", "int64", *FLOATS)).but(gradient=None),
     unary("isinf", np.isinf, 0, ("int32", "int64", *FLOATS)).but(gradient=None),
+    unary("isneginf", lambda x: x == -np.inf, 0, ("int32", "int64", *FLOATS)).but(gradient=None),
+    unary("isposinf", lambda x: x == np.inf, 0, ("int32", "int64", *FLOATS)).but(gradient=None),
     unary("isnan", np.isnan, 0, ("int32", "int64", *FLOATS)).but(gradient=None),
 ]
 

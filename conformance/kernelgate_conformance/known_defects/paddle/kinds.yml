@@ -467,7 +467,7 @@ expectations:
       The backward rule raises for a mask, or for integers that select one element.
   - op: setitem
     kind: gradient
-    classes: {shape: ['0d', empty-index, new-axes]}
+    classes: {shape: [0d, empty-index, new-axes, scalar-one]}
     failure: raised
     reason: >-
       Raises for a 0-d tensor, an empty index or new axes, as the forward op does.
@@ -716,3 +716,11 @@ expectations:
     reason: >-
       For a lower matrix with a unit diagonal, the diagonal and the one above it get gradients,
       though they are not read.
+  - op: group_norm
+    kind: gradient
+    classes: {values: minute}
+    failure: value
+    sometimes: true
+    reason: >-
+      The weight's gradient is recovered from the output less the bias, which cancels where the
+      scores are tiny.

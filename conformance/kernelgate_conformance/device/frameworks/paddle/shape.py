@@ -25,7 +25,9 @@ def _repeat_interleave(x: Any, repeats: Any, axis: Any) -> Any:
 CALLS: Calls = {
     **named("paddle", "as_strided diag tril_indices triu_indices unbind unstack"),
     "diag_embed": lambda x, offset, dims: paddle.diag_embed(x, offset, *dims),
-    "diagonal_scatter": lambda x, y, offset: paddle.diagonal_scatter(x, y, offset, 1, 2),
+    "diagonal_scatter": lambda x, y, offset: paddle.diagonal_scatter(
+        x, y, offset, x.ndim - 2, x.ndim - 1
+    ),
     "fill_diagonal": lambda x, value: x.clone().fill_diagonal_(value),
     "rot90": lambda x, k: paddle.rot90(x, k, [1, 2]),
     "sliding_windows": "paddle.unfold",

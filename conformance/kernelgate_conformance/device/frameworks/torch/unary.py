@@ -29,7 +29,7 @@ CALLS: Calls = {
     "as_complex": "torch.view_as_complex",
     "as_real": "torch.view_as_real",
     "conj": "torch.conj_physical",
-    **named("torch", f"{_METHODS} signbit isfinite isinf isnan"),
+    **named("torch", f"{_METHODS} signbit isfinite isinf isnan isneginf isposinf"),
     "i1": "torch.special.i1",
     "negative": "torch.neg",
     "cast": lambda x, dtype: x.to(dtype),
