@@ -234,6 +234,7 @@ def test_no_op_has_an_axis_with_the_name_of_a_derived_one():
         "bits",
         "derivative",
         "extent",
+        "field",
         "memory",
         "mixed",
         "sizes",

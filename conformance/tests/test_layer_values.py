@@ -73,15 +73,15 @@ ROUTED = [f([1]), f([0, log(2), log(5)]), f([[8]], [[16]], [[32]])]
 FLOORED = {"ceil_mode": False, "channels_last": False}
 VOLUME, PEAK = f([[[[1, 2]], [[7, 4]]]]), f([[1, 5, 3]])
 DEEP = {"kernel": [2, 1, 1], "stride": [1] * 3, "padding": [0] * 3, **FLOORED}
-PADDED = {"kernel": [2], "stride": [2], "padding": [1], **FLOORED}
+HALVED = {"kernel": [2], "stride": [2], "padding": [1], **FLOORED}
 WINDOWS = {"kernel": [1, 2], "stride": [1, 1], "padding": [0, 0], "dilation": [1, 1]}
 
 KNOWN = [
     ("adaptive_avg_pool3d", [VOLUME], {"size": [1, 1, 2], "channels_last": False}, [4, 3]),
     ("adaptive_max_pool2d", [PEAK[None]], {"size": [1, 2], "indices": True}, [5, 5], [1, 1]),
-    ("avg_pool1d", [PEAK], {**PADDED, "exclusive": False, "divisor": None}, [0.5, 4]),
+    ("avg_pool1d", [PEAK], {**HALVED, "exclusive": False, "divisor": None}, [0.5, 4]),
     ("avg_pool3d", [VOLUME], {**DEEP, "exclusive": True, "divisor": None}, [4, 3]),
-    ("max_pool1d", [PEAK], {**PADDED, "indices": True}, [1, 5], [0, 1]),
+    ("max_pool1d", [PEAK], {**HALVED, "indices": True}, [1, 5], [0, 1]),
     ("max_pool3d", [VOLUME], {**DEEP, "indices": True}, [7, 4], [2, 3]),
     ("max_unpool2d", [f([[[7]]]), i([[[2]]])], {}, [0, 0, 7, 0]),
     ("conv1d_transpose", [PEAK, f([[1, 10]]), None], conv(1, output_padding=[0]), [1, 15, 53, 30]),

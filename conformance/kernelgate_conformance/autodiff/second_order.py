@@ -22,7 +22,7 @@ def second_gradient_answers(op: Op, call: Call, case: Context) -> list[Answer]:
     """For each input in `wrt`, and then for each cotangent."""
     step = 2.0 ** -(case.dtype.precision // 3)
     lines = zip(*(_at(op, _moved(call, n * step), case) for n in (-1, 0, 1)), strict=True)
-    return [_slope(*line, step, case) for line in lines]
+    return [_slope(before, here, after, step, case) for before, here, after in lines]
 
 
 def _moved(call: Call, distance: float) -> Call:

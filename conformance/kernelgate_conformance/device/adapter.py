@@ -32,6 +32,8 @@ class Adapter:
     #: Whether tensors can be views of one another, and whether with negative strides.
     has_views = False
     has_reversed_views = False
+    #: Whether `view` takes the step "strides": a shape, and any strides into a flat buffer.
+    has_strided_views = False
     longest_axis = 2**63 - 1
     #: Whether a fork of this process can still call kernels, which makes a crash cheap.
     survives_fork = False

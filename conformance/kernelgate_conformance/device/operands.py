@@ -32,6 +32,8 @@ class Placed:
             raise Unsupported(f"this device has no {dtype}")
         if layout == "reversed" and not adapter.has_reversed_views:
             layout = "stepped"
+        if layout.startswith("strides ") and not adapter.has_strided_views:
+            layout = "contiguous"
         self.adapter = adapter
         self.original, self.step, self.argument = lay_out(
             data, layout if adapter.has_views else "contiguous"

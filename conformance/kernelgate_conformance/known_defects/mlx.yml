@@ -3,7 +3,7 @@ expectations:
   # Elementwise ops, activations, reductions and scans
   - op: [argmax, argmin]
     kind: forward
-    classes: {shape: empty-other}
+    classes: {shape: [empty-other, "*empty-rows"]}
     failure: raised
     reason: >-
       Refuses any empty tensor, even when the reduced axis is not empty.
@@ -74,7 +74,7 @@ expectations:
   - op: logsumexp
     kind: forward
     dtype: [float16, bfloat16, float32, float64]
-    classes: {shape: [empty-other, empty-axis]}
+    classes: {shape: "*empty*"}
     failure: raised
     reason: >-
       Refuses any empty tensor.
@@ -87,7 +87,7 @@ expectations:
       a [5, 1, 3] array along axis 1.
   - op: log_softmax
     kind: forward
-    classes: {shape: [empty-other, empty-axis]}
+    classes: {shape: "*empty*"}
     failure: [raised, shape]
     sometimes: true
     reason: >-
@@ -167,11 +167,13 @@ expectations:
     failure: special
     sometimes: true
     reason: x.at[i].maximum(y) and minimum(y) can drop a NaN that mx.maximum keeps.
-  - op: put_along_axis
+  - op: [put_along_axis, index_add]
     kind: forward
-    classes: {shape: empty-other, reduce: [add, mul, amax, amin]}
+    classes: {shape: [empty-other, "*empty-rows"]}
     failure: raised
-    reason: x.at[i, j].add(y) on an empty array raises "Updates ... are too large", though there are none.
+    sometimes: true
+    reason: >-
+      x.at[i, j].add(y) on an empty array raises "Updates ... are too large", though there are none.
   - op: randint
     kind: forward
     classes: {refuse: reversed-range}
@@ -221,20 +223,20 @@ expectations:
   - op: cross_entropy
     kind: forward
     dtype: [float16, bfloat16]
-    classes: {shape: image, axis: '1'}
+    classes: {shape: [image, "image-*"], axis: 1}
     failure: value
     sometimes: true
     reason: >-
       Along an axis that is not the last, a small 16-bit loss loses its digits: 0.01743 for 0.01783.
   - op: cross_entropy
     kind: forward
-    classes: {shape: empty-batch}
+    classes: {shape: "*empty*"}
     failure: raised
     reason: >-
       An empty batch raises in logsumexp.
   - op: [group_norm, instance_norm]
     kind: forward
-    classes: {shape: empty-batch}
+    classes: {shape: "*empty*"}
     failure: raised
     reason: >-
       An empty batch raises in reshape.
@@ -282,3 +284,15 @@ expectations:
     reason: >-
       Multiplies by the inverses of the LU factors, which is not backward stable: an ill-conditioned
       system leaves 19 times the residual of LAPACK's solver.
+  - op: [linear, vector_norm]
+    kind: forward
+    classes: {shape: ["*-empty-inner", "*-empty-others"]}
+    failure: raised
+    reason: >-
+      Some empty inputs raise "Cannot infer the shape of an empty array".
+  - op: [sum, vector_norm]
+    kind: forward
+    classes: {length: past-float32}
+    failure: value
+    reason: >-
+      The terms go into a few running float32 sums, so the sum of 25 million elements is 5% low.

@@ -174,9 +174,11 @@ class BatchRunner:
 def _without_running(case: Case, declaration: Declaration) -> Outcome | None:
     if case.dtype not in declaration.dtypes:
         return Outcome("unsupported", reason=f"this device has no {case.dtype}")
-    undefined = declaration.conventions.get(case.op.name, {}).get("undefined", ())
-    if case.classes.get("refuse") in undefined:
+    conventions = declaration.conventions.get(case.op.name, {})
+    if case.classes.get("refuse") in conventions.get("undefined", ()):
         return Outcome("skipped", reason="by convention this backend's behaviour is undefined here")
+    if case.classes.get("mixed") == "float32-parameters" and conventions.get("promotes"):
+        return Outcome("unsupported", reason="this framework promotes the data to float32")
     return None
 
 

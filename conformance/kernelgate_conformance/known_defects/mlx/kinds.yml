@@ -26,15 +26,18 @@ expectations:
     sometimes: true
     reason: >-
       Inherits the fast exp, some 50 ulps off for large inputs.
-  - op: [cross_entropy, group_norm, instance_norm, log_softmax, logsumexp]
+  - op: [cross_entropy, group_norm, instance_norm, log_softmax, logsumexp, linear, prod,
+      vector_norm]
     kind: gradient
-    classes: {shape: [empty-axis, empty-batch, empty-other]}
+    classes: {shape: "*empty*"}
     failure: raised
+    sometimes: true
     reason: >-
       An empty input raises, as in the forward op.
-  - op: [avg_pool2d, diagonal, index_select, interpolate, max_pool2d, put_along_axis, trace]
+  - op: [avg_pool2d, diagonal, index_select, interpolate, max_pool2d, put_along_axis, trace,
+      index_add, moe_dispatch_combine]
     kind: gradient
-    classes: {shape: [empty, empty-batch, empty-other]}
+    classes: {shape: "*empty*"}
     failure: raised
     reason: >-
       The backward pass of an empty input raises "Updates ... are too large".
@@ -97,3 +100,25 @@ expectations:
     reason: >-
       The backward pass of a 1 x 1 system can write past the end of a one-element buffer, which
       aborts some later call. An allocator that guards each block shows it at once.
+  - op: batch_norm
+    kind: gradient
+    dtype: [float16, bfloat16]
+    failure: value
+    sometimes: true
+    reason: >-
+      The statistics are computed and applied in 16 bits, as in the forward op.
+  - op: conv2d
+    kind: gradient
+    classes: {layer: whole-image}
+    failure: timeout
+    sometimes: true
+    reason: >-
+      The input's gradient visits every tap for every pixel, so a filter as large as its image can
+      pass the time limit.
+  - op: linear
+    kind: gradient
+    classes: {extent: query-key-value}
+    failure: timeout
+    sometimes: true
+    reason: >-
+      Large products are slow on x86-64, and can pass the time limit.

@@ -153,8 +153,12 @@ CALLS: Calls = {
     **through(jitted, by_name(layer_norm, normalize, rms_norm)),
 }
 CONVENTIONS = {
-    "batch_norm": {"biased_running_variance": True},
+    **{f"{name}_norm": {"promotes": True} for name in ("group", "instance", "layer", "rms")},
+    "batch_norm": {"biased_running_variance": True, "promotes": True},
     "interpolate": {"nearest_from_centres": True, "recomputes_scale": True},
 }
-NO_WINDOW = {"kernel-too-large": "XLA gives an empty result where no window fits"}
+NO_WINDOW = dict.fromkeys(
+    ("kernel-too-large", "kernel-too-large-channels-last"),
+    "XLA gives an empty result where no window fits",
+)
 ACCEPTS = dict.fromkeys(("avg_pool2d", "conv1d", "conv2d", "conv3d", "max_pool2d"), NO_WINDOW)

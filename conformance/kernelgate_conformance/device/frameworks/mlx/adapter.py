@@ -26,6 +26,7 @@ class Backend(Adapter):
     longest_axis = 2**31 - 1
     has_views = True
     has_reversed_views = True
+    has_strided_views = True
     fallback_detection = "an op with no kernel for the stream's device raises"
 
     def __init__(self, device: str) -> None:
@@ -67,6 +68,8 @@ class Backend(Adapter):
     def view(self, buffer: Any, step: str, argument: Any) -> Any:
         if step == "index":
             return buffer[argument]
+        if step == "strides":
+            return mx.as_strided(buffer, *argument)
         return (mx.transpose if step == "permute" else mx.broadcast_to)(buffer, argument)
 
     def seed(self, seed: int) -> None:

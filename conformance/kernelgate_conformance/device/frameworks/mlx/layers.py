@@ -123,3 +123,6 @@ CALLS: Calls = {
     "normalize": normalize,
     "rms_norm": lambda *args, **attrs: on_rows(mx.fast.rms_norm, *args, **attrs),
 }
+CONVENTIONS = {
+    f"{name}_norm": {"promotes": True} for name in ("batch", "group", "instance", "layer", "rms")
+}

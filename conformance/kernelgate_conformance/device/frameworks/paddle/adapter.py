@@ -45,6 +45,7 @@ class Backend(Adapter):
     tables: tuple[str, ...] = ("kernelgate_conformance.device.frameworks.paddle",)
     has_views = True
     has_reversed_views = True
+    has_strided_views = True
     fallback_detection = "none to detect on the CPU"
 
     def __init__(self, device: str) -> None:

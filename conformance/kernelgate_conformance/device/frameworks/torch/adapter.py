@@ -39,6 +39,7 @@ def present_devices() -> list[str]:
 class Backend(Adapter):
     tables: tuple[str, ...] = ("kernelgate_conformance.device.frameworks.torch",)
     has_views = True
+    has_strided_views = True
     fallback_detection = (
         "a missing kernel raises, or the profiler shows its tensors going to the CPU"
     )
