@@ -293,3 +293,11 @@ expectations:
     failure: value
     reason: >-
       The softmax is computed in float32, so float64 results keep at most seven digits.
+  - op: [acos, acosh, asin, asinh, atan, atanh, cos, cosh, exp, log, log10, log2, sin, sinh, sqrt,
+      tan, tanh]
+    kind: forward
+    classes: {parts: not-finite}
+    failure: property
+    reason: >-
+      A complex number with an infinite or NaN part can give NaN in both parts, where C's Annex G
+      gives a number: cos(inf + 0j) is nan + nanj.

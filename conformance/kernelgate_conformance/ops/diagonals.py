@@ -80,7 +80,9 @@ OPS = [
         lambda x, y, offset: _written(x, y, offset),
         EVERY,
         _scattering,
-        Signature(batch=lambda rows=2, height=3, width=5: (rows, height, width), matrix=_MATRIX.first),
+        Signature(
+            batch=lambda rows=2, height=3, width=5: (rows, height, width), matrix=_MATRIX.first
+        ),
         values=COPIED,
         offset=_OFFSETS,
     ),

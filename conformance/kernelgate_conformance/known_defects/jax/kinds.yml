@@ -2,7 +2,7 @@
 expectations:
   - op: [add, addmm, broadcast_to, conv1d, conv2d, conv2d_transpose, copysign, expand, fmax, fmin,
       index_put, linear, log_softmax, masked_select, maximum, minimum, outer, remainder, setitem,
-      subtract, where]
+      subtract, where, conv3d, prelu]
     kind: gradient
     dtype: [float16, bfloat16]
     failure: [value, property]
@@ -82,7 +82,7 @@ expectations:
       leaves -2e-16 in place of 0.
   - op: det
     kind: gradient
-    classes: {shape: empty}
+    classes: {shape: [empty, batch-empty-order]}
     failure: raised
     reason: >-
       The backward pass raises IndexError for a 0 by 0 matrix, which the forward op accepts.

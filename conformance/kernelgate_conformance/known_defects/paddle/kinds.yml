@@ -294,9 +294,10 @@ expectations:
       The rule of scale rounds its factor to float32, so float64 results keep about seven digits.
   - op: [adaptive_avg_pool2d, avg_pool2d, interpolate, adaptive_avg_pool3d, avg_pool1d, avg_pool3d,
       local_response_norm]
-    kind: gradient
+    kind: [gradient, composite]
     dtype: float64
     failure: value
+    sometimes: true
     reason: >-
       The backward pass computes its weights in float32, so float64 gradients keep about seven
       digits.
@@ -329,10 +330,10 @@ expectations:
     failure: value
     reason: >-
       The 0-norm, a count, gets a gradient of 1 in place of 0.
-  - op: [normalize, vector_norm]
+  - op: [normalize, vector_norm, cdist, dist, matrix_norm]
     kind: composite
     dtype: [float32, float64]
-    classes: {p: [inf, '-inf']}
+    classes: {p: [inf, -inf]}
     failure: [value, special]
     sometimes: true
     reason: >-
@@ -724,3 +725,10 @@ expectations:
     reason: >-
       The weight's gradient is recovered from the output less the bias, which cancels where the
       scores are tiny.
+  - op: binary_cross_entropy
+    kind: composite
+    classes: {shape: 0d}
+    failure: shape
+    sometimes: true
+    reason: >-
+      The backward rule gives a 0-d input a gradient of the shape [1].

@@ -124,7 +124,7 @@ expectations:
     reason: >-
       An operand with permuted strides raises "view size is not compatible".
   - op: ldexp
-    kind: gradient
+    kind: [gradient, composite]
     failure: value
     reason: >-
       The backward pass raises 2 to the exponent in integers, so a negative exponent gives a
@@ -163,3 +163,17 @@ expectations:
     failure: raised
     reason: >-
       With a bias and no weight, the second derivative raises "Expected a proper Tensor".
+  - op: [conv1d_transpose, conv2d_transpose, conv3d_transpose]
+    kind: composite
+    dtype: [float16, bfloat16]
+    failure: value
+    sometimes: true
+    reason: >-
+      Each tap's partial sum is rounded to 16 bits, as in the kernel.
+  - op: [max_pool1d, max_pool2d, max_pool3d]
+    kind: composite
+    classes: {values: masked, indices: "true"}
+    failure: value
+    sometimes: true
+    reason: >-
+      For a window that is all -inf, the rule gives an index in the padding, such as -1.
