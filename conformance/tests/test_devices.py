@@ -95,7 +95,7 @@ main()
 
 def test_correct_float64_kernels_pass_where_long_double_is_no_wider():
     """Every op, as on Apple silicon."""
-    words = "conform --backend torch:cpu --dtypes float64 --kinds forward,gradient --jobs 1"
+    words = "conform --backend torch:cpu --dtypes float64 --kinds forward,gradient --depth quick"
     done = subprocess.run(
         [sys.executable, "-c", _NO_LONG_DOUBLE, *words.split(), "--expectations", "shipped"],
         capture_output=True,

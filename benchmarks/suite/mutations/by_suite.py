@@ -45,6 +45,8 @@ def reported_by(
     for case in cases:
         if len(found) == len(mutants):
             break
+        if "derivative" in case.classes:
+            continue  # A mutant's gradient is not itself differentiable, even a correct one's.
         trial = Trial(case, executor.declaration)
         for mutant in mutants:
             if mutant in found:

@@ -301,3 +301,10 @@ expectations:
     reason: >-
       A complex number with an infinite or NaN part can give NaN in both parts, where C's Annex G
       gives a number: cos(inf + 0j) is nan + nanj.
+  - op: pow
+    kind: forward
+    dtype: int32
+    classes: {number: x, shape: scalars}
+    failure: dtype
+    reason: >-
+      A Python number to the power of a 0-d int32 gives an int64.

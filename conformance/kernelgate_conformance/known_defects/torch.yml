@@ -313,3 +313,11 @@ expectations:
     failure: value
     reason: >-
       The series is evaluated in 16 bits: i0e(-0.036) is 0.9619 in float16, not 0.9647.
+  - op: [log2, log10]
+    kind: forward
+    classes: {parts: not-finite}
+    failure: property
+    sometimes: true
+    reason: >-
+      With no vector instructions, the complex logarithm is divided as a complex number, so log2(inf
+      * 1j) has an imaginary part of NaN.

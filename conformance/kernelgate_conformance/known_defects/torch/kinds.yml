@@ -177,3 +177,11 @@ expectations:
     sometimes: true
     reason: >-
       For a window that is all -inf, the rule gives an index in the padding, such as -1.
+  - op: put_along_axis
+    kind: gradient
+    classes: {reduce: [amax, amin], include_self: "false"}
+    failure: [value, property]
+    sometimes: true
+    reason: >-
+      With include_self off, an update that equals the element it replaces shares its gradient with
+      that element, and so gets half.

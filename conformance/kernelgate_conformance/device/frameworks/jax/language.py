@@ -34,7 +34,7 @@ def mixture(x: Any, logits: Any, experts: Any, k: int, renormalize: bool) -> Any
     order = jnp.argsort(chosen.ravel())
     sizes = jnp.bincount(chosen.ravel(), length=experts.shape[0]).astype(jnp.int32)
     outputs = jax.lax.ragged_dot(x[order // k], experts, sizes)[jnp.argsort(order)]
-    return jnp.sum(outputs.reshape(*gates.shape, -1) * gates[..., None], 1)
+    return jnp.sum(outputs.reshape(*gates.shape, experts.shape[-1]) * gates[..., None], 1)
 
 
 def quantize(x: Any, bits: int, group_size: int) -> Any:
