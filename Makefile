@@ -24,7 +24,7 @@ demo: $(VENV)/.demo-installed
 	@cd examples && exec "$(abspath $(BIN))/python" -m demo $(ARGS)
 
 test: $(VENV)/.dev-installed
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .
