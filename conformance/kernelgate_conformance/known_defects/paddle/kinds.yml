@@ -402,6 +402,21 @@ expectations:
     sometimes: true
     reason: >-
       The trigamma function is wrong for large negative inputs: -0.016 at -60.3, not 15.1.
+  - op: digamma
+    kind: [gradient, composite]
+    dtype: float32
+    classes: {values: ordinary}
+    failure: value
+    sometimes: true
+    reason: >-
+      In float32 the trigamma function goes wrong from about -7 downwards: by 6% at -7.4.
+  - op: put_along_axis
+    kind: [gradient, composite]
+    classes: {reduce: [amax, amin], include_self: "false"}
+    failure: [value, property]
+    sometimes: true
+    reason: >-
+      With include_self off, an update that equals the element it replaces gets half its gradient.
   - op: erf
     kind: gradient
     dtype: float16
