@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from kernelgate_service.context import service_of
 from kernelgate_service.core.database.base import table_of
@@ -12,8 +12,7 @@ from kernelgate_service.core.database.engine import Database
 from kernelgate_service.runs.fleet import pools
 from kernelgate_service.runs.fleet.tables import Token
 
-IS_LIVE = Token.secret_hash.in_(bindparam("secret_hashes")) & Token.revoked_at.is_(None)
-_TOKENS = select(table_of(Token)).where(IS_LIVE)
+_TOKENS = select(table_of(Token)).where(pools.IS_LIVE_TOKEN)
 
 
 def secret_hash(request: Request) -> str:

@@ -48,7 +48,7 @@ _ATTEMPTS_AND_TOKENS: Executable = union_all(
     ),
     select(
         _TOKENS.c.id, null(), null(), null(), null(), _TOKENS.c.secret_hash, null(), _TOKENS.c.pools
-    ).where(auth.IS_LIVE),
+    ).where(pools.IS_LIVE_TOKEN),
 )
 # One that is locked is being ended, or else is renewed by its next heartbeat.
 _UNLOCKED = (

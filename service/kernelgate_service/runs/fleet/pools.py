@@ -18,7 +18,7 @@ from kernelgate_service.runs.fleet.tables import Pool, Token, Worker
 
 POOLS_CHANGED = "pools-changed"
 _TOKEN = table_of(Token).c
-IS_LIVE_TOKEN = (_TOKEN.secret_hash == bindparam("secret_hash")) & _TOKEN.revoked_at.is_(None)
+IS_LIVE_TOKEN = _TOKEN.secret_hash.in_(bindparam("secret_hashes")) & _TOKEN.revoked_at.is_(None)
 
 
 def known_pools(session: Session, settings: Settings) -> set[str]:
@@ -70,7 +70,7 @@ def revoke_token(session: Session, token_id: int) -> Token:
 
 
 def find_token(session: Session, secret: str) -> Token | None:
-    return session.scalar(select(Token).where(IS_LIVE_TOKEN), {"secret_hash": digest(secret)})
+    return session.scalar(select(Token).where(IS_LIVE_TOKEN), {"secret_hashes": [digest(secret)]})
 
 
 def digest(secret: str) -> str:
