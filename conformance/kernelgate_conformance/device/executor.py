@@ -16,6 +16,7 @@ import numpy as np
 from kernelgate_conformance.device.adapter import Adapter
 from kernelgate_conformance.device.execute import Execution
 from kernelgate_conformance.device.messages import (
+    LEFT_UNUSABLE,
     Declaration,
     FellBack,
     Kernel,
@@ -151,7 +152,7 @@ class Executor:
                 return Response("unsupported", _needs(request.memory))
             status = self.adapter.classify(error, lambda: self._execute(request))
             if status == "raised" and (_STICKY.search(message) or self._poisoned()):
-                return Response("crashed", f"the device was left unusable by {message}")
+                return Response("crashed", f"{LEFT_UNUSABLE} by {message}")
             return Response(status, message)
         self._note_success(request)
         return response

@@ -14,6 +14,8 @@ Array = np.ndarray[Any, Any]
 NUMBER = "number"
 #: Layouts whose tensors are all views of one buffer, side by side along its first or last axis.
 SHARED = ("one-buffer", "interleaved")
+#: How a crash's message begins when the call only raised, and the process lives on.
+LEFT_UNUSABLE = "the device was left unusable"
 
 
 @dataclass(eq=False)

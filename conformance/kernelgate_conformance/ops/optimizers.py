@@ -119,6 +119,10 @@ def _adam(decoupled: bool) -> Callable[..., Any]:
     return reference
 
 
+def _with_decay(grad: Any, param: Any, weight_decay: float) -> Any:
+    return grad + weight_decay * param if weight_decay else grad
+
+
 def _rmsprop(
     param: Any,
     grad: Any,
@@ -134,7 +138,7 @@ def _rmsprop(
     case: Context,
 ) -> list[Any]:
     """With a `mean` of the gradients, it is centred."""
-    grad = grad + weight_decay * param if weight_decay else grad
+    grad = _with_decay(grad, param, weight_decay)
     square = rho * square + (1 - rho) * grad * grad
     spread, state = square, []
     if mean is not None:
@@ -159,7 +163,7 @@ def _adagrad(
     epsilon: float,
     case: Context,
 ) -> list[Any]:
-    grad = grad + weight_decay * param if weight_decay else grad
+    grad = _with_decay(grad, param, weight_decay)
     square = square + grad * grad
     return [param - learning_rate * grad / (np.sqrt(square) + epsilon), square]
 
@@ -176,7 +180,7 @@ def _adadelta(
     epsilon: float,
     case: Context,
 ) -> list[Any]:
-    grad = grad + weight_decay * param if weight_decay else grad
+    grad = _with_decay(grad, param, weight_decay)
     square = rho * square + (1 - rho) * grad * grad
     step = np.sqrt(steps + epsilon) / np.sqrt(square + epsilon) * grad
     return [param - learning_rate * step, square, rho * steps + (1 - rho) * step * step]

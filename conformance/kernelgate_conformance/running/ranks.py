@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 
 from kernelgate_conformance.device import ranks
-from kernelgate_conformance.device.messages import Request, Response
+from kernelgate_conformance.device.messages import LEFT_UNUSABLE, Request, Response
 from kernelgate_conformance.errors import SuiteError
 from kernelgate_conformance.session import Session
 
@@ -125,7 +125,7 @@ class Ranks:
 
 def _may_be_a_victim(response: Response) -> bool:
     """A rank whose peer has died may answer before that death is seen."""
-    return response.message.startswith("the device was left unusable")
+    return response.message.startswith(LEFT_UNUSABLE)
 
 
 def _joined(responses: Sequence[Response]) -> Response:

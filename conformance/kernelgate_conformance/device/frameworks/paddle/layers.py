@@ -21,20 +21,14 @@ def on_image(
     return layer(x, *args, data_format=data_format, **attrs)
 
 
-def avg_pool2d(x: Any, kernel: Any, divisor: Any, **attrs: Any) -> Any:
-    return on_image(functional.avg_pool2d, x, kernel, divisor_override=divisor, **attrs)
+def avg_pool(x: Any, kernel: Any, divisor: Any, **attrs: Any) -> Any:
+    layer = getattr(functional, f"avg_pool{len(kernel)}d")
+    return on_image(layer, x, kernel, divisor_override=divisor, **attrs)
 
 
-def max_pool2d(x: Any, kernel: Any, indices: bool, **attrs: Any) -> Any:
-    return on_image(functional.max_pool2d, x, kernel, return_mask=indices, **attrs)
-
-
-def avg_pool3d(x: Any, kernel: Any, divisor: Any, **attrs: Any) -> Any:
-    return on_image(functional.avg_pool3d, x, kernel, divisor_override=divisor, **attrs)
-
-
-def max_pool3d(x: Any, kernel: Any, indices: bool, **attrs: Any) -> Any:
-    return on_image(functional.max_pool3d, x, kernel, return_mask=indices, **attrs)
+def max_pool(x: Any, kernel: Any, indices: bool, **attrs: Any) -> Any:
+    layer = getattr(functional, f"max_pool{len(kernel)}d")
+    return on_image(layer, x, kernel, return_mask=indices, **attrs)
 
 
 def avg_pool1d(x: Any, kernel: Any, divisor: None, channels_last: bool, **attrs: Any) -> Any:
@@ -100,7 +94,9 @@ def unfold(x: Any, kernel: Any, stride: Any, padding: Any, dilation: Any) -> Any
 
 
 CALLS: Calls = {
-    **by_name(avg_pool1d, avg_pool3d, fold, max_pool1d, max_pool3d),
+    **by_name(avg_pool1d, fold, interpolate, max_pool1d, unfold),
+    **{f"avg_pool{rank}d": avg_pool for rank in (2, 3)},
+    **{f"max_pool{rank}d": max_pool for rank in (2, 3)},
     "adaptive_avg_pool3d": lambda x, size, **k: on_image(
         functional.adaptive_avg_pool3d, x, size, **k
     ),
@@ -114,7 +110,6 @@ CALLS: Calls = {
     "local_response_norm": "paddle.nn.functional.local_response_norm",
     "max_unpool2d": lambda x, indices: functional.max_unpool2d(x, indices.astype("int32"), 2),
     "pixel_unshuffle": lambda x, factor, **k: on_image(functional.pixel_unshuffle, x, factor, **k),
-    **by_name(avg_pool2d, interpolate, max_pool2d, unfold),
     **by_name(batch_norm, group_norm, instance_norm, layer_norm, rms_norm),
     "adaptive_avg_pool2d": lambda x, size, **k: on_image(
         functional.adaptive_avg_pool2d, x, size, **k
